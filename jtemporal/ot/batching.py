@@ -1,0 +1,64 @@
+"""How a batch of problems is laid on the device."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jtemporal.ot.problem import Problem
+
+Result = TypeVar("Result")
+
+# A chunk is large enough to hide the cost of starting an operation, and small enough to stay in cache.
+_CHUNK_ENTRIES = 65_536
+_CHUNK_PROBLEMS = 16
+_LANES = 2  # independent loops over chunks, which XLA runs on separate threads
+
+
+def natively_batched(solve: Callable[[Problem, Array], Result], problem: Problem, tol: Array) -> Result:
+    """Makes ``vmap`` add a batch axis to the call, rather than turn each branch and loop into a select."""
+    run = jax.custom_batching.custom_vmap(lambda problem, tol: solve(problem, tol))
+
+    @run.def_vmap
+    def as_batch_axis(size: int, batched: Any, *arguments: Any) -> tuple[Result, Any]:
+        def with_axis(has_axis: bool, x: Array) -> Array:
+            return x if has_axis else jnp.broadcast_to(x, (size, *x.shape))
+
+        result = natively_batched(solve, *jax.tree.map(with_axis, tuple(batched), arguments))
+        return result, jax.tree.map(lambda _: True, result)
+
+    return run(problem, tol)
+
+
+def chunked_on_cpu(iterate: Callable[..., Result], matrices: Array, *rest: Any) -> Result:
+    """On a CPU, iterates on a few problems at a time, which stop as soon as they have converged.
+
+    That would starve an accelerator, so it gets the whole batch at once.
+    """
+    size = max(1, min(_CHUNK_PROBLEMS, _CHUNK_ENTRIES // math.prod(matrices.shape[-2:])))
+    if math.prod(matrices.shape[:-2]) <= size:
+        return iterate(matrices, *rest)
+    return lax.platform_dependent(matrices, *rest, cpu=functools.partial(_in_chunks, iterate, size), default=iterate)
+
+
+def _in_chunks(iterate: Callable[..., Result], size: int, *arguments: Any) -> Result:
+    batch = arguments[0].shape[:-2]
+    count = math.prod(batch)
+    arguments = jax.tree.map(lambda x: x.reshape(count, *x.shape[len(batch) :]), arguments)
+    # The last chunk overlaps the one before, which spares padding the batch.
+    starts = np.minimum(np.arange(0, count, size), count - size)
+
+    def run_chunk(start: Array) -> Result:
+        return iterate(*jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, start, size, allow_negative_indices=False), arguments))
+
+    def joined(*lanes: Array) -> Array:
+        rows = jnp.concatenate(lanes).reshape(-1, *lanes[0].shape[2:])
+        return jnp.concatenate([rows[: starts[-1]], rows[-size:]]).reshape(*batch, *rows.shape[1:])
+
+    lanes = np.array_split(starts.astype(np.int32), min(_LANES, len(starts)))
+    return jax.tree.map(joined, *(lax.map(run_chunk, lane) for lane in lanes))

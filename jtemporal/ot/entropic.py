@@ -1,0 +1,138 @@
+"""Sinkhorn: optimal transport with an entropic regulariser."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jtemporal.ot import annealing, logdomain
+from jtemporal.ot import problem as problems
+from jtemporal.ot.batching import natively_batched
+from jtemporal.ot.derivatives import differentiable, envelope_rule, implicit_rule
+from jtemporal.ot.linalg import divide, inner, matvec, outer_sum, scale_matrix, select, vecmat
+from jtemporal.ot.problem import Fault, Gradient, Problem
+from jtemporal.ot.scaling import fit
+from jtemporal.ot.solution import Solution
+
+
+def sinkhorn(
+    cost: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    *,
+    epsilon: ArrayLike = 0.05,
+    tol: ArrayLike = 1e-3,
+    max_iters: int = 10_000,
+    gradient: Gradient = "implicit",
+) -> Solution:
+    """Minimises ⟨T, C⟩ + ε KL(T | a⊗b) over plans T with marginals a and b (Cuturi 2013).
+
+    The optimum is T = a b exp((f + g − C) / ε).
+
+    Args:
+        cost: ``[..., n, m]``. ``+inf`` forbids a pair.
+        a: ``[..., n]`` weights, uniform by default. A zero weight marks padding.
+        b: ``[..., m]`` weights of the same total mass.
+        epsilon: the regularisation, in the cost's units: one value, or one for each problem.
+        tol: the marginal error at which to stop.
+        max_iters: the most sweeps (one scaling of rows, one of columns) to spend on a problem.
+        gradient: ``"implicit"`` differentiates the optimum, for every output and to any order;
+            ``"envelope"`` holds the plan constant; ``"unrolled"`` runs and differentiates exactly
+            ``max_iters`` plain sweeps.
+
+    Raises:
+        ValueError: for bad input. Where its values are traced, ``converged`` is false instead.
+    """
+    problems.check_options(tol, max_iters, gradient)
+    solution, fault = _sinkhorn(*problems.as_arrays(cost, a, b), epsilon, tol, max_iters, gradient)
+    problems.raise_if_known(fault, "epsilon")
+    return solution
+
+
+@functools.partial(jax.jit, static_argnames=("max_iters", "gradient"))
+def _sinkhorn(
+    cost: Array, a: Array | None, b: Array | None, epsilon: Array, tol: Array, max_iters: int, gradient: str
+) -> tuple[Solution, Array]:
+    problem, fault = problems.build(cost, a, b, epsilon)
+    tol = jnp.zeros_like(problem.mass) + jnp.asarray(tol, problem.cost.dtype)
+    if gradient == "unrolled":
+        solution, cost_fault = _unrolled(problem, tol, max_iters)
+    else:
+        solver = functools.partial(natively_batched, functools.partial(_annealed, max_iters=max_iters))
+        rule = implicit_rule if gradient == "implicit" else envelope_rule
+        solution, cost_fault = differentiable(solver, rule)(problem, tol)
+    fault = jnp.maximum(fault, cost_fault)
+    return problems.mark_faults(solution, fault), fault
+
+
+def _annealed(problem: Problem, tol: Array, max_iters: int) -> tuple[Solution, Array]:
+    unit, epsilon = problem.normalised(), problem.regularisation
+    limit = jnp.where(problem.mass > 0, max_iters, 0).astype(jnp.int32)
+
+    def tolerance(stage_epsilon: Array, last: Array) -> Array:
+        # Mass left misplaced far above the target would take the later stages very long to move.
+        loose = ~last & (stage_epsilon < 20 * epsilon)
+        # The margin is for the rounding in forming and measuring the plan.
+        margin = jnp.minimum(0.01 * tol + 2 * jnp.finfo(tol.dtype).eps, tol / 2)
+        return jnp.where(loose, jnp.minimum(10 * tol, jnp.maximum(tol, 0.01)), tol - margin)
+
+    path, fault = annealing.start(unit, epsilon, tolerance, limit)
+    path = annealing.anneal(unit, path, epsilon, tolerance, limit)
+    solvable = (fault == Fault.NONE) & (problem.mass > 0)
+    u = fit(unit.a, path.scaling.kernel_v)
+    plan = scale_matrix(u * problem.mass[..., None], path.kernel, path.scaling.v)
+    row_step = logdomain.log_weights(divide(u, unit.a)) - logdomain.log_weights(problem.mass)[..., None]
+    f = path.f.value + (path.row_offset + path.epsilon[..., None] * row_step)
+    g = path.g.value + annealing.column_step(unit, path)
+    maybe_flat = solvable & (epsilon > 30 * annealing.sampled_costs(unit)[1])
+    f, g = lax.cond(maybe_flat.any(), _sharpened_if_flat, lambda _, f, g: (f, g), problem, f, g)
+
+    # Masking the costs takes a pass and a buffer, and is needed only if some are not finite.
+    cost = (plan * problem.cost).sum((-2, -1))
+    cost = lax.cond(jnp.isnan(cost).any(), lambda: problems.transport_cost(plan, problem.cost), lambda: cost)
+    solution = _measured(problem, plan, cost, f, g, path.scaling.iterations, tol)
+    arrived = path.solved & (path.epsilon <= annealing.lowest_epsilon(path, epsilon))
+    return solution._replace(converged=solution.converged & (arrived | ~solvable)), fault
+
+
+def _sharpened_if_flat(problem: Problem, rough_f: Array, rough_g: Array) -> tuple[Array, Array]:
+    """When ε dwarfs the costs the kernel rounds to 1, and ε log(scaling) is noise. expm1 keeps the detail."""
+    _, a, b, epsilon = problem.normalised()
+    epsilon = epsilon[..., None]
+    base, g, _ = problems.row_and_column_minima(problem)
+    shifted = jnp.where(problem.unpadded, problem.cost - base[..., :, None], jnp.inf)
+
+    def excess(f: Array, g: Array) -> Array:
+        return jnp.expm1((outer_sum(f, g) - shifted) / epsilon[..., :, None])
+
+    def sweep(_: int, potentials: tuple[Array, Array]) -> tuple[Array, Array]:
+        f, g = potentials
+        f = jnp.where(a > 0, f - epsilon * jnp.log1p(matvec(excess(f, g), b)), 0)
+        return f, jnp.where(b > 0, g - epsilon * jnp.log1p(vecmat(a, excess(f, g))), 0)
+
+    flat = (jnp.where(problem.unpadded, shifted - g[..., None, :], 0).max(-1) < 0.1 * epsilon).all(-1)
+    f, g = lax.fori_loop(0, 4, sweep, (jnp.zeros_like(base), g))
+    f = base + f - epsilon * logdomain.log_weights(problem.mass)[..., None]
+    return select(flat, (f, g), (rough_f, rough_g))
+
+
+def _unrolled(problem: Problem, tol: Array, max_iters: int) -> tuple[Solution, Array]:
+    epsilon = problem.regularisation[..., None]
+    shift, _, fault = problems.row_and_column_minima(lax.stop_gradient(problem))
+    log_a, log_b = logdomain.log_weights(problem.a), logdomain.log_weights(problem.b)
+    logs = logdomain.sweeps(problem, logdomain.log_kernel(problem, shift), log_b, max_iters)
+    f, g = shift + epsilon * (logs.rows - log_a), epsilon * (logs.columns - log_b)
+    plan = jnp.exp(logs.plan)
+    cost = problems.transport_cost(plan, problem.cost)
+    return _measured(problem, plan, cost, f, g, jnp.full_like(fault, max_iters), tol), fault
+
+
+def _measured(problem: Problem, plan: Array, cost: Array, f: Array, g: Array, iterations: Array, tol: Array) -> Solution:
+    f, g = problems.centred(problem, f, g)
+    rows, columns = problems.marginals(plan)
+    error = lax.stop_gradient(problems.marginal_error(problem, rows, columns))
+    # Equal to ⟨plan, C⟩ + ε KL(plan | a⊗b), since log(plan / a⊗b) = (f + g − C) / ε.
+    objective = inner(rows, f) + inner(columns, g) + problem.regularisation * problem.mass * (problem.mass - 1)
+    return Solution(plan, cost, objective, f, g, error, iterations, error <= tol)

@@ -1,0 +1,215 @@
+"""IPOT: unregularised optimal transport by proximal steps."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jtemporal.ot import annealing, logdomain
+from jtemporal.ot import problem as problems
+from jtemporal.ot.batching import natively_batched
+from jtemporal.ot.certificate import Certificate, certify, cost_scale, feasible_potentials, rounding_error
+from jtemporal.ot.derivatives import differentiable, linear_rule
+from jtemporal.ot.linalg import divide, scale_matrix, select
+from jtemporal.ot.potentials import Potential
+from jtemporal.ot.problem import Fault, Gradient, Problem
+from jtemporal.ot.scaling import fit
+from jtemporal.ot.solution import Solution
+
+_STEPS_BETWEEN_PROOFS = 10
+
+
+def ipot(
+    cost: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    *,
+    beta: ArrayLike | None = None,
+    inner_iters: int | None = None,
+    tol: ArrayLike = 1e-3,
+    max_iters: int = 10_000,
+    gradient: Gradient = "implicit",
+) -> Solution:
+    """Minimises ⟨T, C⟩ by steps T ← argmin ⟨T', C⟩ + β KL(T' | T) (Xie et al. 2020).
+
+    It stops once a duality gap proves ``cost`` within ``tol`` × the median of C − min C of the optimum.
+    With ``tol=0`` it is Algorithm 1 of Zhou et al. 2022, run for exactly ``max_iters`` steps.
+
+    Args:
+        cost: ``[..., n, m]``. ``+inf`` forbids a pair.
+        a: ``[..., n]`` weights, uniform by default. A zero weight marks padding.
+        b: ``[..., m]`` weights of the same total mass.
+        beta: the inverse step size, in the cost's units. By default the solver picks its own steps.
+        inner_iters: sweeps in each step. By default as many as the step needs, or 1 if ``tol=0``.
+        tol: the relative duality gap, and marginal error, at which to stop.
+        max_iters: the most steps to take if ``inner_iters`` is fixed, else the most sweeps.
+        gradient: ``"implicit"`` and ``"envelope"`` agree here: ∂cost/∂C is the plan, ∂cost/∂a is f, and
+            the plan is constant. ``"unrolled"`` runs and differentiates exactly ``max_iters`` steps.
+
+    Raises:
+        ValueError: for bad input. Where its values are traced, ``converged`` is false instead.
+    """
+    problems.check_options(tol, max_iters, gradient)
+    exhaustive = gradient == "unrolled" or (not isinstance(tol, jax.core.Tracer) and not np.any(tol))
+    if inner_iters is not None:
+        problems.check_count("inner_iters", inner_iters)
+    elif exhaustive:
+        inner_iters = 1
+    options = _Options(beta is None, inner_iters, max_iters, exhaustive, gradient == "unrolled")
+    solution, fault = _ipot(*problems.as_arrays(cost, a, b), 1.0 if beta is None else beta, tol, options)
+    problems.raise_if_known(fault, "beta")
+    return solution
+
+
+class _Options(NamedTuple):
+    own_step: bool
+    inner_iters: int | None
+    max_iters: int
+    exhaustive: bool
+    unrolled: bool
+
+
+@functools.partial(jax.jit, static_argnames="options")
+def _ipot(
+    cost: Array, a: Array | None, b: Array | None, beta: Array, tol: Array, options: _Options
+) -> tuple[Solution, Array]:
+    problem, fault = problems.build(cost, a, b, beta)
+    tol = jnp.zeros_like(problem.mass) + jnp.asarray(tol, problem.cost.dtype)
+    solver = functools.partial(_solve, options=options)
+    if not options.unrolled:
+        solver = differentiable(functools.partial(natively_batched, solver), linear_rule)
+    solution, cost_fault = solver(problem, tol)
+    fault = jnp.maximum(fault, cost_fault)
+    return problems.mark_faults(solution, fault), fault
+
+
+def _solve(problem: Problem, tol: Array, options: _Options) -> tuple[Solution, Array]:
+    constant = lax.stop_gradient(problem)
+    f, _, fault = problems.row_and_column_minima(constant)
+    scale = cost_scale(constant, f)
+    solvable = (fault == Fault.NONE) & (problem.mass > 0)
+    limit = jnp.where(solvable, options.max_iters, 0).astype(jnp.int32)
+    unit = problem.normalised()
+    if options.inner_iters is None:
+        min_beta = jnp.zeros_like(scale) if options.own_step else problem.regularisation
+        proof, iterations = _growing_steps(unit, min_beta, scale, tol, limit)
+    else:
+        unit = unit._replace(regularisation=scale / 10) if options.own_step else unit
+        if options.exhaustive:
+            proof, iterations = _all_steps(unit, f, options.inner_iters, options.max_iters), limit
+        else:
+            proof, iterations = _fixed_steps(unit, f, options.inner_iters, scale, tol, limit)
+
+    plan = jnp.where(solvable[..., None, None], proof.plan * problem.mass[..., None, None], 0)
+    cost = problems.transport_cost(plan, problem.cost)
+    error = lax.stop_gradient(problems.marginal_error(problem, *problems.marginals(plan)))
+    converged = (proof.proves(tol, scale) & (error <= tol)) | ~solvable
+    f, g = problems.centred(problem, proof.f, proof.g)
+    return Solution(plan, cost, cost, f, g, error, iterations, converged), fault
+
+
+def _unproven(problem: Problem) -> Certificate:
+    infinite = jnp.full_like(problem.mass, jnp.inf)
+    plan, f, g = (jnp.zeros_like(x) for x in problem[:3])
+    return Certificate(plan, f, g, infinite, infinite, infinite)
+
+
+def _growing_steps(
+    problem: Problem, min_beta: Array, scale: Array, tol: Array, limit: Array
+) -> tuple[Certificate, Array]:
+    """Exact steps β₁, β₂, … end at the entropic optimum with 1/ε = Σ 1/βₜ, so this cools until it can prove."""
+    State = tuple[annealing.Path, Certificate, Array, Array]
+    budget = tol * scale
+
+    def unproven(state: State) -> Array:
+        path, proof, _, _ = state
+        untried = jnp.isinf(proof.error) & (limit > 0)
+        return ~proof.proves(tol, scale) & ((path.scaling.iterations < limit) | untried)
+
+    def attempt(state: State) -> State:
+        path, last, target, marginal_tol = state
+        active = unproven(state)
+        tolerance = functools.partial(_stage_tolerance, target, marginal_tol)
+        path = annealing.anneal(problem, path, target, tolerance, jnp.where(active, limit, 0), min_beta)
+        plan = scale_matrix(fit(problem.a, path.scaling.kernel_v), path.kernel, path.scaling.v)
+        # The potentials carried on towards ε = 0 bound the optimum far better than those at ε.
+        onward = annealing.column_step(problem, path) - DX * path.epsilon[..., None] * annealing.slope(problem, path)
+        proof = select(active, certify(problem, plan, path.f.plus(path.row_offset), path.g.plus(onward), scale), last)
+
+        blur = proof.gap - proof.repair_gap
+        cooling = jnp.where(blur > 0.5 * budget, jnp.clip((0.4 * budget / blur) ** 0.7, 0.25, 0.7), 1)
+        tightening = jnp.clip(divide(0.35 * budget, proof.repair_gap), 0.1, 0.7)
+        tightening = jnp.where(proof.error > rounding_error(tol), 0.1, tightening)
+        reached = jnp.minimum(marginal_tol, path.scaling.error)
+        marginal_tol = jnp.maximum(reached * tightening, rounding_error(tol) / 4)
+        solved = path.solved & (~active | (cooling < 1)) & (path.epsilon > annealing.lowest_epsilon(path, 0 * target))
+        return path._replace(solved=solved), proof, path.epsilon * cooling, marginal_tol
+
+    first_tol = jnp.maximum(tol, 1e-3)
+    target = T0 * jnp.minimum(first_tol, 0.05) * scale
+    marginal_tol = M0 * jnp.minimum(first_tol, 0.05)
+    path, _ = annealing.start(problem, target, functools.partial(_stage_tolerance, target, marginal_tol), limit)
+    start = (path, _unproven(problem), target, marginal_tol)
+    path, proof, _, _ = lax.while_loop(lambda state: unproven(state).any(), attempt, start)
+    return proof, path.scaling.iterations
+
+
+def _stage_tolerance(target: Array, marginal_tol: Array, epsilon: Array, last: Array) -> Array:
+    # Mass left misplaced far above the target would take the later stages very long to move.
+    return jnp.where(~last & (epsilon < 20 * target), marginal_tol * epsilon / target, marginal_tol)
+
+
+T0 = 4.0
+M0 = 1.5
+DX = 0.8
+
+
+def _first_iterate(problem: Problem) -> logdomain.LogPlan:
+    return logdomain.LogPlan(*(jnp.zeros_like(x) for x in problem[:3]))
+
+
+def _all_steps(problem: Problem, row_shift: Array, inner_iters: int, steps: int) -> Certificate:
+    """Algorithm 1 to the letter: its plan is returned as it is, unrounded."""
+    kernel = logdomain.log_kernel(problem, row_shift)
+
+    @jax.checkpoint
+    def step(_: int, logs: logdomain.LogPlan) -> logdomain.LogPlan:
+        return logdomain.sweeps(problem, logs.plan + kernel, logs.columns, inner_iters)
+
+    logs = lax.fori_loop(0, steps, step, _first_iterate(problem))
+    plan = jnp.exp(logs.plan)
+    g = Potential.of(problem.regularisation[..., None] * logs.columns)
+    feasible_f, feasible_g, slack = feasible_potentials(problem, Potential.of(row_shift), g)
+    gap, error = problems.transport_cost(plan, slack), problems.marginal_error(problem, *problems.marginals(plan))
+    return Certificate(plan, feasible_f, feasible_g, gap, jnp.zeros_like(gap), error)
+
+
+def _fixed_steps(
+    problem: Problem, row_shift: Array, inner_iters: int, scale: Array, tol: Array, limit: Array
+) -> tuple[Certificate, Array]:
+    """Algorithm 1, with an attempt at a proof every few steps."""
+    State = tuple[logdomain.LogPlan, Certificate, Array]
+    kernel = logdomain.log_kernel(problem, row_shift)
+
+    def unproven(state: State) -> Array:
+        return ~state[1].proves(tol, scale) & (state[2] < limit)
+
+    def attempt(state: State) -> State:
+        logs, last, done = state
+        steps = jnp.where(unproven(state), jnp.minimum(limit - done, _STEPS_BETWEEN_PROOFS), 0)
+
+        def step(index: int, logs: logdomain.LogPlan) -> logdomain.LogPlan:
+            return select(index < steps, logdomain.sweeps(problem, logs.plan + kernel, logs.columns, inner_iters), logs)
+
+        logs = lax.fori_loop(0, _STEPS_BETWEEN_PROOFS, step, logs)
+        g = Potential.of(problem.regularisation[..., None] * logs.columns)
+        proof = certify(problem, jnp.exp(logs.plan), Potential.of(row_shift), g, scale)
+        return logs, select(steps > 0, proof, last), done + steps
+
+    start = (_first_iterate(problem), _unproven(problem), jnp.zeros_like(limit))
+    _, proof, iterations = lax.while_loop(lambda state: unproven(state).any(), attempt, start)
+    return proof, iterations
