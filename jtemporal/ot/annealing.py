@@ -17,7 +17,7 @@ from jtemporal.ot.scaling import MAX_MOMENTUM, Scaling, scale
 
 COOLING = 4.0  # the most that ε falls by between stages
 _FIRST_EPSILON = 0.08  # of the mean reduced cost; from here down, cooling in stages is faster
-_FIRST_MOMENTUM = 0.3
+_FIRST_MOMENTUM = 0.25
 _SWEEPS_ON_A_GUESS = 200
 
 
@@ -35,20 +35,21 @@ class Path(NamedTuple):
     previous_epsilon: Array  # of that stage; zero if there is none
 
 
-Tolerance = Callable[[Array, Array], Array]  # the error that a stage may keep, from its ε and whether it is last
+Tolerance = Callable[
+    [Array, Array], Array
+]  # the error that a stage may keep, from its ε and whether it is last
 
 
-def start(
-    problem: Problem, target: Array, tolerance: Tolerance, limit: Array
-) -> tuple[Path, Array]:
+def start(problem: Problem, target: Array, tolerance: Tolerance, limit: Array) -> tuple[Path, Array]:
     """Runs the first stage on a guess, and begins afresh wherever that fails. Also gives the faults of C.
 
     An easy problem takes less time to solve than a few passes over its costs. So the shift and the first ε
     come from one row, and C is searched for its minima and checked only if the kernel proves unusable.
     """
     _, a, b, _ = problem
-    lowest, mean_excess = sampled_costs(problem)
-    epsilon = _first_epsilon(mean_excess, target)
+    lowest, excess = sampled_costs(problem)
+    # Huge costs are mostly there to forbid a pair. If one must be paid after all, the guess fails.
+    epsilon = _first_epsilon(inner(b, jnp.where(excess < 1e6 * target[..., None], excess, 0)), target)
     shift = lowest + 10 * epsilon  # other rows' minima lie on both sides of this row's
     exponent = (shift[..., None, None] - problem.cost) * (1 / epsilon)[..., None, None]
     kernel = jnp.where(problem.unpadded, jnp.exp(exponent), 0)
@@ -62,24 +63,37 @@ def start(
 
     def afresh() -> tuple[Path, Array]:
         f, g, fault = row_and_column_minima(problem)
-        reduced = jnp.where(problem.allowed, problem.cost - f[..., :, None] - g[..., None, :], 0)
-        fresh = _unscaled(problem, f, g, kernel, _first_epsilon(inner(a, matvec(reduced, b)), target))
+        fresh = _unscaled(
+            problem, f, g, kernel, _first_epsilon(_mean_reduced_cost(problem, f, g, target), target)
+        )
         # A guess that was merely cut short by the limit is the best that there will be.
         keep = ~doubtful | (in_range & jnp.isfinite(scaling.error) & (scaling.iterations >= limit))
         spent = jnp.where(fault == Fault.NONE, jnp.minimum(scaling.iterations, limit - 1), limit)
         fresh = fresh._replace(scaling=fresh.scaling._replace(iterations=spent))
-        return select(keep & (fault == Fault.NONE), path._replace(kernel=None), fresh._replace(kernel=None)), fault
+        return select(
+            keep & (fault == Fault.NONE), path._replace(kernel=None), fresh._replace(kernel=None)
+        ), fault
 
-    path, fault = lax.cond(doubtful.any(), afresh, lambda: (path._replace(kernel=None), jnp.zeros_like(limit)))
+    path, fault = lax.cond(
+        doubtful.any(), afresh, lambda: (path._replace(kernel=None), jnp.zeros_like(limit))
+    )
     return path._replace(kernel=kernel), fault
 
 
 def sampled_costs(problem: Problem) -> tuple[Array, Array]:
-    """The lowest cost in the heaviest row, and how far that row's mean lies above it."""
+    """The lowest cost in the heaviest row, and how far each finite cost of that row lies above it."""
     row = jnp.take_along_axis(problem.cost, problem.a.argmax(-1)[..., None, None], axis=-2)[..., 0, :]
     usable = (problem.b > 0) & jnp.isfinite(row)
     lowest = finite_row_minima(jnp.where(usable, row, jnp.inf))
-    return lowest, inner(problem.b, jnp.where(usable, row - lowest[..., None], 0))
+    return lowest, jnp.where(usable, row - lowest[..., None], 0)
+
+
+def _mean_reduced_cost(problem: Problem, f: Array, g: Array, target: Array) -> Array:
+    """Huge entries are capped: potentials as large as they are would leave no digits for the other costs."""
+    reduced = jnp.where(problem.allowed, problem.cost - f[..., :, None] - g[..., None, :], 0)
+    harmonic_mean = divide((reduced > 0).sum((-2, -1)), divide(jnp.ones_like(reduced), reduced).sum((-2, -1)))
+    cap = jnp.maximum(1e11 * target, 1e4 * harmonic_mean)
+    return inner(problem.a, matvec(jnp.minimum(reduced, cap[..., None, None]), problem.b))
 
 
 def _first_epsilon(mean_reduced_cost: Array, target: Array) -> Array:
@@ -91,7 +105,17 @@ def _first_epsilon(mean_reduced_cost: Array, target: Array) -> Array:
 def _unscaled(problem: Problem, f: Array, g: Array, kernel: Array, epsilon: Array) -> Path:
     zero = jnp.zeros_like(epsilon)
     scaling = Scaling(problem.b, problem.a, zero + jnp.inf, zero + _FIRST_MOMENTUM, zero.astype(jnp.int32))
-    return Path(Potential.of(f), Potential.of(g), jnp.zeros_like(f), kernel, scaling, epsilon, zero > 0, jnp.zeros_like(g), zero)
+    return Path(
+        Potential.of(f),
+        Potential.of(g),
+        jnp.zeros_like(f),
+        kernel,
+        scaling,
+        epsilon,
+        zero > 0,
+        jnp.zeros_like(g),
+        zero,
+    )
 
 
 def column_step(problem: Problem, path: Path) -> Array:
@@ -100,9 +124,10 @@ def column_step(problem: Problem, path: Path) -> Array:
     return path.epsilon[..., None] * jnp.log(jnp.where(ratio > 0, ratio, 1))
 
 
-def slope(problem: Problem, path: Path) -> Array:
-    """dg/dε between the last two solved stages."""
-    return divide(-(path.moved + column_step(problem, path)), (path.previous_epsilon - path.epsilon)[..., None])
+def onward(problem: Problem, path: Path, epsilon: Array) -> Array:
+    """How g should move on the way to ``epsilon``, by the line through the last two solved stages."""
+    reach = jnp.minimum(divide(path.epsilon - epsilon, path.previous_epsilon - path.epsilon), 2.5)
+    return 0.8 * reach[..., None] * (path.moved + column_step(problem, path))  # damped: stages are inexact
 
 
 def lowest_epsilon(path: Path, target: Array) -> Array:
@@ -131,7 +156,9 @@ def anneal(
     """
 
     def unfinished(path: Path) -> Array:
-        return ~(path.solved & (path.epsilon <= lowest_epsilon(path, target))) & (path.scaling.iterations < limit)
+        return ~(path.solved & (path.epsilon <= lowest_epsilon(path, target))) & (
+            path.scaling.iterations < limit
+        )
 
     def stage(path: Path) -> Path:
         active, floor = unfinished(path), lowest_epsilon(path, target)
@@ -141,7 +168,7 @@ def anneal(
         epsilon = jnp.where(cooling, cooled, path.epsilon)
 
         absorbed = jnp.where(active[..., None], column_step(problem, path), 0)
-        predicted = EXTRA * slope(problem, path) * (epsilon - path.epsilon)[..., None]
+        predicted = onward(problem, path, epsilon)
         g = path.g.plus(absorbed + predicted)
         f = path.f.plus(jnp.where(active[..., None], path.row_offset, 0))
         # A finished problem gets its old kernel again, bit for bit, which is cheaper than keeping both.
@@ -171,6 +198,3 @@ def anneal(
         )
 
     return lax.while_loop(lambda path: unfinished(path).any(), stage, path)
-
-
-EXTRA = 0.8

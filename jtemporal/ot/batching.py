@@ -15,9 +15,8 @@ from jtemporal.ot.problem import Problem
 Result = TypeVar("Result")
 
 # A chunk is large enough to hide the cost of starting an operation, and small enough to stay in cache.
-_CHUNK_ENTRIES = 65_536
-_CHUNK_PROBLEMS = 16
-_LANES = 2  # independent loops over chunks, which XLA runs on separate threads
+CHUNK_ENTRIES = 65_536
+_CHUNK_PROBLEMS = 32
 
 
 def natively_batched(solve: Callable[[Problem, Array], Result], problem: Problem, tol: Array) -> Result:
@@ -35,15 +34,27 @@ def natively_batched(solve: Callable[[Problem, Array], Result], problem: Problem
     return run(problem, tol)
 
 
+def aligner(matrices: Array) -> Callable[..., Array]:
+    """Pads the last axes of a small problem's arrays to whole vector registers, which nearly halves its time."""
+    multiple = 8 if math.prod(matrices.shape[-2:]) <= CHUNK_ENTRIES else 1
+
+    def aligned(x: Array, axes: int = 1) -> Array:
+        return jnp.pad(x, [(0, 0)] * (x.ndim - axes) + [(0, -size % multiple) for size in x.shape[-axes:]])
+
+    return aligned
+
+
 def chunked_on_cpu(iterate: Callable[..., Result], matrices: Array, *rest: Any) -> Result:
     """On a CPU, iterates on a few problems at a time, which stop as soon as they have converged.
 
     That would starve an accelerator, so it gets the whole batch at once.
     """
-    size = max(1, min(_CHUNK_PROBLEMS, _CHUNK_ENTRIES // math.prod(matrices.shape[-2:])))
+    size = max(1, min(_CHUNK_PROBLEMS, CHUNK_ENTRIES // math.prod(matrices.shape[-2:])))
     if math.prod(matrices.shape[:-2]) <= size:
         return iterate(matrices, *rest)
-    return lax.platform_dependent(matrices, *rest, cpu=functools.partial(_in_chunks, iterate, size), default=iterate)
+    return lax.platform_dependent(
+        matrices, *rest, cpu=functools.partial(_in_chunks, iterate, size), default=iterate
+    )
 
 
 def _in_chunks(iterate: Callable[..., Result], size: int, *arguments: Any) -> Result:
@@ -54,11 +65,14 @@ def _in_chunks(iterate: Callable[..., Result], size: int, *arguments: Any) -> Re
     starts = np.minimum(np.arange(0, count, size), count - size)
 
     def run_chunk(start: Array) -> Result:
-        return iterate(*jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, start, size, allow_negative_indices=False), arguments))
+        return iterate(
+            *jax.tree.map(
+                lambda x: lax.dynamic_slice_in_dim(x, start, size, allow_negative_indices=False), arguments
+            )
+        )
 
-    def joined(*lanes: Array) -> Array:
-        rows = jnp.concatenate(lanes).reshape(-1, *lanes[0].shape[2:])
+    def joined(chunks: Array) -> Array:
+        rows = chunks.reshape(-1, *chunks.shape[2:])
         return jnp.concatenate([rows[: starts[-1]], rows[-size:]]).reshape(*batch, *rows.shape[1:])
 
-    lanes = np.array_split(starts.astype(np.int32), min(_LANES, len(starts)))
-    return jax.tree.map(joined, *(lax.map(run_chunk, lane) for lane in lanes))
+    return jax.tree.map(joined, lax.map(run_chunk, starts.astype(np.int32)))

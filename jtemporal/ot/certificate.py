@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from jtemporal.ot.linalg import divide, matvec, scale_matrix, vecmat
 from jtemporal.ot.potentials import Potential, finite_row_minima, reduced_cost
-from jtemporal.ot.problem import Problem, marginal_error, marginals, transport_cost
+from jtemporal.ot.problem import Problem, marginal_error, marginals
 from jtemporal.ot.scaling import fit
 
 
@@ -36,27 +36,35 @@ def cost_scale(problem: Problem, row_minima: Array) -> Array:
     """
     lowest = jnp.where(problem.a > 0, row_minima, jnp.inf).min(-1)
     excess = jnp.where(problem.allowed, problem.cost - lowest[..., None, None], -1).astype(jnp.float32)
-    excess = excess.reshape(*lowest.shape, -1 if lowest.size else 0)
 
-    def count(condition: Array) -> Array:
-        return condition.astype(jnp.float32).sum(-1)
-
-    above_median = jnp.minimum(count(excess >= 0) // 2 + 1, count(excess > 0))
+    def count_from(threshold: Array) -> Array:
+        return (excess >= threshold[..., None, None]).astype(jnp.float32).sum((-2, -1))
 
     def try_bit(step: int, bits: Array) -> Array:
-        trial = bits | (1 << (30 - step))
-        enough = count(excess >= lax.bitcast_convert_type(trial, jnp.float32)[..., None]) >= above_median
-        return jnp.where(enough, trial, bits).astype(jnp.int32)
+        trial = (bits | (1 << (30 - step))).astype(jnp.int32)
+        return jnp.where(count_from(lax.bitcast_convert_type(trial, jnp.float32)) > half, trial, bits)
 
-    bits = lax.fori_loop(0, 10, try_bit, jnp.zeros_like(lowest, jnp.int32))
-    return jnp.where(above_median > 0, lax.bitcast_convert_type(bits, jnp.float32), 1).astype(lowest.dtype)
+    half = count_from(jnp.zeros_like(lowest, jnp.float32)) / 2
+    median = lax.bitcast_convert_type(
+        lax.fori_loop(0, 10, try_bit, jnp.zeros_like(lowest, jnp.int32)), jnp.float32
+    )
+
+    def or_smallest() -> Array:
+        smallest = jnp.where(excess > 0, excess, jnp.inf).min((-2, -1))
+        return jnp.where(median > 0, median, jnp.where(jnp.isfinite(smallest), smallest, 1))
+
+    return lax.cond((median > 0).all(), lambda: median, or_smallest).astype(lowest.dtype)
 
 
 def feasible_potentials(problem: Problem, f: Potential, g: Potential) -> tuple[Array, Array, Array]:
-    """The highest f with f + g ≤ C, then g, and the slack C − f − g."""
+    """The highest f with f + g ≤ C, then g, and the slack C − f − g, which is finite everywhere."""
     reduced = reduced_cost(problem, f, g)
     row_minima = finite_row_minima(reduced)
-    return f.plus(row_minima).value, g.value, reduced - row_minima[..., None]
+    return (
+        f.plus(row_minima).value,
+        g.value,
+        jnp.minimum(reduced - row_minima[..., None], jnp.finfo(reduced.dtype).max),
+    )
 
 
 def certify(problem: Problem, plan: Array, f: Potential, g: Potential, scale: Array) -> Certificate:
@@ -70,16 +78,15 @@ def certify(problem: Problem, plan: Array, f: Potential, g: Potential, scale: Ar
 
     # The missing mass must avoid forbidden and huge costs, so it is spread by scaling a mask of the others.
     # A share of every weight goes with it, or one point's shortfall might have no partner to take it.
-    share = SHARE * missing_a.sum(-1, keepdims=True)
+    share = 0.1 * missing_a.sum(-1, keepdims=True)
     missing_a, missing_b = missing_a + share * (a - missing_a), missing_b + share * (b - missing_b)
     affordable = (slack <= 30 * scale[..., None, None]).astype(plan.dtype)
     repair = _spread(affordable, missing_a, missing_b)
     plan = scale_matrix(u * (1 - share), plan, v) + repair
-    gap, repair_gap = transport_cost(plan, slack), transport_cost(repair, slack)
-    return Certificate(plan, feasible_f, feasible_g, gap, repair_gap, marginal_error(problem, *marginals(plan)))
-
-
-SHARE = 0.1
+    gap, repair_gap = (plan * slack).sum((-2, -1)), (repair * slack).sum((-2, -1))
+    return Certificate(
+        plan, feasible_f, feasible_g, gap, repair_gap, marginal_error(problem, *marginals(plan))
+    )
 
 
 def _spread(mask: Array, a: Array, b: Array) -> Array:

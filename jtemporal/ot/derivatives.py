@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jtemporal.ot.linalg import divide, inner, matvec, outer_sum, select, vecmat
@@ -23,21 +22,23 @@ def differentiable(solver: Solver, rule: Rule) -> Solver:
     """Gives ``solver`` the tangents that ``rule(problem, tangent, solution)`` names; all others are zero."""
 
     @jax.custom_jvp
-    def solve(problem: Problem, tol: Array) -> tuple[Solution, Array]:
-        return solver(problem, tol)
+    def in_floats(problem: Problem, tol: Array) -> tuple[Solution, Array]:
+        # Under shard_map, a custom rule has no way to write the tangent of an integer.
+        return jax.tree.map(lambda x: x.astype(tol.dtype), solver(problem, tol))
 
-    @solve.defjvp
+    @in_floats.defjvp
     def tangents(primals: tuple[Problem, Array], changes: tuple[Problem, Array]) -> tuple[object, object]:
-        solution, fault = solve(*primals)
+        solution, fault = in_floats(*primals)
         change = changes[0]._replace(cost=jnp.where(solution.plan > 0, changes[0].cost, 0))
-        zeros, no_fault = jax.tree.map(_zero_tangent, (solution, fault))
+        zeros, no_fault = jax.tree.map(jnp.zeros_like, (solution, fault))
         return (solution, fault), (zeros._replace(**rule(primals[0], change, solution)), no_fault)
 
+    def solve(problem: Problem, tol: Array) -> tuple[Solution, Array]:
+        solution, fault = in_floats(problem, tol)
+        iterations, converged = solution.iterations.astype(jnp.int32), solution.converged > 0
+        return solution._replace(iterations=iterations, converged=converged), fault.astype(jnp.int32)
+
     return solve
-
-
-def _zero_tangent(x: Array) -> Array | np.ndarray:
-    return jnp.zeros_like(x) if jnp.issubdtype(x.dtype, jnp.floating) else np.zeros(x.shape, jax.dtypes.float0)
 
 
 def linear_rule(problem: Problem, change: Problem, solution: Solution) -> dict[str, Array]:
@@ -53,7 +54,10 @@ def envelope_rule(problem: Problem, change: Problem, solution: Solution) -> dict
     divergence = (solution.plan * _log_density(problem, solution)).sum((-2, -1)) + mass * (mass - 1)
     through_mass = epsilon * (mass - 1) * (change.a.sum(-1) + change.b.sum(-1))
     through_epsilon = divergence * change.regularisation
-    return {"cost": cost, "objective": cost + _through_weights(change, solution) + through_mass + through_epsilon}
+    return {
+        "cost": cost,
+        "objective": cost + _through_weights(change, solution) + through_mass + through_epsilon,
+    }
 
 
 def implicit_rule(problem: Problem, change: Problem, solution: Solution) -> dict[str, Array]:
@@ -69,7 +73,9 @@ def implicit_rule(problem: Problem, change: Problem, solution: Solution) -> dict
     x, y = _solve_marginal_system(plan, epsilon * change.a + row_push, epsilon * change.b + column_push)
     flow = plan * (outer_sum(x, y) - push)
 
-    df, dg = centred(problem, x - epsilon * divide(change.a, problem.a), y - epsilon * divide(change.b, problem.b))
+    df, dg = centred(
+        problem, x - epsilon * divide(change.a, problem.a), y - epsilon * divide(change.b, problem.b)
+    )
     drift = divide(inner(change.a, solution.f) - inner(change.b, solution.g), 2 * problem.mass)[..., None]
     # ⟨d plan, C⟩ with C = f + g − ε log_density, which a shift of C cannot drown.
     through_plan = _through_weights(change, solution) - (flow * log_density).sum((-2, -1))
@@ -140,5 +146,7 @@ def _conjugate_gradients(apply: Callable[[Array], Array], target: Array, diagona
     def unfinished(carry: tuple[int, State]) -> Array:
         return (carry[1][3] > goal).any() & (carry[0] < 10 * target.shape[-1] + 20)
 
-    _, (y, *_) = lax.while_loop(unfinished, step, (0, (jnp.zeros_like(direction), residual, direction, energy)))
+    _, (y, *_) = lax.while_loop(
+        unfinished, step, (0, (jnp.zeros_like(direction), residual, direction, energy))
+    )
     return y * size

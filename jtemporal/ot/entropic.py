@@ -81,18 +81,20 @@ def _annealed(problem: Problem, tol: Array, max_iters: int) -> tuple[Solution, A
     path, fault = annealing.start(unit, epsilon, tolerance, limit)
     path = annealing.anneal(unit, path, epsilon, tolerance, limit)
     solvable = (fault == Fault.NONE) & (problem.mass > 0)
+    # A mass that misses 1 by rounding alone would otherwise show in f, magnified by a large ε.
+    mass = jnp.where(jnp.abs(problem.mass - 1) < 8 * jnp.finfo(tol.dtype).eps, 1, problem.mass)
     u = fit(unit.a, path.scaling.kernel_v)
     plan = scale_matrix(u * problem.mass[..., None], path.kernel, path.scaling.v)
-    row_step = logdomain.log_weights(divide(u, unit.a)) - logdomain.log_weights(problem.mass)[..., None]
-    f = path.f.value + (path.row_offset + path.epsilon[..., None] * row_step)
+    f = path.f.value + (path.row_offset + path.epsilon[..., None] * logdomain.log_weights(divide(u, unit.a)))
     g = path.g.value + annealing.column_step(unit, path)
-    maybe_flat = solvable & (epsilon > 30 * annealing.sampled_costs(unit)[1])
+    maybe_flat = solvable & (epsilon > 10 * annealing.sampled_costs(unit)[1].max(-1))
     f, g = lax.cond(maybe_flat.any(), _sharpened_if_flat, lambda _, f, g: (f, g), problem, f, g)
+    f -= (epsilon * logdomain.log_weights(mass))[..., None]
 
     # Masking the costs takes a pass and a buffer, and is needed only if some are not finite.
     cost = (plan * problem.cost).sum((-2, -1))
     cost = lax.cond(jnp.isnan(cost).any(), lambda: problems.transport_cost(plan, problem.cost), lambda: cost)
-    solution = _measured(problem, plan, cost, f, g, path.scaling.iterations, tol)
+    solution = _measured(problem, mass, plan, cost, f, g, path.scaling.iterations, tol)
     arrived = path.solved & (path.epsilon <= annealing.lowest_epsilon(path, epsilon))
     return solution._replace(converged=solution.converged & (arrived | ~solvable)), fault
 
@@ -114,8 +116,7 @@ def _sharpened_if_flat(problem: Problem, rough_f: Array, rough_g: Array) -> tupl
 
     flat = (jnp.where(problem.unpadded, shifted - g[..., None, :], 0).max(-1) < 0.1 * epsilon).all(-1)
     f, g = lax.fori_loop(0, 4, sweep, (jnp.zeros_like(base), g))
-    f = base + f - epsilon * logdomain.log_weights(problem.mass)[..., None]
-    return select(flat, (f, g), (rough_f, rough_g))
+    return select(flat, (base + f, g), (rough_f, rough_g))
 
 
 def _unrolled(problem: Problem, tol: Array, max_iters: int) -> tuple[Solution, Array]:
@@ -126,13 +127,15 @@ def _unrolled(problem: Problem, tol: Array, max_iters: int) -> tuple[Solution, A
     f, g = shift + epsilon * (logs.rows - log_a), epsilon * (logs.columns - log_b)
     plan = jnp.exp(logs.plan)
     cost = problems.transport_cost(plan, problem.cost)
-    return _measured(problem, plan, cost, f, g, jnp.full_like(fault, max_iters), tol), fault
+    return _measured(problem, problem.mass, plan, cost, f, g, jnp.full_like(fault, max_iters), tol), fault
 
 
-def _measured(problem: Problem, plan: Array, cost: Array, f: Array, g: Array, iterations: Array, tol: Array) -> Solution:
+def _measured(
+    problem: Problem, mass: Array, plan: Array, cost: Array, f: Array, g: Array, iterations: Array, tol: Array
+) -> Solution:
     f, g = problems.centred(problem, f, g)
     rows, columns = problems.marginals(plan)
     error = lax.stop_gradient(problems.marginal_error(problem, rows, columns))
     # Equal to ⟨plan, C⟩ + ε KL(plan | a⊗b), since log(plan / a⊗b) = (f + g − C) / ε.
-    objective = inner(rows, f) + inner(columns, g) + problem.regularisation * problem.mass * (problem.mass - 1)
+    objective = inner(rows, f) + inner(columns, g) + problem.regularisation * mass * (mass - 1)
     return Solution(plan, cost, objective, f, g, error, iterations, error <= tol)

@@ -11,16 +11,17 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot import annealing, logdomain
 from jtemporal.ot import problem as problems
-from jtemporal.ot.batching import natively_batched
+from jtemporal.ot.batching import aligner, natively_batched
 from jtemporal.ot.certificate import Certificate, certify, cost_scale, feasible_potentials, rounding_error
 from jtemporal.ot.derivatives import differentiable, linear_rule
-from jtemporal.ot.linalg import divide, scale_matrix, select
+from jtemporal.ot.linalg import scale_matrix, select
 from jtemporal.ot.potentials import Potential
 from jtemporal.ot.problem import Fault, Gradient, Problem
 from jtemporal.ot.scaling import fit
 from jtemporal.ot.solution import Solution
 
 _STEPS_BETWEEN_PROOFS = 10
+_AIM = 0.35  # the share of the allowed gap that a retry grants the blur, and the repair
 
 
 def ipot(
@@ -88,6 +89,8 @@ def _ipot(
 
 
 def _solve(problem: Problem, tol: Array, options: _Options) -> tuple[Solution, Array]:
+    (n, m), padded = problem.cost.shape[-2:], aligner(problem.cost)
+    problem = problem._replace(cost=padded(problem.cost, 2), a=padded(problem.a), b=padded(problem.b))
     constant = lax.stop_gradient(problem)
     f, _, fault = problems.row_and_column_minima(constant)
     scale = cost_scale(constant, f)
@@ -109,7 +112,9 @@ def _solve(problem: Problem, tol: Array, options: _Options) -> tuple[Solution, A
     error = lax.stop_gradient(problems.marginal_error(problem, *problems.marginals(plan)))
     converged = (proof.proves(tol, scale) & (error <= tol)) | ~solvable
     f, g = problems.centred(problem, proof.f, proof.g)
-    return Solution(plan, cost, cost, f, g, error, iterations, converged), fault
+    return Solution(
+        plan[..., :n, :m], cost, cost, f[..., :n], g[..., :m], error, iterations, converged
+    ), fault
 
 
 def _unproven(problem: Problem) -> Certificate:
@@ -131,41 +136,43 @@ def _growing_steps(
         return ~proof.proves(tol, scale) & ((path.scaling.iterations < limit) | untried)
 
     def attempt(state: State) -> State:
-        path, last, target, marginal_tol = state
+        path, _, target, marginal_tol = state
         active = unproven(state)
-        tolerance = functools.partial(_stage_tolerance, target, marginal_tol)
+        tolerance = functools.partial(_stage_tolerance, min_beta, target, marginal_tol)
         path = annealing.anneal(problem, path, target, tolerance, jnp.where(active, limit, 0), min_beta)
         plan = scale_matrix(fit(problem.a, path.scaling.kernel_v), path.kernel, path.scaling.v)
         # The potentials carried on towards ε = 0 bound the optimum far better than those at ε.
-        onward = annealing.column_step(problem, path) - DX * path.epsilon[..., None] * annealing.slope(problem, path)
-        proof = select(active, certify(problem, plan, path.f.plus(path.row_offset), path.g.plus(onward), scale), last)
+        g = path.g.plus(annealing.column_step(problem, path) + annealing.onward(problem, path, 0 * target))
+        proof = certify(problem, plan, path.f.plus(path.row_offset), g, scale)
 
-        blur = proof.gap - proof.repair_gap
-        cooling = jnp.where(blur > 0.5 * budget, jnp.clip((0.4 * budget / blur) ** 0.7, 0.25, 0.7), 1)
-        tightening = jnp.clip(divide(0.35 * budget, proof.repair_gap), 0.1, 0.7)
-        tightening = jnp.where(proof.error > rounding_error(tol), 0.1, tightening)
-        reached = jnp.minimum(marginal_tol, path.scaling.error)
-        marginal_tol = jnp.maximum(reached * tightening, rounding_error(tol) / 4)
-        solved = path.solved & (~active | (cooling < 1)) & (path.epsilon > annealing.lowest_epsilon(path, 0 * target))
-        return path._replace(solved=solved), proof, path.epsilon * cooling, marginal_tol
+        # Aim the next attempt at whichever part of the gap is too large.
+        blur = jnp.maximum(proof.gap - proof.repair_gap, 0)
+        cooling = jnp.clip((_AIM * budget / blur) ** 0.7, 0.25, 0.7)
+        tightening = jnp.clip(_AIM * budget / proof.repair_gap, 0.1, 0.7)
+        infeasible = proof.error > rounding_error(tol)
+        cooling, tightening = jnp.where(infeasible, 0.25, cooling), jnp.where(infeasible, 0.2, tightening)
+        marginal_tol = jnp.maximum(marginal_tol * tightening, rounding_error(tol) / 4)
+        target = jnp.maximum(path.epsilon * cooling, 1e-9 * scale)
+        coldest = path.epsilon <= annealing.lowest_epsilon(path, target)
+        return path._replace(solved=path.solved & ~coldest), proof, target, marginal_tol
 
-    first_tol = jnp.maximum(tol, 1e-3)
-    target = T0 * jnp.minimum(first_tol, 0.05) * scale
-    marginal_tol = M0 * jnp.minimum(first_tol, 0.05)
-    path, _ = annealing.start(problem, target, functools.partial(_stage_tolerance, target, marginal_tol), limit)
+    # Most problems are proved at the first attempt with these. A tighter tol is approached by retries.
+    first_tol = jnp.clip(tol, 1e-3, 0.05)
+    target, marginal_tol = 1.5 * first_tol * scale, 0.8 * first_tol
+    path, _ = annealing.start(
+        problem, target, functools.partial(_stage_tolerance, min_beta, target, marginal_tol), limit
+    )
     start = (path, _unproven(problem), target, marginal_tol)
     path, proof, _, _ = lax.while_loop(lambda state: unproven(state).any(), attempt, start)
     return proof, path.scaling.iterations
 
 
-def _stage_tolerance(target: Array, marginal_tol: Array, epsilon: Array, last: Array) -> Array:
+def _stage_tolerance(
+    min_beta: Array, target: Array, marginal_tol: Array, epsilon: Array, last: Array
+) -> Array:
     # Mass left misplaced far above the target would take the later stages very long to move.
-    return jnp.where(~last & (epsilon < 20 * target), marginal_tol * epsilon / target, marginal_tol)
-
-
-T0 = 4.0
-M0 = 1.5
-DX = 0.8
+    loose = ~last & (epsilon < jnp.maximum(20 * target, min_beta))
+    return jnp.where(loose, marginal_tol * epsilon / target, marginal_tol)
 
 
 def _first_iterate(problem: Problem) -> logdomain.LogPlan:
@@ -184,7 +191,7 @@ def _all_steps(problem: Problem, row_shift: Array, inner_iters: int, steps: int)
     plan = jnp.exp(logs.plan)
     g = Potential.of(problem.regularisation[..., None] * logs.columns)
     feasible_f, feasible_g, slack = feasible_potentials(problem, Potential.of(row_shift), g)
-    gap, error = problems.transport_cost(plan, slack), problems.marginal_error(problem, *problems.marginals(plan))
+    gap, error = (plan * slack).sum((-2, -1)), problems.marginal_error(problem, *problems.marginals(plan))
     return Certificate(plan, feasible_f, feasible_g, gap, jnp.zeros_like(gap), error)
 
 
@@ -199,16 +206,18 @@ def _fixed_steps(
         return ~state[1].proves(tol, scale) & (state[2] < limit)
 
     def attempt(state: State) -> State:
-        logs, last, done = state
+        logs, _, done = state
         steps = jnp.where(unproven(state), jnp.minimum(limit - done, _STEPS_BETWEEN_PROOFS), 0)
 
         def step(index: int, logs: logdomain.LogPlan) -> logdomain.LogPlan:
-            return select(index < steps, logdomain.sweeps(problem, logs.plan + kernel, logs.columns, inner_iters), logs)
+            return select(
+                index < steps, logdomain.sweeps(problem, logs.plan + kernel, logs.columns, inner_iters), logs
+            )
 
         logs = lax.fori_loop(0, _STEPS_BETWEEN_PROOFS, step, logs)
         g = Potential.of(problem.regularisation[..., None] * logs.columns)
         proof = certify(problem, jnp.exp(logs.plan), Potential.of(row_shift), g, scale)
-        return logs, select(steps > 0, proof, last), done + steps
+        return logs, proof, done + steps
 
     start = (_first_iterate(problem), _unproven(problem), jnp.zeros_like(limit))
     _, proof, iterations = lax.while_loop(lambda state: unproven(state).any(), attempt, start)

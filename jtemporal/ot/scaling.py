@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jtemporal.ot.batching import chunked_on_cpu
+from jtemporal.ot.batching import CHUNK_ENTRIES, aligner, chunked_on_cpu
 from jtemporal.ot.linalg import inner, matvec, select, vecmat
 
 MAX_MOMENTUM = 0.98
@@ -43,24 +43,39 @@ def scale(kernel: Array, a: Array, b: Array, start: Scaling, tol: Array, limit: 
 
     It begins at ``start.v``. A problem that is at its limit already keeps ``start``.
     """
-    return chunked_on_cpu(_scale_together, kernel, a, b, start, tol, limit)
+    return chunked_on_cpu(_scale_aligned, kernel, a, b, start, tol, limit)
+
+
+def _scale_aligned(kernel: Array, a: Array, b: Array, start: Scaling, tol: Array, limit: Array) -> Scaling:
+    (n, m), padded = kernel.shape[-2:], aligner(kernel)
+    start = start._replace(v=padded(start.v), kernel_v=padded(start.kernel_v))
+    scaling = _scale_together(padded(kernel, 2), padded(a), padded(b), start, tol, limit)
+    return scaling._replace(v=scaling.v[..., :m], kernel_v=scaling.kernel_v[..., :n])
 
 
 @jax.jit
 def _scale_together(kernel: Array, a: Array, b: Array, start: Scaling, tol: Array, limit: Array) -> Scaling:
-    block = BLOCK[kernel.shape[-2] * kernel.shape[-1] > 4096]  # sweeps between two checks
+    block = 3 if kernel.shape[-2] * kernel.shape[-1] > CHUNK_ENTRIES else 5  # sweeps between two checks
 
     def run_block(state: _Sweeps) -> _Sweeps:
         u, v, kernel_v, last, running = state
         momentum = last.momentum[..., None]
         sweeps = jnp.clip(limit - last.iterations, 0, block)
-        for sweep in range(block):
-            live = (sweep < sweeps)[..., None]
+
+        def sweep(
+            index: Array | int, u: Array, v: Array, kernel_v: Array
+        ) -> tuple[Array, Array, Array, Array]:
+            live = (index < sweeps)[..., None]
             u = jnp.where(live, _relaxed(u, kernel_v, a, momentum), u)
             u_kernel = vecmat(u, kernel)
-            previous_v, previous_kernel_v = v, kernel_v
             v = jnp.where(live, _relaxed(v, u_kernel, b, momentum), v)
-            kernel_v = matvec(kernel, v)
+            return u, v, matvec(kernel, v), u_kernel
+
+        # XLA runs a loop body this short on one thread, with none of the scheduling that the check costs.
+        u, previous_v, previous_kernel_v = lax.fori_loop(
+            0, block - 1, lambda index, carry: sweep(index, *carry)[:3], (u, v, kernel_v)
+        )
+        u, v, kernel_v, u_kernel = sweep(block - 1, u, previous_v, previous_kernel_v)
 
         # This mean takes the overshoot back out, and by linearity needs no further product.
         settled_v = (v + momentum * previous_v) / (1 + momentum)
@@ -68,7 +83,7 @@ def _scale_together(kernel: Array, a: Array, b: Array, start: Scaling, tol: Arra
         in_range = (v <= _MAX_SCALING * b) & (_MAX_SCALING * v + 1e-25 >= b)
         column_errors = jnp.where(in_range, jnp.abs(settled_v * u_kernel - b), jnp.inf)
         error = _total(jnp.abs(u * settled_kernel_v - a)) + _total(column_errors)
-        retuned = _retuned(last.momentum, (error / last.error) ** (RATE / block))
+        retuned = _retuned(last.momentum, (error / last.error) ** (1 / block))
         momentum = jnp.where(jnp.isfinite(last.error + error), retuned, last.momentum)
         best = Scaling(settled_v, settled_kernel_v, error, momentum, last.iterations + sweeps)
         best = select(running, best, last)
@@ -79,10 +94,6 @@ def _scale_together(kernel: Array, a: Array, b: Array, start: Scaling, tol: Arra
     kernel_v = matvec(kernel, start.v)
     first = _Sweeps(fit(a, kernel_v), start.v, kernel_v, start, running)
     return lax.while_loop(lambda state: state.running.any(), run_block, first).best
-
-
-RATE = 0.7
-BLOCK = (4, 3)
 
 
 def _total(x: Array) -> Array:
@@ -96,12 +107,15 @@ def _relaxed(scaling: Array, sums: Array, weights: Array, momentum: Array) -> Ar
     momentum below 1 it cannot lower the dual objective, however far from the optimum it starts.
     """
     marginal = scaling * sums
-    return fit(weights, sums) * (1 + momentum * (weights - marginal) / (jnp.maximum(weights, marginal) + _TINY))
+    return fit(weights, sums) * (
+        1 + momentum * (weights - marginal) / (jnp.maximum(weights, marginal) + _TINY)
+    )
 
 
 def _retuned(momentum: Array, rate: Array) -> Array:
     """Young's optimal over-relaxation, given the rate at which the error fell under the present one."""
-    rate = jnp.clip(rate, momentum + 1e-3, 1)
+    # Early blocks fall faster than the slowest mode, which is the one to tune for.
+    rate = jnp.clip(rate**0.7, momentum + 1e-3, 1)
     plain_rate = (rate + momentum) ** 2 / (rate * (1 + momentum) ** 2)
     optimal = 2 / (1 + jnp.sqrt(jnp.maximum(1 - plain_rate, 0))) - 1
     # The estimate can only rise, so it is shaded down; and one slow block must not send it to the limit.
