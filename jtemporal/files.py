@@ -1,0 +1,45 @@
+"""Small files that the package writes for itself."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from jtemporal.errors import InputError, require
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers, and a restart after a crash, see the old file or the new one and never half of either."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, record: dict[str, Any]) -> None:
+    write_atomically(path, (json.dumps(record, indent=2) + "\n").encode())
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from error
+    require(isinstance(record, dict), f"{path}: expected a JSON object")
+    return record
+
+
+def check_format_version(path: Path, record: dict[str, Any], known: int) -> None:
+    version = record.get("format_version")
+    require(isinstance(version, int), f"{path}: has no format_version, so jtemporal did not write it")
+    require(
+        record["format_version"] <= known,
+        f"{path}: format version {version} is newer than this release reads ({known}); upgrade jtemporal",
+    )

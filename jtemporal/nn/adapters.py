@@ -1,0 +1,52 @@
+"""Adding a few trainable weights to a pretrained model: LoRA adapters and new tokens."""
+
+import jax
+import jax.numpy as jnp
+from flax.traverse_util import flatten_dict, unflatten_dict
+from jax import Array
+
+from jtemporal.nn.bart import Bart
+from jtemporal.nn.layers import LORA_SCALE, Params, lora_down
+
+_ADDED = {"lora_down", "lora_up", "extra_embedding"}
+
+
+def add_adapters(model: Bart, params: Params, key: Array, rank: int) -> tuple[Bart, Params]:
+    """Puts a LoRA adapter on every linear layer. They start at zero, so the outputs do not change."""
+    if rank < 1 or model.lora_rank:
+        raise ValueError("rank must be positive, and the model must not have adapters already")
+    flat = flatten_dict(params)
+    for index, path in enumerate(sorted(path for path in flat if path[-1] == "weight")):
+        outputs, inputs = flat[path].shape
+        flat[(*path[:-1], "lora_down")] = lora_down(jax.random.fold_in(key, index), (rank, inputs))
+        flat[(*path[:-1], "lora_up")] = jnp.zeros((outputs, rank), jnp.float32)
+    return model.clone(lora_rank=rank), unflatten_dict(flat)
+
+
+def merge_adapters(model: Bart, params: Params) -> tuple[Bart, Params]:
+    """Folds the adapters into their weights, for the same outputs at less cost."""
+    flat = flatten_dict(params)
+    for layer in [path[:-1] for path in flat if path[-1] == "lora_up"]:
+        up, down = flat.pop((*layer, "lora_up")), flat.pop((*layer, "lora_down"))
+        flat[(*layer, "weight")] = flat[(*layer, "weight")] + jnp.dot(
+            LORA_SCALE * up, down, precision="highest"
+        )
+    return model.clone(lora_rank=0), unflatten_dict(flat)
+
+
+def add_tokens(model: Bart, params: Params, embeddings: Array) -> tuple[Bart, Params]:
+    """Adds a token for each row of ``embeddings``, with ids that follow those the model has."""
+    if model.extra_tokens:
+        embeddings = jnp.concatenate([params["extra_embedding"], embeddings])
+    return model.clone(extra_tokens=len(embeddings)), {**params, "extra_embedding": embeddings}
+
+
+def split_added(params: Params) -> tuple[Params, Params]:
+    """The adapters and new tokens, and the pretrained rest."""
+    flat = flatten_dict(params)
+    added = {path: flat.pop(path) for path in list(flat) if path[-1] in _ADDED}
+    return unflatten_dict(added), unflatten_dict(flat)
+
+
+def joined(first: Params, second: Params) -> Params:
+    return unflatten_dict(flatten_dict(first) | flatten_dict(second))

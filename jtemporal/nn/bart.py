@@ -1,0 +1,210 @@
+"""BART (Lewis et al. 2020)."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import DTypeLike
+
+from jtemporal.nn.layers import INITIALISER, Attention, FeedForward, KeysValues, layer_norm, project
+
+_POSITION_OFFSET = 2  # checkpoints leave the first two rows of the position table unused
+
+
+@dataclass(frozen=True)
+class BartConfig:
+    """The architecture, under the names of a Hugging Face ``config.json`` and with its defaults."""
+
+    vocab_size: int = 50265
+    d_model: int = 1024
+    encoder_layers: int = 12
+    decoder_layers: int = 12
+    encoder_attention_heads: int = 16
+    decoder_attention_heads: int = 16
+    encoder_ffn_dim: int = 4096
+    decoder_ffn_dim: int = 4096
+    max_position_embeddings: int = 1024
+    activation_function: str = "gelu"
+    scale_embedding: bool = False
+    dropout: float = 0.1
+    attention_dropout: float = 0.0
+    activation_dropout: float = 0.0
+    bos_token_id: int = 0
+    pad_token_id: int = 1
+    eos_token_id: int = 2
+    decoder_start_token_id: int = 2
+
+
+class Cache(NamedTuple):
+    """Each decoder layer's keys and values: of the source, and of the tokens that were fed so far.
+
+    The latter lie in numbered slots, and the caller says which slots a token sees. So hypotheses can share a
+    row, with their common prefix and the source stored once, and nothing is copied when a beam is reordered.
+    """
+
+    source: tuple[KeysValues, ...]
+    source_mask: Array
+    past: tuple[KeysValues, ...]
+
+
+class _Layer(nn.Module):
+    config: BartConfig
+    heads: int
+    hidden: int
+    reads_source: bool
+    lora_rank: int
+    dtype: DTypeLike
+
+    def setup(self) -> None:
+        config = self.config
+        attention = (config.d_model, self.heads, config.attention_dropout, self.lora_rank)
+        self.self_attention, self.self_norm = Attention(*attention), layer_norm(self.dtype)
+        if self.reads_source:
+            self.cross_attention, self.cross_norm = Attention(*attention), layer_norm(self.dtype)
+        self.feed_forward = FeedForward(
+            self.hidden, config.activation_function, config.activation_dropout, self.lora_rank
+        )
+        self.final_norm = layer_norm(self.dtype)
+        self.drop = nn.Dropout(config.dropout)
+
+    def __call__(
+        self,
+        x: Array,
+        own: tuple[KeysValues, Array],
+        source: tuple[KeysValues, Array] | None,
+        deterministic: bool,
+    ) -> Array:
+        x = self.self_norm(x + self.drop(self.self_attention(x, *own, deterministic), deterministic))
+        if source is not None:
+            x = self.cross_norm(x + self.drop(self.cross_attention(x, *source, deterministic), deterministic))
+        return self.final_norm(x + self.drop(self.feed_forward(x, deterministic), deterministic))
+
+
+class _Stack(nn.Module):
+    config: BartConfig
+    depth: int
+    heads: int
+    hidden: int
+    reads_source: bool
+    lora_rank: int
+    dtype: DTypeLike
+
+    def setup(self) -> None:
+        config = self.config
+        shape = (config.max_position_embeddings + _POSITION_OFFSET, config.d_model)
+        self.positions = self.param("positions", INITIALISER, shape)
+        self.embedding_norm = layer_norm(self.dtype)
+        self.drop = nn.Dropout(config.dropout)
+        self.layers = [
+            _Layer(config, self.heads, self.hidden, self.reads_source, self.lora_rank, self.dtype)
+            for _ in range(self.depth)
+        ]
+
+    def place(self, embedded: Array, positions: Array | None, deterministic: bool) -> Array:
+        if positions is None:
+            length, most = embedded.shape[1], self.config.max_position_embeddings
+            if length > most:
+                raise ValueError(f"{length} tokens are more than the model's {most} positions")
+            positions = jnp.arange(length)
+        placed = embedded + jnp.take(self.positions, positions + _POSITION_OFFSET, axis=0, mode="clip")
+        return self.drop(self.embedding_norm(placed), deterministic)
+
+
+class Bart(nn.Module):
+    """``model.apply({"params": params}, source, source_mask, decoder_input)`` gives float32 logits.
+
+    Token arrays are ``[batch, length]``. With ``deterministic=False``, pass ``rngs={"dropout": key}``.
+
+    Attributes:
+        config: the architecture.
+        dtype: what to compute in. Weights, softmax and normalisation statistics stay float32.
+        lora_rank: of the adapter on every linear layer; zero for none.
+        extra_tokens: how many ids follow the vocabulary. They have a table of their own, so that they can be
+            trained while the pretrained one is frozen.
+    """
+
+    config: BartConfig
+    dtype: DTypeLike = jnp.float32
+    lora_rank: int = 0
+    extra_tokens: int = 0
+
+    def setup(self) -> None:
+        c, shared = self.config, (self.lora_rank, self.dtype)
+        self.embedding = self.param("embedding", INITIALISER, (c.vocab_size, c.d_model))
+        self.logits_bias = self.param("logits_bias", nn.initializers.zeros, (c.vocab_size,))
+        if self.extra_tokens:
+            self.extra_embedding = self.param("extra_embedding", INITIALISER, (self.extra_tokens, c.d_model))
+        self.encoder = _Stack(
+            c, c.encoder_layers, c.encoder_attention_heads, c.encoder_ffn_dim, False, *shared
+        )
+        self.decoder = _Stack(
+            c, c.decoder_layers, c.decoder_attention_heads, c.decoder_ffn_dim, True, *shared
+        )
+
+    def __call__(
+        self, source: Array, source_mask: Array, decoder_input: Array, deterministic: bool = True
+    ) -> Array:
+        encoded = self.encode(source, source_mask, deterministic)
+        return self.logits(self.decode(decoder_input, encoded, source_mask, deterministic))
+
+    def encode(self, source: Array, source_mask: Array, deterministic: bool = True) -> Array:
+        """The encoder's last states."""
+        x = self.encoder.place(self._embed(source), None, deterministic)
+        for layer in self.encoder.layers:
+            x = layer(x, (layer.self_attention.keys_values(x), source_mask[:, None]), None, deterministic)
+        return x
+
+    def decode(self, tokens: Array, encoded: Array, source_mask: Array, deterministic: bool = True) -> Array:
+        """The decoder's last states. State t has read ``tokens[:t + 1]`` and predicts the next one."""
+        x = self.decoder.place(self._embed(tokens), None, deterministic)
+        causal = jnp.tri(tokens.shape[1], dtype=bool)[None]
+        for layer in self.decoder.layers:
+            source = (layer.cross_attention.keys_values(encoded), source_mask[:, None])
+            x = layer(x, (layer.self_attention.keys_values(x), causal), source, deterministic)
+        return x
+
+    def start_cache(self, source: Array, source_mask: Array, slots: int) -> Cache:
+        """Encodes the source, and makes room for ``slots`` decoder tokens in each row."""
+        encoded = self.encode(source, source_mask)
+        read = tuple(layer.cross_attention.keys_values(encoded) for layer in self.decoder.layers)
+        batch, heads, _, width = read[0].keys.shape
+        empty = jnp.zeros_like(read[0].keys, shape=(batch, heads, slots, width))
+        return Cache(read, source_mask, (KeysValues(empty, empty),) * len(read))
+
+    def extend(
+        self, cache: Cache, tokens: Array, positions: Array, slots: Array, visible: Array
+    ) -> tuple[Array, Cache]:
+        """Feeds more tokens to the decoder, and returns their states.
+
+        ``tokens``, their ``positions`` and the ``slots`` to keep them in are ``[batch, new]``.
+        ``visible`` is ``[batch, new, all slots]``, and should include each token's own slot.
+        """
+        x = self.decoder.place(self._embed(tokens), positions, True)
+        past = []
+        for layer, earlier, source in zip(self.decoder.layers, cache.past, cache.source, strict=True):
+            past.append(earlier.write(slots, layer.self_attention.keys_values(x)))
+            x = layer(x, (past[-1], visible), (source, cache.source_mask[:, None]), True)
+        return x, cache._replace(past=tuple(past))
+
+    def logits(self, states: Array) -> Array:
+        """Over the vocabulary and then the extra tokens."""
+        words = self.word_logits(states)
+        return jnp.concatenate([words, self.extra_logits(states)], -1) if self.extra_tokens else words
+
+    def word_logits(self, states: Array) -> Array:
+        return project(states, self.embedding).astype(jnp.float32) + self.logits_bias
+
+    def extra_logits(self, states: Array) -> Array:
+        return project(states.astype(jnp.float32), self.extra_embedding)
+
+    def _embed(self, tokens: Array) -> Array:
+        # An id outside both tables gives NaN rather than some other token.
+        embedded = jnp.take(self.embedding, tokens, axis=0)
+        if self.extra_tokens:
+            extra = tokens - self.config.vocab_size
+            from_extra = jnp.take(self.extra_embedding, jnp.maximum(extra, 0), axis=0)
+            embedded = jnp.where(extra[..., None] >= 0, from_extra, embedded)
+        return embedded * (math.sqrt(self.config.d_model) if self.config.scale_embedding else 1.0)

@@ -1,0 +1,106 @@
+"""Beam search over tokens, as one compiled loop."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jtemporal.nn.bart import Bart, Cache
+from jtemporal.nn.layers import Params
+
+
+class Hypotheses(NamedTuple):
+    """``tokens`` is ``[batch, beams, max_length]``, from the decoder's start token on and padded."""
+
+    tokens: Array
+    log_probability: Array
+    score: Array  # the log-probability over length ** length_penalty; -inf for an empty place
+
+
+class _Search(NamedTuple):
+    step: Array
+    cache: Cache
+    visible: Array
+    live: Hypotheses
+    finished: Hypotheses
+    done: Array
+
+
+def take_beams(x: Array, beams: Array) -> Array:
+    """``x[row, beams[row]]`` for each row."""
+    return jax.vmap(lambda row, chosen: row[chosen])(x, beams)
+
+
+def _best(hypotheses: Hypotheses, count: int) -> tuple[Hypotheses, Array]:
+    chosen = lax.top_k(hypotheses.score, count)[1]
+    return jax.tree.map(lambda x: take_beams(x, chosen), hypotheses), chosen
+
+
+@functools.partial(jax.jit, static_argnames=("model", "max_length", "beam_size"))
+def beam_search(
+    model: Bart,
+    params: Params,
+    source: Array,
+    source_mask: Array,
+    *,
+    max_length: int,
+    beam_size: int = 4,
+    length_penalty: float = 1.0,
+) -> Hypotheses:
+    """The ``beam_size`` best outputs for each source, best first.
+
+    As BART's checkpoints ask of transformers' ``generate``, the first token is ``<s>``, the last possible one
+    is ``</s>``, and a search ends once ``beam_size`` hypotheses have. Repeated n-grams are not banned.
+    """
+    config, variables, batch = model.config, {"params": params}, len(source)
+    if beam_size < 1 or not 3 <= max_length <= config.max_position_embeddings + 1:
+        raise ValueError(
+            f"beam_size must be positive, and max_length in 3..{config.max_position_embeddings + 1}"
+        )
+    beams, all_slots = jnp.arange(beam_size), jnp.arange(max_length * beam_size)
+
+    def advance(search: _Search) -> _Search:
+        step, live = search.step, search.live
+        slots = jnp.broadcast_to(step * beam_size + beams, (batch, beam_size))
+        visible = search.visible | (slots[..., None] == all_slots)
+        new = (live.tokens[..., step], jnp.full_like(slots, step), slots, visible)
+        states, cache = model.apply(variables, search.cache, *new, method="extend")
+        log_probabilities = jax.nn.log_softmax(model.apply(variables, states, method="logits"))
+        vocabulary = log_probabilities.shape[-1]
+        forced = jnp.where(step == 0, config.bos_token_id, config.eos_token_id)
+        only_forced = jnp.where(jnp.arange(vocabulary) == forced, 0, -jnp.inf)
+        log_probabilities = jnp.where((step == 0) | (step == max_length - 2), only_forced, log_probabilities)
+
+        # Twice the beam, so that enough go on even if every hypothesis could end here.
+        totals, flat = lax.top_k(
+            (live.log_probability[..., None] + log_probabilities).reshape(batch, -1), 2 * beam_size
+        )
+        parents, tokens = jnp.divmod(flat, vocabulary)
+        extended = take_beams(live.tokens, parents).at[..., step + 1].set(tokens)
+        ends = tokens == config.eos_token_id
+
+        counts = ends & (jnp.arange(2 * beam_size) < beam_size) & ~search.done[:, None]
+        ended = Hypotheses(
+            extended, totals, jnp.where(counts, totals / (step + 1.0) ** length_penalty, -jnp.inf)
+        )
+        finished, _ = _best(jax.tree.map(lambda *x: jnp.concatenate(x, 1), search.finished, ended), beam_size)
+        going_on = jnp.where(ends, -jnp.inf, totals)
+        live, chosen = _best(Hypotheses(extended, going_on, going_on), beam_size)
+        visible = take_beams(visible, take_beams(parents, chosen))
+        return _Search(step + 1, cache, visible, live, finished, jnp.isfinite(finished.score).all(-1))
+
+    tokens = jnp.full((batch, beam_size, max_length), config.pad_token_id, jnp.int32)
+    tokens = tokens.at[..., 0].set(config.decoder_start_token_id)
+    nothing = jnp.full((batch, beam_size), -jnp.inf, jnp.float32)
+    first = nothing.at[:, 0].set(0)
+    search = _Search(
+        step=jnp.int32(0),
+        cache=model.apply(variables, source, source_mask, len(all_slots), method="start_cache"),
+        visible=jnp.zeros((batch, beam_size, len(all_slots)), bool),
+        live=Hypotheses(tokens, first, first),
+        finished=Hypotheses(tokens, nothing, nothing),
+        done=jnp.zeros(batch, bool),
+    )
+    return lax.while_loop(lambda s: (s.step < max_length - 1) & ~s.done.all(), advance, search).finished

@@ -1,0 +1,106 @@
+"""The parts of a transformer layer."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import DTypeLike
+
+Params = dict[str, Any]
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "gelu": lambda x: x * (0.5 + 0.5 * jax.lax.erf(x * math.sqrt(0.5))),  # jax.nn.gelu's erfc is slower
+    "gelu_new": functools.partial(jax.nn.gelu, approximate=True),
+    "relu": jax.nn.relu,
+    "silu": jax.nn.silu,
+}
+INITIALISER = nn.initializers.normal(0.02)
+LORA_SCALE = 2.0
+
+
+def project(x: Array, weight: Array) -> Array:
+    """``x @ weight.T`` in the type of ``x``, as one plain matrix product."""
+    return (x.reshape(-1, x.shape[-1]) @ weight.astype(x.dtype).T).reshape(*x.shape[:-1], len(weight))
+
+
+def lora_down(key: Array, shape: tuple[int, int]) -> Array:
+    bound = shape[1] ** -0.5
+    return jax.random.uniform(key, shape, jnp.float32, -bound, bound)
+
+
+class Linear(nn.Module):
+    """y = x Wᵀ + b, plus 2 x Aᵀ Bᵀ when ``lora_rank`` is positive (LoRA, Hu et al. 2021).
+
+    W is ``[out, in]``, as checkpoints store it.
+    """
+
+    features: int
+    lora_rank: int = 0
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        y = project(x, self.param("weight", INITIALISER, (self.features, x.shape[-1])))
+        if self.lora_rank:
+            down = self.param("lora_down", lora_down, (self.lora_rank, x.shape[-1]))
+            up = self.param("lora_up", nn.initializers.zeros, (self.features, self.lora_rank))
+            y += project(LORA_SCALE * project(x, down), up)
+        return y + self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
+
+
+def layer_norm(dtype: DTypeLike) -> nn.LayerNorm:
+    return nn.LayerNorm(epsilon=1e-5, dtype=dtype, use_fast_variance=False)
+
+
+class KeysValues(NamedTuple):
+    """What attention looks at: two arrays of ``[batch, heads, slots, head width]``."""
+
+    keys: Array
+    values: Array
+
+    def write(self, slots: Array, new: "KeysValues") -> "KeysValues":
+        """Stores ``new`` at ``slots`` (``[batch, tokens]``). A slot past the end stores nothing."""
+        put = jax.vmap(lambda old, slots, new: old.at[:, slots].set(new, mode="drop"))
+        return KeysValues(put(self.keys, slots, new.keys), put(self.values, slots, new.values))
+
+
+class Attention(nn.Module):
+    width: int
+    heads: int
+    dropout: float
+    lora_rank: int
+
+    def setup(self) -> None:
+        self.query, self.key, self.value, self.output = (Linear(self.width, self.lora_rank) for _ in range(4))
+        self.drop = nn.Dropout(self.dropout)
+
+    def keys_values(self, x: Array) -> KeysValues:
+        return KeysValues(self._by_head(self.key(x)), self._by_head(self.value(x)))
+
+    def __call__(self, x: Array, context: KeysValues, visible: Array, deterministic: bool) -> Array:
+        """``visible`` is ``[batch, queries or 1, slots]``."""
+        queries = self._by_head(self.query(x)) * (self.width // self.heads) ** -0.5
+        scores = jnp.einsum("bhqd,bhkd->bhqk", queries, context.keys, preferred_element_type=jnp.float32)
+        weights = jax.nn.softmax(jnp.where(visible[:, None], scores, -1e30)).astype(x.dtype)
+        mixed = jnp.einsum("bhqk,bhkd->bhqd", self.drop(weights, deterministic), context.values)
+        return self.output(mixed.swapaxes(1, 2).reshape(x.shape))
+
+    def _by_head(self, x: Array) -> Array:
+        return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2)
+
+
+class FeedForward(nn.Module):
+    width: int
+    activation: str
+    dropout: float
+    lora_rank: int
+
+    @nn.compact
+    def __call__(self, x: Array, deterministic: bool) -> Array:
+        hidden = ACTIVATIONS[self.activation](Linear(self.width, self.lora_rank, name="expand")(x))
+        hidden = nn.Dropout(self.dropout)(hidden, deterministic)
+        return Linear(x.shape[-1], self.lora_rank, name="contract")(hidden)
