@@ -1,0 +1,44 @@
+"""JSON: an object for each sequence, one a line or all in an array."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from jtemporal.data.events import EventSequence, as_events
+from jtemporal.errors import InputError, require
+
+_SPACE = re.compile(r"\s*")
+
+
+def parse(text: str, name: str) -> list[EventSequence]:
+    return [
+        _sequence(record, number, place) for number, (place, record) in enumerate(_records(text, name), 1)
+    ]
+
+
+def _records(text: str, name: str) -> Iterator[tuple[str, object]]:
+    decoder, line, counted, end = json.JSONDecoder(), 1, 0, 0
+    while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        place = f"{name}, line {line}"
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            where = f"line {error.lineno}, column {error.colno}"
+            raise InputError(f"{place}: not valid JSON: {error.msg} ({where})") from error
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"{place}: the JSON is nested too deeply, or holds too long a number") from error
+        if isinstance(value, list) and value:
+            yield from ((f"{place}, item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield place, value
+
+
+def _sequence(record: object, number: int, place: str) -> EventSequence:
+    if not isinstance(record, dict) or "events" not in record:
+        raise InputError(f'{place}: expected an object such as {{"id": "s1", "events": ["…", "…"]}}')
+    identifier = record.get("id")
+    require(isinstance(identifier, str | int | None), f'{place}: "id" must be a string or a whole number')
+    return EventSequence(
+        str(number if identifier is None else identifier), as_events(record["events"], place), place
+    )

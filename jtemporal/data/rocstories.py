@@ -1,0 +1,53 @@
+"""ROCStories (Mostafazadeh et al. 2016), and this project's splits of it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from jtemporal.data.events import EventSequence
+from jtemporal.data.formats import read_sequences
+from jtemporal.data.text import read_text
+from jtemporal.errors import require
+
+_DEV_STORIES, _TEST_STORIES = 500, 1000
+
+
+def read(root: Path, split: str) -> list[EventSequence]:
+    """Dev is the end of valid.tsv, test the end of test.tsv, and train the rest less the CaTeRS stories."""
+    require(split in ("train", "dev", "test"), f"the split must be train, dev or test, not {split!r}")
+    files = [root / "rocstories" / name for name in ("valid.tsv", "test.tsv")]
+    for file in files:
+        require(
+            file.exists(), f"{file}: no such file; set JTEMPORAL_DATA to the folder that holds the corpora"
+        )
+    if split == "dev":
+        return read_sequences(files[0])[-_DEV_STORIES:]
+    if split == "test":
+        return read_sequences(files[1])[-_TEST_STORIES:]
+    stories = read_sequences(files[0])[:-_DEV_STORIES] + read_sequences(files[1])[:-_TEST_STORIES]
+    return without(stories, _caters_stories(root / "caters"))
+
+
+def without(stories: list[EventSequence], held_out: Iterable[Iterable[str]]) -> list[EventSequence]:
+    """Drops each story that shares two sentences with one held-out story, case and punctuation aside."""
+    owners = defaultdict(set)
+    for index, sentences in enumerate(held_out):
+        for sentence in sentences:
+            owners[_normalised(sentence)].add(index)
+
+    def is_held_out(story: EventSequence) -> bool:
+        sentences = {_normalised(event.text) for event in story.events} - {""}
+        return any(count > 1 for count in Counter(i for s in sentences for i in owners.get(s, ())).values())
+
+    return [story for story in stories if not is_held_out(story)]
+
+
+def _caters_stories(folder: Path) -> list[list[str]]:
+    files = sorted(folder.glob("*/*.txt"))
+    require(files, f"{folder}: CaTeRS is needed too, to keep its test stories out of training")
+    return [story.split("\n") for file in files for story in read_text(file).split("***")]
+
+
+def _normalised(sentence: str) -> str:
+    return re.sub(r"\W", "", sentence.lower())

@@ -1,0 +1,141 @@
+"""CSV and TSV: a sequence a row, with or without a header."""
+
+import csv
+import io
+import logging
+import re
+from typing import NamedTuple
+
+from jtemporal.data.events import EventSequence, as_events
+from jtemporal.errors import InputError, require
+
+logger = logging.getLogger(__name__)
+
+# Column names are compared in lower case, with only their letters and digits.
+_EVENT_COLUMN = re.compile(r"(?:input)?(?:event|sentence|sent|step|e|s)(\d+)")
+_ID_COLUMNS = ("id", "storyid", "inputstoryid", "sequenceid")
+_TITLE_COLUMNS = ("title", "storytitle")
+_CLOZE_ANSWER, _CLOZE_ENDING = "answerrightending", "randomfifthsentencequiz"
+_ROWS_ABOVE_HEADER = 10
+
+
+class _Row(NamedTuple):
+    place: str
+    cells: list[str]
+
+
+def parse(text: str, name: str, delimiter: str) -> list[EventSequence]:
+    """``delimiter`` is the one that the file's ending suggests; the text may show another."""
+    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint
+        text, delimiter = text[declared.end() - 1 :], declared[1]
+    else:
+        delimiter = _delimiter(text, delimiter)
+    rows = _rows(text, name, delimiter)
+    for index, row in enumerate(rows[:_ROWS_ABOVE_HEADER]):
+        if _is_header(row.cells) and all(_filled(above) < _filled(row) for above in rows[:index]):
+            return _under_header(row, rows[index + 1 :])
+    _refuse_doubtful_start(rows)
+    return [_sequence(str(number), row.cells, row.place) for number, row in enumerate(rows, 1)]
+
+
+def _delimiter(text: str, suggested: str) -> str:
+    """Prose has few tabs, and a space after its commas and semicolons. Delimiters are the other way."""
+    unquoted = re.sub(r'"[^"\n]*"', "x", text[:100_000])
+    lines = [line for line in unquoted.split("\n") if line.strip()]
+    if sum("\t" in line for line in lines) > (0 if suggested == "\t" else len(lines) / 2):
+        return "\t"
+    bare = {mark: len(re.findall(rf"{mark}(?![ \d])|(?<!\d){mark}\d", unquoted)) for mark in ",;"}
+    if any(bare.values()):
+        return max(bare, key=bare.__getitem__)
+    return ";" if suggested == "," and all(";" in line for line in lines) else suggested
+
+
+def _rows(text: str, name: str, delimiter: str) -> list[_Row]:
+    def split(literal: bool) -> list[_Row]:
+        quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+        reader = csv.reader(
+            io.StringIO(text), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True
+        )
+        rows, line = [], 1
+        try:
+            for cells in reader:
+                rows.append(_Row(f"{name}, line {line}", [cell.strip() for cell in cells]))
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{name}, line {line}: cannot split the row; check its quotes ({error})"
+            ) from error
+        return [row for row in rows if any(row.cells)]
+
+    if delimiter != "\t":
+        return split(literal=False)
+    # Spreadsheets quote the cells of a TSV, most other programs do not. Then quotes do not pair up by cell.
+    try:
+        rows = split(literal=False)
+    except InputError:
+        return split(literal=True)
+    return split(literal=True) if any("\t" in cell for row in rows for cell in row.cells) else rows
+
+
+def _key(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.lower())
+
+
+def _filled(row: _Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _is_header(cells: list[str]) -> bool:
+    return any(_EVENT_COLUMN.fullmatch(_key(cell)) and not cell.endswith(".") for cell in cells)
+
+
+def _refuse_doubtful_start(rows: list[_Row]) -> None:
+    """A title or an unknown header must not pass for events."""
+    if len(rows) < 2:
+        return
+    first, cells_below = rows[0], [cell for row in rows[1:] for cell in row.cells if cell]
+    like_title = _filled(first) == 1 and all(_filled(row) > 1 for row in rows[-2:] if row is not first)
+    sentences_below = sum(" " in cell for cell in cells_below) > len(cells_below) / 2
+    like_header = sentences_below and all(re.fullmatch(r"\w*(?: \d+)?", cell) for cell in first.cells)
+    require(
+        not (like_title or like_header),
+        f"{first.place}: cannot tell whether this row holds events or is a title or header; remove it, or "
+        "give the file a header such as id,event1,event2",
+    )
+
+
+def _under_header(header: _Row, rows: list[_Row]) -> list[EventSequence]:
+    keys = [_key(cell) for cell in header.cells]
+    numbered = [
+        (int(match[1]), index) for index, key in enumerate(keys) if (match := _EVENT_COLUMN.fullmatch(key))
+    ]
+    require(len(dict(numbered)) == len(numbered), f"{header.place}: two event columns have the same number")
+    event_keys = [keys[index] for _, index in sorted(numbered)]
+    known = {"", *event_keys, *_ID_COLUMNS, *_TITLE_COLUMNS}
+    if _CLOZE_ANSWER in keys:
+        known |= {_CLOZE_ANSWER, f"{_CLOZE_ENDING}1", f"{_CLOZE_ENDING}2"}
+    if unknown := [cell for cell, key in zip(header.cells, keys, strict=True) if key not in known]:
+        logger.warning("%s: these columns are not read as events: %s", header.place, ", ".join(unknown))
+
+    width = max(index for index, key in enumerate(keys) if key) + 1
+    sequences = []
+    for number, row in enumerate((row for row in rows if row.cells != header.cells), 1):
+        require(
+            not any(row.cells[width:]),
+            f"{row.place}: has more cells than the header's {width}; is a delimiter inside an event unquoted?",
+        )
+        cells = dict(zip(keys, row.cells, strict=False))
+        texts = [cells.get(key, "") for key in event_keys]
+        if _CLOZE_ANSWER in keys:
+            ending = cells.get(_CLOZE_ENDING + cells.get(_CLOZE_ANSWER, "").removesuffix(".0"), "")
+            require(
+                ending, f"{row.place}: AnswerRightEnding must be 1 or 2, and name an ending that is there"
+            )
+            texts.append(ending)
+        identifier = next((cells[key] for key in _ID_COLUMNS if cells.get(key)), str(number))
+        sequences.append(_sequence(identifier, texts, row.place))
+    return sequences
+
+
+def _sequence(identifier: str, cells: list[str], place: str) -> EventSequence:
+    return EventSequence(identifier, as_events([cell for cell in cells if cell], place), place)

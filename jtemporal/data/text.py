@@ -1,0 +1,58 @@
+"""The one way in which a user's file becomes text."""
+
+import codecs
+import re
+import sys
+from pathlib import Path
+
+from jtemporal.errors import InputError
+
+STANDARD_INPUT = Path("-")
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def read_text(path: Path) -> str:
+    """Reads UTF-8, UTF-16, UTF-32 or Windows-1252, and turns every line end into ``\\n``."""
+    name = name_of(path)
+    try:
+        content = sys.stdin.buffer.read() if path == STANDARD_INPUT else path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from error
+    try:
+        text = content.decode(_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}, line {line}: the text's encoding is broken; save it as UTF-8") from error
+    text = re.sub(r"\r+\n?", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
+    if control := _CONTROL.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise InputError(
+            f"{name}, line {line}: holds the control character {control[0]!r}; is this a text file?"
+        )
+    return text
+
+
+def _encoding(content: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if content.startswith(mark):
+            return encoding
+    even, odd = content[0::2].count(0), content[1::2].count(0)
+    if max(even, odd) > len(content) / 4:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    # One well-formed multi-byte character marks UTF-8, even if damaged elsewhere.
+    return "cp1252" if content.decode("utf-8", "ignore").isascii() else "utf-8"
+
+
+def numbered_lines(text: str) -> list[tuple[int, str]]:
+    """The lines that are not blank, stripped."""
+    return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]

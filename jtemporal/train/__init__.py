@@ -1,0 +1,1 @@
+"""Training that is handed a loss and batches, and knows no model."""

@@ -1,0 +1,48 @@
+"""The folder that a run writes to."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from jtemporal.errors import InputError, require
+from jtemporal.files import check_format_version, read_json, write_json
+
+FORMAT_VERSION = 1
+_RECORD, _LOCK = "run.json", ".lock"
+
+
+@contextlib.contextmanager
+def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
+    """Holds ``folder`` for a run, if it is empty or holds an earlier start of the same run."""
+    require(folder.is_dir() or not folder.exists(), f"{folder}: is a file, not a folder")
+    record = folder / _RECORD
+    folder.mkdir(parents=True, exist_ok=True)
+    others = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    require(
+        record.exists() or not others, f"{folder}: holds something other than a training run; choose another"
+    )
+    try:
+        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder}: another run is still going here") from None
+    with lock:
+        # A start that saved nothing has nothing to protect, and may have failed for its settings.
+        if any(folder.glob("checkpoints/*")) or (folder / "config.json").exists():
+            _require_same(record, settings)
+        else:
+            write_json(record, {"format_version": FORMAT_VERSION, "settings": settings})
+        yield
+
+
+def _require_same(record: Path, settings: dict[str, Any]) -> None:
+    earlier = read_json(record)
+    check_format_version(record, earlier, FORMAT_VERSION)
+    changes = [
+        f"{name} was {value!r} and is now {settings.get(name)!r}"
+        for name, value in earlier.get("settings", {}).items()
+        if settings.get(name) != value
+    ]
+    require(not changes, f"{record.parent}: holds another run ({'; '.join(changes)}); choose another folder")
