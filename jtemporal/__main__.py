@@ -1,0 +1,3 @@
+from jtemporal.cli import main
+
+main()

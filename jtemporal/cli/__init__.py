@@ -1,0 +1,51 @@
+"""The command line. Commands import JAX only once they run, so that help and usage errors are instant."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+import tyro
+
+from jtemporal.cli.evaluate import Evaluate
+from jtemporal.cli.order import Order
+from jtemporal.cli.train import Train
+from jtemporal.errors import InputError
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since a progress bar swaps the stream to print above itself.
+        print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments == ["--version"]:
+        print(f"jtemporal {metadata.version('jtemporal')}")
+        return
+    command = tyro.extras.subcommand_cli_from_dict(
+        {"order": Order, "train": Train, "evaluate": Evaluate},
+        prog="jtemporal",
+        description="Puts events in time order.",
+        args=arguments,
+        config=(tyro.conf.OmitSubcommandPrefixes, tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
+    )
+    logger, handler = logging.getLogger("jtemporal"), _ToStandardError()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        command.run()
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True

@@ -1,0 +1,101 @@
+"""EOT's settings."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from jtemporal.errors import require
+from jtemporal.nn.pooling import Pooling
+
+Cuts = Literal["argmax", "gold"]
+Precision = Literal["float32", "bfloat16"]
+
+
+def _require_at_least(config: object, least: int, *names: str) -> None:
+    for name in names:
+        value = getattr(config, name)
+        require(least <= value < math.inf, f"{name} must be {least} or more, not {value}")
+
+
+def _require_among(config: object, name: str, choices: object) -> None:
+    value = getattr(config, name)
+    require(value in get_args(choices), f"{name} must be one of {get_args(choices)}, not {value!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossConfig:
+    """The defaults are the paper's Eq. 7.
+
+    Attributes:
+        alpha: the weight of the transport loss. Zero leaves it out.
+        pooling: how an event's word states become one vector.
+        cuts: whether the decoder's states are cut into events at the tags that it predicts or the true ones.
+        tag_weight: the weight in the likelihood of the token that picks the next event.
+    """
+
+    alpha: float = 0.1
+    pooling: Pooling = "mean"
+    cuts: Cuts = "argmax"
+    tag_weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        _require_at_least(self, 0, "alpha", "tag_weight")
+        _require_among(self, "pooling", Pooling)
+        _require_among(self, "cuts", Cuts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig:
+    """The defaults suit a laptop.
+
+    Attributes:
+        base: the BART checkpoint to start from, as a hub name or a folder.
+        lora_rank: of the adapters that are trained beside the tags. Zero fine-tunes every weight instead.
+        dropout: whether to use the checkpoint's dropout. A short run sees no sequence twice and needs none.
+        deletion: the chance that an event is left out of the input.
+        max_events: how many tags [E1], [E2], … the model gets.
+        dtype: what BART computes in. Weights and the solver stay float32.
+    """
+
+    base: str = "facebook/bart-base"
+    steps: int = 150
+    batch_size: int = 8
+    learning_rate: float = 1e-3
+    warmup_steps: int = 10
+    weight_decay: float = 0.0
+    adam_beta2: float = 0.99
+    lora_rank: int = 8
+    dropout: bool = False
+    deletion: float = 0.15
+    max_events: int = 32
+    dtype: Precision = "float32"
+    seed: int = 0
+    checkpoint_every: int = 50
+    loss: LossConfig = LossConfig(tag_weight=10.0)
+
+    def __post_init__(self) -> None:
+        _require_at_least(
+            self, 0, "learning_rate", "warmup_steps", "weight_decay", "lora_rank", "deletion", "seed"
+        )
+        _require_at_least(self, 1, "steps", "batch_size", "max_events", "checkpoint_every")
+        _require_among(self, "dtype", Precision)
+        require(self.deletion <= 1, f"deletion is a probability, not {self.deletion}")
+        require(0 <= self.adam_beta2 < 1, f"adam_beta2 must be from 0 to below 1, not {self.adam_beta2}")
+        require(self.seed < 2**32, f"seed must be below 2**32, not {self.seed}")
+
+
+PRESETS = {
+    "laptop": TrainConfig(),
+    "paper": TrainConfig(
+        base="facebook/bart-large",
+        steps=20_000,
+        batch_size=64,
+        learning_rate=1e-5,
+        warmup_steps=500,
+        adam_beta2=0.999,
+        lora_rank=0,
+        dropout=True,
+        checkpoint_every=2000,
+        loss=LossConfig(),
+    ),
+}

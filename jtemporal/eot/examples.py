@@ -1,0 +1,129 @@
+"""From events to tokens: tagging, shuffling, deletion and padding.
+
+An input event is ``[Ei] text``. An output event is ``[Ei] predicate [A] text``, with a plain ``[E]`` if the
+input lacks it, and with nothing before ``[A]`` if its predicate is unknown.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jax import Array
+from tokenizers import Tokenizer
+
+from jtemporal.data import EventSequence
+from jtemporal.errors import require
+from jtemporal.nn import BartConfig
+
+# Places among the model's extra tokens. Saved models depend on them.
+ARGUMENTS_TAG, NEW_EVENT_TAG, FIRST_EVENT_TAG = 0, 1, 2
+NO_EVENT = -1
+
+
+class EventTokens(NamedTuple):
+    predicate: list[int]
+    text: list[int]
+
+
+class Example(NamedTuple):
+    source: list[int]
+    source_events: list[int]
+    labels: list[int]
+
+
+class Batch(NamedTuple):
+    """Padded examples, as ``[batch, length]`` arrays. A row with no labels is padding itself."""
+
+    source: Array | np.ndarray
+    source_mask: Array | np.ndarray
+    source_events: Array | np.ndarray  # which input event each token is a word of, or −1
+    labels: Array | np.ndarray
+    label_mask: Array | np.ndarray
+
+
+@dataclass(frozen=True)
+class Tagger:
+    """Writes events as token ids. Tags are ids past the vocabulary, so no text can ever turn into one."""
+
+    tokenizer: Tokenizer
+    config: BartConfig
+    max_events: int
+
+    def words(self, text: str) -> list[int]:
+        return self.tokenizer.encode(
+            "".join(f" {word}" for word in text.split()), add_special_tokens=False
+        ).ids
+
+    def tokenize(self, sequence: EventSequence) -> list[EventTokens]:
+        """Raises ``InputError`` for a sequence that the model cannot hold whole."""
+        place, count, most = sequence.place, len(sequence.events), self.config.max_position_embeddings
+        require(count, f"{place}: there are no events")
+        require(
+            count <= self.max_events,
+            f"{place}: {count} events, but the model holds at most {self.max_events}",
+        )
+        events = [
+            EventTokens(self.words(event.predicate or ""), self.words(event.text))
+            for event in sequence.events
+        ]
+        length = len(self.example(events, range(count)).labels)
+        require(
+            length <= most, f"{place}: {length} tokens with their tags, but the model holds at most {most}"
+        )
+        highest = max((token for event in events for token in event.predicate + event.text), default=0)
+        require(highest < self.config.vocab_size, f"{place}: holds token {highest}, which the model lacks")
+        return events
+
+    def output_event(self, event: EventTokens, input_index: int | None) -> list[int]:
+        tag = NEW_EVENT_TAG if input_index is None else FIRST_EVENT_TAG + input_index
+        return [
+            self.config.vocab_size + tag,
+            *event.predicate,
+            self.config.vocab_size + ARGUMENTS_TAG,
+            *event.text,
+        ]
+
+    def example(self, events: Sequence[EventTokens], shown: Sequence[int]) -> Example:
+        """The input lists ``events[i] for i in shown``; the labels list all ``events`` in their own order."""
+        config = self.config
+        source, source_events = [config.bos_token_id], [NO_EVENT]
+        for input_index, index in enumerate(shown):
+            source += [config.vocab_size + FIRST_EVENT_TAG + input_index, *events[index].text]
+            source_events += [NO_EVENT] + [input_index] * len(events[index].text)
+        input_indices = {index: input_index for input_index, index in enumerate(shown)}
+        labels = [config.bos_token_id]
+        for index, event in enumerate(events):
+            labels += self.output_event(event, input_indices.get(index))
+        return Example(
+            [*source, config.eos_token_id], [*source_events, NO_EVENT], [*labels, config.eos_token_id]
+        )
+
+
+def corrupt(rng: np.random.Generator, count: int, deletion: float = 0.15) -> list[int]:
+    """Shuffles ``range(count)``, then deletes each with probability ``deletion``, keeping at least one."""
+    shuffled = rng.permutation(count)
+    return shuffled[rng.random(count) >= deletion].tolist() or [int(shuffled[0])]
+
+
+def padded(rows: Sequence[Sequence[int]], shape: tuple[int, int], fill: int) -> np.ndarray:
+    array = np.full(shape, fill, np.int32)
+    for index, row in enumerate(rows):
+        array[index, : len(row)] = row
+    return array
+
+
+def collate(
+    examples: Sequence[Example], pad_token_id: int, shape: tuple[int, int, int] | None = None
+) -> Batch:
+    """Pads to ``shape``: rows, source length and label length. By default, to the least that fits."""
+    sources, source_events, labels = zip(*examples, strict=True)
+    rows, source_length, label_length = shape or (
+        len(examples),
+        max(map(len, sources)),
+        max(map(len, labels)),
+    )
+    source = padded(sources, (rows, source_length), pad_token_id)
+    label_array = padded(labels, (rows, label_length), pad_token_id)
+    events = padded(source_events, (rows, source_length), NO_EVENT)
+    return Batch(source, source != pad_token_id, events, label_array, label_array != pad_token_id)

@@ -1,0 +1,119 @@
+"""The loss of Eq. 7: token likelihood, plus transport between input and output events."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jtemporal import ot
+from jtemporal.eot.config import LossConfig
+from jtemporal.eot.examples import ARGUMENTS_TAG, FIRST_EVENT_TAG, NEW_EVENT_TAG, NO_EVENT, Batch
+from jtemporal.nn import Bart, pool_events
+from jtemporal.nn.layers import Params
+
+Solver = Callable[[Array, Array, Array], ot.Solution]
+_PAPER = LossConfig()
+
+
+def loss(
+    params: Params,
+    model: Bart,
+    batch: Batch,
+    key: Array | None = None,
+    *,
+    config: LossConfig = _PAPER,
+    solver: Solver = ot.ipot,
+) -> tuple[Array, dict[str, Array]]:
+    """The mean over sequences of Σₜ −log p(labelₜ) + α ⟨T, C⟩, with C the cosine cost between events.
+
+    Args:
+        params: all the model's parameters.
+        model: with the tags as its extra tokens; ``prepare`` makes one.
+        batch: from ``collate``.
+        key: for dropout, which is off without one.
+        config: α, the pooling, the cuts and the weight of tags.
+        solver: any ``(cost, a, b) -> Solution``; its ``cost`` is the transport loss.
+
+    Returns:
+        The loss, and its unweighted parts and other means over the batch.
+    """
+    bart = model.bind({"params": params}, rngs=None if key is None else {"dropout": key})
+    labels, mask = jnp.asarray(batch.labels), jnp.asarray(batch.label_mask)
+    encoded = bart.encode(batch.source, batch.source_mask, key is None)
+    decoded = bart.decode(shifted_right(model, labels), encoded, batch.source_mask, key is None)
+    surprise, predicted = _read_out(bart.word_logits(decoded), bart.extra_logits(decoded), labels, model)
+
+    real = mask.any(-1)
+
+    def mean(per_sequence: Array) -> Array:
+        return jnp.where(real, per_sequence, 0).sum() / jnp.maximum(real.sum(), 1)
+
+    surprise, picks = jnp.where(mask, surprise, 0), mask & _is_event_tag(model, labels)
+    total = mean((surprise * jnp.where(picks, config.tag_weight, 1)).sum(-1))
+    metrics = {
+        "likelihood": mean(surprise.sum(-1)),
+        "tag_accuracy": (picks & (predicted == labels)).sum() / jnp.maximum(picks.sum(), 1),
+    }
+    if config.alpha:
+        output_events = cut_events(model, predicted if config.cuts == "argmax" else labels, mask)
+        inputs, has_input = pool_events(
+            encoded, jnp.asarray(batch.source_events), model.extra_tokens - FIRST_EVENT_TAG, config.pooling
+        )
+        outputs, has_output = pool_events(decoded, output_events, labels.shape[1], config.pooling)
+        solution = solver(ot.cosine_cost(inputs, outputs), _uniform(has_input), _uniform(has_output))
+        metrics |= {"transport": mean(solution.cost), "transport_converged": mean(solution.converged)}
+        total += config.alpha * metrics["transport"]
+    return total, metrics
+
+
+def shifted_right(model: Bart, labels: Array) -> Array:
+    """The decoder's input, such that state t has read the labels before t and predicts label t."""
+    return jnp.roll(labels, 1, axis=-1).at[:, 0].set(model.config.decoder_start_token_id)
+
+
+def cut_events(model: Bart, tokens: Array, mask: Array) -> Array:
+    """The output event of each decoder state, from the token that the state predicts.
+
+    An event tag opens an event. A state that predicts a tag, ``<s>`` or ``</s>`` belongs to none. If that
+    leaves a sequence with no tag or no word, each of its states is an event, as in the paper.
+    """
+    config, opens = model.config, mask & _is_event_tag(model, tokens)
+    marks = jnp.array([config.bos_token_id, config.eos_token_id, config.vocab_size + ARGUMENTS_TAG])
+    is_word = mask & ~opens & ~jnp.isin(tokens, marks)
+    cut = jnp.where(is_word, jnp.cumsum(opens, -1), NO_EVENT)
+    one_each = jnp.where(mask, jnp.arange(tokens.shape[-1]), NO_EVENT)
+    return jnp.where(opens.any(-1, keepdims=True) & is_word.any(-1, keepdims=True), cut, one_each)
+
+
+def _is_event_tag(model: Bart, tokens: Array) -> Array:
+    return tokens >= model.config.vocab_size + NEW_EVENT_TAG
+
+
+def _read_out(words: Array, tags: Array, labels: Array, model: Bart) -> tuple[Array, Array]:
+    """−log p(label), and the argmax, for which the pad id stands in wherever it is an ordinary word.
+
+    Joining the two sets of logits, or a full argmax, would each be a slow pass over the vocabulary.
+    """
+    config = model.config
+    best_word = lax.stop_gradient(words).max(-1)
+    word_total = best_word + jnp.log(jnp.exp(words - best_word[..., None]).sum(-1))
+    total = jnp.logaddexp(word_total, jax.nn.logsumexp(tags, -1))
+
+    def at(logits: Array, ids: Array) -> Array:
+        return jnp.where(ids[..., None] == jnp.arange(logits.shape[-1]), logits, 0).sum(-1)
+
+    surprise = total - at(words, labels) - at(tags, labels - config.vocab_size)
+    predicted = jnp.select(
+        [
+            tags.max(-1) > best_word,
+            *(words[..., id_] >= best_word for id_ in (config.bos_token_id, config.eos_token_id)),
+        ],
+        [config.vocab_size + tags.argmax(-1), config.bos_token_id, config.eos_token_id],
+        config.pad_token_id,
+    )
+    return surprise, predicted
+
+
+def _uniform(present: Array) -> Array:
+    return present / jnp.maximum(present.sum(-1, keepdims=True), 1)

@@ -1,0 +1,101 @@
+import functools
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from scipy.special import log_softmax
+
+from jtemporal import eot
+from jtemporal.data import Event, EventSequence
+from jtemporal.eot.objective import cut_events
+
+A, E, E1, E2 = range(400, 404)
+
+
+@pytest.fixture(scope="module")
+def examples_(untrained):
+    events = Event("She woke up", "woke"), Event("She made some tea"), Event("She left", "left")
+    tokens = untrained.tagger.tokenize(EventSequence("s", events))
+    return [untrained.tagger.example(tokens, [2, 0]), untrained.tagger.example(tokens[:2], [1, 0])]
+
+
+def run(model, batch, params=None, **config):
+    function = functools.partial(eot.loss, config=eot.LossConfig(**config))
+    return jax.jit(function, static_argnums=1)(params or model.params, model.bart, batch)
+
+
+def by_hand(model, params, example, cut_at):
+    """Eq. 6 and Eq. 5 for one example, with loops and an exact assignment."""
+
+    @jax.jit
+    def forward(source, decoder_input):
+        bart = model.bart.bind({"params": params})
+        encoded = bart.encode(source, source >= 0)
+        decoded = bart.decode(decoder_input, encoded, source >= 0)
+        return encoded[0], decoded[0], bart.logits(decoded)[0]
+
+    encoded, decoded, logits = map(
+        np.float64, forward(np.array([example.source]), np.array([[2, *example.labels[:-1]]]))
+    )
+    surprise = -log_softmax(logits, -1)[np.arange(len(logits)), example.labels]
+
+    def means(states, tokens):
+        groups = [[]]
+        for state, token in zip(states, tokens, strict=True):
+            if token >= E:
+                groups.append([])
+            elif token not in (0, 2, A):
+                groups[-1].append(state)
+        return [np.mean(group, 0) for group in groups if group] if len(groups) > 1 else list(states)
+
+    inputs = means(encoded, example.source)
+    outputs = means(decoded, example.labels if cut_at == "gold" else logits.argmax(-1))
+    cost = np.kron(cdist(inputs, outputs, "cosine"), np.ones((len(outputs), len(inputs))))
+    return surprise, cost[linear_sum_assignment(cost)].mean(), len(outputs)
+
+
+@pytest.mark.parametrize(("cuts", "word_bias"), [("gold", 0), ("argmax", -1.5), ("argmax", 50)])
+def test_loss_is_equation_7(untrained, examples_, cuts, word_bias):
+    params = {**untrained.params, "logits_bias": untrained.params["logits_bias"].at[2].set(0) + word_bias}
+    parts = [by_hand(untrained, params, example, cuts) for example in examples_]
+    assert (parts[0][2] == len(examples_[0].labels)) == (word_bias == 50)  # only then is no tag predicted
+    likelihood, transport = np.mean([p[0].sum() for p in parts]), np.mean([p[1] for p in parts])
+    # An empty row and spare columns must count for nothing.
+    loss, metrics = run(untrained, eot.collate(examples_, 1, (3, 30, 40)), params, cuts=cuts)
+    assert_allclose(metrics["likelihood"], likelihood, rtol=1e-5)
+    assert_allclose(metrics["transport"], transport, atol=1e-3)
+    assert_allclose(loss, likelihood + 0.1 * transport, atol=1e-3)
+    assert metrics["transport_converged"] == 1
+
+
+def test_tag_weight_counts_the_tokens_that_pick_an_event(untrained, examples_):
+    surprise, _, _ = by_hand(untrained, untrained.params, examples_[0], "gold")
+    loss, _ = run(untrained, eot.collate(examples_[:1], 1), alpha=0.0, tag_weight=10.0)
+    assert_allclose(loss, surprise.sum() + 9 * surprise[np.array(examples_[0].labels) >= E].sum(), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("predicted", "expected"),
+    [
+        ([0, E2, 7, A, 8, E, 9, 2, 9], [-1, -1, 1, -1, 1, -1, 2, -1, -1]),
+        ([0, 7, 8, E1, 9, 9, 9, 9, E1], [-1, 0, 0, -1, 1, 1, 1, 1, -1]),
+        ([0, 7, 8, A, 9, 9, 9, 2, E1], [0, 1, 2, 3, 4, 5, 6, 7, -1]),
+        ([E1] * 9, [0, 1, 2, 3, 4, 5, 6, 7, -1]),
+    ],
+    ids=["tags", "words before the first tag", "no tag", "no word"],
+)
+def test_a_state_goes_with_the_token_that_it_predicts(untrained, predicted, expected):
+    assert cut_events(untrained.bart, np.array([predicted]), np.arange(9)[None] < 8).tolist() == [expected]
+
+
+def test_the_transport_loss_reaches_encoder_and_decoder(untrained, examples_):
+    batch = eot.collate(examples_, 1, (3, 30, 40))
+    gradient = jax.jit(jax.grad(lambda params: eot.loss(params, untrained.bart, batch)[1]["transport"]))(
+        untrained.params
+    )
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))
+    for stack in ("encoder", "decoder"):
+        assert np.abs(gradient[stack]["layers_0"]["feed_forward"]["expand"]["weight"]).max() > 1e-4
