@@ -1,0 +1,116 @@
+"""Times EOT's training step against PyTorch's, and what the transport loss adds to it.
+
+python benchmarks/eot_step.py --data rocstories
+
+PyTorch gets the easier job: no transport loss, and each batch padded only to its own longest sequence.
+"""
+
+import dataclasses
+import itertools
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import peft
+import torch
+import tyro
+from harness import RESULTS, interleaved, save, timed
+from torch_bart import to_torch
+
+from jtemporal import eot
+from jtemporal.data import load_sequences
+from jtemporal.eot.examples import NEW_EVENT_TAG
+from jtemporal.eot.training import batch_maker, updater
+
+
+def our_step(config: eot.TrainConfig) -> Callable[[eot.Batch], Any]:
+    update, state, _ = updater(eot.prepare(config), config)
+
+    def step(batch: eot.Batch) -> Any:
+        nonlocal state
+        state, metrics = update(state, batch)
+        return state, metrics
+
+    return step
+
+
+def torch_step(model: eot.Model, config: eot.TrainConfig) -> Callable[[eot.Batch], Any]:
+    peer = to_torch(model)
+    if config.lora_rank:  # the tags stay frozen here, which again is less work
+        adapters = peft.LoraConfig(
+            r=config.lora_rank, lora_alpha=2 * config.lora_rank, target_modules="all-linear"
+        )
+        peer = peft.get_peft_model(peer, adapters)
+    peer.train(config.dropout)
+    trainable = [parameter for parameter in peer.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(
+        trainable, config.learning_rate, weight_decay=config.weight_decay, fused=True
+    )
+    bart = model.bart.config
+
+    def step(batch: eot.Batch) -> float:
+        source = torch.tensor(batch.source[:, : batch.source_mask.sum(1).max()]).long()
+        labels = torch.tensor(batch.labels[:, : batch.label_mask.sum(1).max()]).long()
+        shifted = torch.nn.functional.pad(labels[:, :-1], (1, 0), value=bart.decoder_start_token_id)
+        logits = peer(
+            source, attention_mask=source != bart.pad_token_id, decoder_input_ids=shifted, use_cache=False
+        ).logits
+        surprise = torch.nn.functional.cross_entropy(
+            logits.flatten(0, 1), labels.flatten(), ignore_index=bart.pad_token_id, reduction="none"
+        )
+        weights = torch.where(
+            labels.flatten() >= bart.vocab_size + NEW_EVENT_TAG, config.loss.tag_weight, 1.0
+        )
+        loss = (surprise * weights).sum() / len(labels)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(trainable, 1.0)
+        optimiser.step()
+        optimiser.zero_grad()
+        return loss.item()
+
+    return step
+
+
+def paired_ratio(top: list[float], bottom: list[float]) -> dict[str, Any]:
+    """The median of the rounds' ratios, with a 95% bootstrap interval."""
+    ratios = np.divide(top, bottom)
+    resampled = np.median(np.random.default_rng(0).choice(ratios, (2000, len(ratios))), axis=1)
+    return {"median": float(np.median(ratios)), "interval": np.percentile(resampled, [2.5, 97.5]).tolist()}
+
+
+def main(data: str = "rocstories", rounds: int = 24, out: Path = RESULTS / "eot_step.json") -> None:
+    """Each round gives all three steps the same batch, the next of a default run."""
+    config = eot.TrainConfig()
+    model = eot.prepare(config)
+    batches = list(map(batch_maker(model.tagger, load_sequences(data), config), range(rounds)))
+    steps = {
+        "with transport": our_step(config),
+        "without transport": our_step(
+            dataclasses.replace(config, loss=dataclasses.replace(config.loss, alpha=0.0))
+        ),
+        "pytorch": torch_step(model, config),
+    }
+    one_of_each_shape = {batch.labels.shape: batch for batch in batches}.values()
+    first_calls = {
+        name: [timed(lambda step=step, batch=batch: step(batch))[0] for batch in one_of_each_shape]
+        for name, step in steps.items()
+    }
+    runs = {
+        name: lambda step=step, feed=itertools.cycle(batches): step(next(feed))
+        for name, step in steps.items()
+    }
+    seconds = interleaved(runs, rounds)
+    results = {
+        "seconds": {name: statistics.mean(values) for name, values in seconds.items()},
+        "first_call_seconds": first_calls,
+        "speedup_over_pytorch": paired_ratio(seconds["pytorch"], seconds["with transport"]),
+        "with_over_without_transport": paired_ratio(seconds["with transport"], seconds["without transport"]),
+    }
+    print(*(f"{name}: {value}" for name, value in results.items()), sep="\n")
+    save(out, {"data": data, "rounds": rounds, **results})
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
