@@ -6,7 +6,6 @@ PyTorch gets the easier job: no transport loss, and each batch padded only to it
 """
 
 import dataclasses
-import itertools
 import statistics
 from collections.abc import Callable
 from pathlib import Path
@@ -97,10 +96,12 @@ def main(data: str = "rocstories", rounds: int = 24, out: Path = RESULTS / "eot_
         name: [timed(lambda step=step, batch=batch: step(batch))[0] for batch in one_of_each_shape]
         for name, step in steps.items()
     }
-    runs = {
-        name: lambda step=step, feed=itertools.cycle(batches): step(next(feed))
-        for name, step in steps.items()
-    }
+
+    def fed(step: Callable[[eot.Batch], Any]) -> Callable[[], Any]:
+        feed = iter(batches)
+        return lambda: step(next(feed))
+
+    runs = {name: fed(step) for name, step in steps.items()}
     seconds = interleaved(runs, rounds)
     results = {
         "seconds": {name: statistics.mean(values) for name, values in seconds.items()},

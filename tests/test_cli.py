@@ -160,7 +160,7 @@ def test_training_refuses_what_would_lose_work(run, train, model, data):
     [
         ("import jtemporal.ot", ["flax", "transformers", "tokenizers"]),
         (
-            "import jtemporal.cli\ntry: jtemporal.cli.main(['train', 'eot', '--help'])\nexcept SystemExit: pass",
+            "from jtemporal.cli import main\ntry: main(['train', 'eot', '-h'])\nexcept SystemExit: pass",
             ["jax"],
         ),
     ],

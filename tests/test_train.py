@@ -65,6 +65,20 @@ def test_a_loss_that_stays_non_finite_stops_the_run(tmp_path):
         run(tmp_path, lambda step: float("inf"))
 
 
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"run.json": "{}"}, "no format_version"),
+        ({"run.json": '{"format_version": 1}', "config.json": ""}, "no checkpoint"),
+    ],
+)
+def test_a_folder_whose_work_would_be_overwritten_is_refused(tmp_path, files, message):
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=message), folder.claimed(tmp_path, {}):
+        pass
+
+
 def test_a_folder_serves_one_run_at_a_time(tmp_path):
     with (
         folder.claimed(tmp_path, {}),

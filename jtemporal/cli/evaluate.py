@@ -36,10 +36,8 @@ class EvaluateEot(Decoding):
         if self.json:
             print(json.dumps(scores))
             return
-        low, high = scores["interval"]
-        print(
-            f"sequences          {scores['sequences']} ({scores['single_events_skipped']} of one event skipped)"
-        )
+        (low, high), skipped = scores["interval"], scores["single_events_skipped"]
+        print(f"sequences          {scores['sequences']} ({skipped} of one event skipped)")
         print(f"pairwise accuracy  {scores['pairwise_accuracy']:.1f} (95% interval {low:.1f} to {high:.1f})")
         print(f"  left as shuffled {scores['input_order_accuracy']:.1f}")
         print(f"exact match        {scores['exact_match']:.1f}")

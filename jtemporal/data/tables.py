@@ -4,7 +4,7 @@ import csv
 import io
 import logging
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from jtemporal.data.events import EventSequence, as_events
 from jtemporal.errors import InputError, require
@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 # Column names are compared in lower case, with only their letters and digits.
 _EVENT_COLUMN = re.compile(r"(?:input)?(?:event|sentence|sent|step|e|s)(\d+)")
+_LIKE_COLUMN_NAME = re.compile(r"\w*(?: \d+)?|(?:\w+ )?(?:event|sentence|step)(?: \w+)?", re.IGNORECASE)
 _ID_COLUMNS = ("id", "storyid", "inputstoryid", "sequenceid")
 _TITLE_COLUMNS = ("title", "storytitle")
 _CLOZE_ANSWER, _CLOZE_ENDING = "answerrightending", "randomfifthsentencequiz"
@@ -44,15 +45,16 @@ def _delimiter(text: str, suggested: str) -> str:
     lines = [line for line in unquoted.split("\n") if line.strip()]
     if sum("\t" in line for line in lines) > (0 if suggested == "\t" else len(lines) / 2):
         return "\t"
-    bare = {mark: len(re.findall(rf"{mark}(?![ \d])|(?<!\d){mark}\d", unquoted)) for mark in ",;"}
+    common = [mark for mark in ",;" if sum(mark in line for line in lines) > len(lines) / 2]
+    bare = {mark: len(re.findall(rf"{mark}(?![ \d])|(?<!\d){mark}\d", unquoted)) for mark in common}
     if any(bare.values()):
         return max(bare, key=bare.__getitem__)
-    return ";" if suggested == "," and all(";" in line for line in lines) else suggested
+    return ";" if suggested == "," and common == [";"] else suggested
 
 
 def _rows(text: str, name: str, delimiter: str) -> list[_Row]:
     def split(literal: bool) -> list[_Row]:
-        quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+        quoting: Literal[0, 3] = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
         reader = csv.reader(
             io.StringIO(text), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True
         )
@@ -86,21 +88,28 @@ def _filled(row: _Row) -> int:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return any(_EVENT_COLUMN.fullmatch(_key(cell)) and not cell.endswith(".") for cell in cells)
+    numbered = [cell for cell in cells if _EVENT_COLUMN.fullmatch(_key(cell)) and not cell.endswith(".")]
+    others = {_key(cell) for cell in cells if cell not in numbered}
+    known = {"", *_ID_COLUMNS, *_TITLE_COLUMNS}
+    return len(numbered) > 1 or bool(numbered and (others <= known or _CLOZE_ANSWER in others))
 
 
 def _refuse_doubtful_start(rows: list[_Row]) -> None:
-    """A title or an unknown header must not pass for events."""
+    """A title, an unknown header or a column of ids must not pass for events."""
     if len(rows) < 2:
         return
-    first, cells_below = rows[0], [cell for row in rows[1:] for cell in row.cells if cell]
-    like_title = _filled(first) == 1 and all(_filled(row) > 1 for row in rows[-2:] if row is not first)
+    first, cells_below = rows[0], [cell for row in rows[1:] for cell in row.cells[1:] if cell]
     sentences_below = sum(" " in cell for cell in cells_below) > len(cells_below) / 2
-    like_header = sentences_below and all(re.fullmatch(r"\w*(?: \d+)?", cell) for cell in first.cells)
+    advice = "remove it, or give the file a header such as id,event1,event2"
+    like_ids = sentences_below and all(re.fullmatch(r"\S*\d\S*", row.cells[0]) for row in rows)
+    require(
+        not like_ids, f"{first.place}: cannot tell whether the first column holds events or ids; {advice}"
+    )
+    like_title = _filled(first) == 1 and all(_filled(row) > 1 for row in rows[-2:] if row is not first)
+    like_header = sentences_below and all(_LIKE_COLUMN_NAME.fullmatch(cell) for cell in first.cells)
     require(
         not (like_title or like_header),
-        f"{first.place}: cannot tell whether this row holds events or is a title or header; remove it, or "
-        "give the file a header such as id,event1,event2",
+        f"{first.place}: cannot tell whether this row holds events or is a title or header; {advice}",
     )
 
 
@@ -122,7 +131,7 @@ def _under_header(header: _Row, rows: list[_Row]) -> list[EventSequence]:
     for number, row in enumerate((row for row in rows if row.cells != header.cells), 1):
         require(
             not any(row.cells[width:]),
-            f"{row.place}: has more cells than the header's {width}; is a delimiter inside an event unquoted?",
+            f"{row.place}: has more cells than the header's {width}; quote any delimiter in an event",
         )
         cells = dict(zip(keys, row.cells, strict=False))
         texts = [cells.get(key, "") for key in event_keys]

@@ -1,7 +1,8 @@
 """Beam search over events: each round picks the next event by its tag, and feeds its words in one go."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from jtemporal.eot.examples import FIRST_EVENT_TAG
 from jtemporal.nn.bart import Bart, Cache
 from jtemporal.nn.beam_search import take_beams
 from jtemporal.nn.layers import Params
+from jtemporal.ot.linalg import select
 
 
 class _Beams(NamedTuple):
@@ -44,7 +46,8 @@ def search_events(
         ``[batch, beam_size, events]`` orders, each starting with the row's real events, and their scores,
         which are −inf where a row has too few orders to fill the beam.
     """
-    config, variables = model.config, {"params": params}
+    config = model.config
+    apply: Callable[..., Any] = functools.partial(model.apply, {"params": params})
     (batch, events), counts = lengths.shape, (lengths > 0).sum(-1)
     script = jnp.pad(script, [(0, 0), (1, 0)], constant_values=config.decoder_start_token_id)
     prompt_length = 2  # the start token and <s>
@@ -52,8 +55,8 @@ def search_events(
 
     def choose(round_: Array, carry: tuple[_Beams, Cache, Array]) -> tuple[_Beams, Cache, Array]:
         beams, cache, slot_positions = carry
-        beams, cache, slot_positions, states = _feed(model, variables, script, beams, cache, slot_positions)
-        logits = model.apply(variables, states, method="extra_logits")[..., FIRST_EVENT_TAG:][..., :events]
+        beams, cache, slot_positions, states = _feed(model, apply, script, beams, cache, slot_positions)
+        logits = apply(states, method="extra_logits")[..., FIRST_EVENT_TAG:][..., :events]
         unused = (beams.rank < 0) & (lengths > 0)[:, None]
         choices = jax.nn.log_softmax(logits, where=unused)
         totals = jnp.where(unused, beams.score[..., None] + choices, -jnp.inf)
@@ -68,14 +71,7 @@ def search_events(
             next_start=take_beams(starts, event),
             next_length=jnp.where(is_read, take_beams(lengths, event), 0),
         )
-        going = round_ + 1 < counts
-        return (
-            jax.vmap(lambda go, new, old: jax.tree.map(functools.partial(jnp.where, go), new, old))(
-                going, chosen, beams
-            ),
-            cache,
-            slot_positions,
-        )
+        return select(round_ + 1 < counts, chosen, beams), cache, slot_positions
 
     slots = beam_size * script.shape[1]
     zeros = jnp.zeros((batch, beam_size), jnp.int32)
@@ -87,7 +83,7 @@ def search_events(
         next_start=zeros,
         next_length=zeros.at[:, 0].set(prompt_length),
     )
-    cache = model.apply(variables, source, source != config.pad_token_id, slots, method="start_cache")
+    cache = apply(source, source != config.pad_token_id, slots, method="start_cache")
     beams, _, _ = lax.fori_loop(
         0, counts.max() - 1, choose, (beams, cache, jnp.zeros((batch, slots), jnp.int32))
     )
@@ -95,7 +91,7 @@ def search_events(
 
 
 def _feed(
-    model: Bart, variables: Params, script: Array, beams: _Beams, cache: Cache, slot_positions: Array
+    model: Bart, apply: Callable[..., Any], script: Array, beams: _Beams, cache: Cache, slot_positions: Array
 ) -> tuple[_Beams, Cache, Array, Array]:
     """Feeds every beam its next tokens, and returns the state after each one's last.
 
@@ -122,7 +118,7 @@ def _feed(
         visible = visible.at[rows, owner, slot].set(True, mode="drop")
         slot_positions = slot_positions.at[rows, slot].set(positions, mode="drop")
         sees = take_beams(visible, owner) & (slot_positions[:, None] <= positions[..., None])
-        states, cache = model.apply(variables, cache, tokens, positions, slot, sees, method="extend")
+        states, cache = apply(cache, tokens, positions, slot, sees, method="extend")
         last = ends - 1 - index * chunk
         here = ((last >= 0) & (last < chunk))[..., None]
         return visible, cache, slot_positions, jnp.where(here, take_beams(states, last), last_states)

@@ -39,9 +39,9 @@ def loss(
         The loss, and its unweighted parts and other means over the batch.
     """
     bart = model.bind({"params": params}, rngs=None if key is None else {"dropout": key})
-    labels, mask = jnp.asarray(batch.labels), jnp.asarray(batch.label_mask)
-    encoded = bart.encode(batch.source, batch.source_mask, key is None)
-    decoded = bart.decode(shifted_right(model, labels), encoded, batch.source_mask, key is None)
+    source, source_mask, source_events, labels, mask = map(jnp.asarray, batch)
+    encoded = bart.encode(source, source_mask, key is None)
+    decoded = bart.decode(shifted_right(model, labels), encoded, source_mask, key is None)
     surprise, predicted = _read_out(bart.word_logits(decoded), bart.extra_logits(decoded), labels, model)
 
     real = mask.any(-1)
@@ -58,7 +58,7 @@ def loss(
     if config.alpha:
         output_events = cut_events(model, predicted if config.cuts == "argmax" else labels, mask)
         inputs, has_input = pool_events(
-            encoded, jnp.asarray(batch.source_events), model.extra_tokens - FIRST_EVENT_TAG, config.pooling
+            encoded, source_events, model.extra_tokens - FIRST_EVENT_TAG, config.pooling
         )
         outputs, has_output = pool_events(decoded, output_events, labels.shape[1], config.pooling)
         solution = solver(ot.cosine_cost(inputs, outputs), _uniform(has_input), _uniform(has_output))

@@ -35,7 +35,7 @@ _FIELDS = {
 
 @dataclass(frozen=True)
 class Model:
-    """BART with EOT's tags. ``trained_events`` is the length of the longest sequence that it has learnt from."""
+    """BART with EOT's tags. ``trained_events`` is the most events that it has seen in one sequence."""
 
     bart: Bart
     params: Params = dataclasses.field(repr=False)

@@ -69,10 +69,10 @@ def train(
     if Path(config.base).is_dir():  # so that the model loads from any working directory
         config = dataclasses.replace(config, base=str(Path(config.base).resolve()))
     out = Path(out)
-    with folder.claimed(out, _settings(sequences, config)):
-        model = prepare(config)
-        base_fingerprint = storage.fingerprint(model.params)
-        batch_at = batch_maker(model.tagger, sequences, config)
+    model = prepare(config)
+    base_fingerprint = storage.fingerprint(model.params)
+    batch_at = batch_maker(model.tagger, sequences, config)
+    with folder.claimed(out, _settings(sequences, config) | {"base_fingerprint": base_fingerprint}):
         update, state, frozen = updater(model, config, solver)
         state = loop.run(update, state, batch_at, out, config.steps, config.checkpoint_every)
         model = dataclasses.replace(model, params=joined(state.trainable, frozen), trained_events=longest)

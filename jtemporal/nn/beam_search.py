@@ -1,7 +1,8 @@
 """Beam search over tokens, as one compiled loop."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -54,7 +55,8 @@ def beam_search(
     As BART's checkpoints ask of transformers' ``generate``, the first token is ``<s>``, the last possible one
     is ``</s>``, and a search ends once ``beam_size`` hypotheses have. Repeated n-grams are not banned.
     """
-    config, variables, batch = model.config, {"params": params}, len(source)
+    config, batch = model.config, len(source)
+    apply: Callable[..., Any] = functools.partial(model.apply, {"params": params})
     if beam_size < 1 or not 3 <= max_length <= config.max_position_embeddings + 1:
         raise ValueError(
             f"beam_size must be positive, and max_length in 3..{config.max_position_embeddings + 1}"
@@ -66,8 +68,8 @@ def beam_search(
         slots = jnp.broadcast_to(step * beam_size + beams, (batch, beam_size))
         visible = search.visible | (slots[..., None] == all_slots)
         new = (live.tokens[..., step], jnp.full_like(slots, step), slots, visible)
-        states, cache = model.apply(variables, search.cache, *new, method="extend")
-        log_probabilities = jax.nn.log_softmax(model.apply(variables, states, method="logits"))
+        states, cache = apply(search.cache, *new, method="extend")
+        log_probabilities = jax.nn.log_softmax(apply(states, method="logits"))
         vocabulary = log_probabilities.shape[-1]
         forced = jnp.where(step == 0, config.bos_token_id, config.eos_token_id)
         only_forced = jnp.where(jnp.arange(vocabulary) == forced, 0, -jnp.inf)
@@ -97,7 +99,7 @@ def beam_search(
     first = nothing.at[:, 0].set(0)
     search = _Search(
         step=jnp.int32(0),
-        cache=model.apply(variables, source, source_mask, len(all_slots), method="start_cache"),
+        cache=apply(source, source_mask, len(all_slots), method="start_cache"),
         visible=jnp.zeros((batch, beam_size, len(all_slots)), bool),
         live=Hypotheses(tokens, first, first),
         finished=Hypotheses(tokens, nothing, nothing),

@@ -35,7 +35,7 @@ def natively_batched(solve: Callable[[Problem, Array], Result], problem: Problem
 
 
 def aligner(matrices: Array) -> Callable[..., Array]:
-    """Pads the last axes of a small problem's arrays to whole vector registers, which nearly halves its time."""
+    """Pads a small problem's arrays to whole vector registers, which nearly halves its sweeps' time."""
     multiple = 8 if math.prod(matrices.shape[-2:]) <= CHUNK_ENTRIES else 1
 
     def aligned(x: Array, axes: int = 1) -> Array:

@@ -31,8 +31,8 @@ def rounding_error(like: Array) -> float:
 def cost_scale(problem: Problem, row_minima: Array) -> Array:
     """The median of C − min C over allowed pairs, rounded down by less than a quarter.
 
-    If that is zero, it is the smallest positive value instead. A sort would take longer than the solve,
-    so this bisects on the leading bits of the float.
+    If that is zero, it is the smallest positive value, but at most 1 in case that value is a huge one.
+    A sort would take longer than the solve, so this bisects on the leading bits of the float.
     """
     lowest = jnp.where(problem.a > 0, row_minima, jnp.inf).min(-1)
     excess = jnp.where(problem.allowed, problem.cost - lowest[..., None, None], -1).astype(jnp.float32)
@@ -51,7 +51,7 @@ def cost_scale(problem: Problem, row_minima: Array) -> Array:
 
     def or_smallest() -> Array:
         smallest = jnp.where(excess > 0, excess, jnp.inf).min((-2, -1))
-        return jnp.where(median > 0, median, jnp.where(jnp.isfinite(smallest), smallest, 1))
+        return jnp.where(median > 0, median, jnp.minimum(smallest, 1))
 
     return lax.cond((median > 0).all(), lambda: median, or_smallest).astype(lowest.dtype)
 

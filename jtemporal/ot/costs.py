@@ -16,19 +16,20 @@ def cosine_cost(x: ArrayLike, y: ArrayLike) -> Array:
 
     A zero vector is at cost 1 from everything.
     """
-    return _between_finite_points(lambda x, y, _: 1 - _products(_unit(x), _unit(y)), x, y)
+    return _between_finite_points(lambda x, y: 1 - _products(_unit(x), _unit(y)), x, y)
 
 
 @jax.jit
 def sqeuclidean_cost(x: ArrayLike, y: ArrayLike) -> Array:
     """C[i, j] = ‖x[i] − y[j]‖², from ``[..., n, d]`` and ``[..., m, d]`` to ``[..., n, m]``.
 
-    Points are measured from the first one of ``x``, so clouds far from the origin lose no precision.
+    Points are measured from the first finite, non-zero one of ``x``, so clouds far from the origin lose no
+    precision. Padding that comes before the real points must therefore be zero or NaN.
     """
     return _between_finite_points(_squared_distances, x, y)
 
 
-def _between_finite_points(cost: Callable[[Array, Array, Array], Array], x: ArrayLike, y: ArrayLike) -> Array:
+def _between_finite_points(cost: Callable[[Array, Array], Array], x: ArrayLike, y: ArrayLike) -> Array:
     """A non-finite point gets NaN costs but, being maybe padding, spoils no other point's gradient."""
     x, y = jnp.asarray(x), jnp.asarray(y)
     if min(x.ndim, y.ndim) < 2 or x.shape[-1] != y.shape[-1]:
@@ -36,12 +37,13 @@ def _between_finite_points(cost: Callable[[Array, Array, Array], Array], x: Arra
     dtype = jnp.result_type(x, y, jnp.float32)
     finite_x, finite_y = jnp.isfinite(x).all(-1, keepdims=True), jnp.isfinite(y).all(-1, keepdims=True)
     x, y = jnp.where(finite_x, x.astype(dtype), 0), jnp.where(finite_y, y.astype(dtype), 0)
-    return jnp.where(finite_x & finite_y.mT, cost(x, y, finite_x), jnp.nan)
+    return jnp.where(finite_x & finite_y.mT, cost(x, y), jnp.nan)
 
 
-def _squared_distances(x: Array, y: Array, finite_x: Array) -> Array:
-    # Not the mean, which padding would move.
-    origin = lax.stop_gradient(jnp.take_along_axis(x, finite_x.argmax(-2, keepdims=True), axis=-2))
+def _squared_distances(x: Array, y: Array) -> Array:
+    # Not the mean, which padding would move. Non-finite points are zeros by now.
+    first = (x != 0).any(-1, keepdims=True).argmax(-2, keepdims=True)
+    origin = lax.stop_gradient(jnp.take_along_axis(x, first, axis=-2))
     x, y = x - origin, y - origin
     squared = outer_sum((x * x).sum(-1), (y * y).sum(-1)) - 2 * _products(x, y)
     # Rounding can go below zero. Clipping must not flatten the derivatives there.

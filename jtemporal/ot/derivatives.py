@@ -4,6 +4,7 @@ Each rule is written in terms of the solution itself, so differentiating it agai
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +28,7 @@ def differentiable(solver: Solver, rule: Rule) -> Solver:
         return jax.tree.map(lambda x: x.astype(tol.dtype), solver(problem, tol))
 
     @in_floats.defjvp
-    def tangents(primals: tuple[Problem, Array], changes: tuple[Problem, Array]) -> tuple[object, object]:
+    def tangents(primals: tuple[Problem, Array], changes: tuple[Problem, Array]) -> tuple[Any, Any]:
         solution, fault = in_floats(*primals)
         change = changes[0]._replace(cost=jnp.where(solution.plan > 0, changes[0].cost, 0))
         zeros, no_fault = jax.tree.map(jnp.zeros_like, (solution, fault))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jtemporal.ot import annealing, logdomain
+from jtemporal.ot import annealing, first_stage, logdomain
 from jtemporal.ot import problem as problems
 from jtemporal.ot.batching import natively_batched
 from jtemporal.ot.derivatives import differentiable, envelope_rule, implicit_rule
@@ -70,33 +70,28 @@ def _sinkhorn(
 def _annealed(problem: Problem, tol: Array, max_iters: int) -> tuple[Solution, Array]:
     unit, epsilon = problem.normalised(), problem.regularisation
     limit = jnp.where(problem.mass > 0, max_iters, 0).astype(jnp.int32)
-
-    def tolerance(stage_epsilon: Array, last: Array) -> Array:
-        # Mass left misplaced far above the target would take the later stages very long to move.
-        loose = ~last & (stage_epsilon < 20 * epsilon)
-        # The margin is for the rounding in forming and measuring the plan.
-        margin = jnp.minimum(0.01 * tol + 2 * jnp.finfo(tol.dtype).eps, tol / 2)
-        return jnp.where(loose, jnp.minimum(10 * tol, jnp.maximum(tol, 0.01)), tol - margin)
-
-    path, fault = annealing.start(unit, epsilon, tolerance, limit)
-    path = annealing.anneal(unit, path, epsilon, tolerance, limit)
+    # For the rounding in forming and measuring the plan.
+    margin = jnp.minimum(0.01 * tol + 2 * jnp.finfo(tol.dtype).eps, tol / 2)
+    early_tol = jnp.minimum(10 * tol, jnp.maximum(tol, 0.01))
+    # The last quarter of the sweeps is kept for ε itself, so that a plan cut short is a plan for that ε.
+    goal = annealing.Goal(epsilon, tol - margin, lambda _: early_tol, limit, patience=limit // 4 * 3)
+    path, kernel, fault = first_stage.start(unit, goal)
+    path, kernel = annealing.anneal(unit, path, kernel, goal)
     solvable = (fault == Fault.NONE) & (problem.mass > 0)
     # A mass that misses 1 by rounding alone would otherwise show in f, magnified by a large ε.
     mass = jnp.where(jnp.abs(problem.mass - 1) < 8 * jnp.finfo(tol.dtype).eps, 1, problem.mass)
     u = fit(unit.a, path.scaling.kernel_v)
-    plan = scale_matrix(u * problem.mass[..., None], path.kernel, path.scaling.v)
+    plan = scale_matrix(u * problem.mass[..., None], kernel, path.scaling.v)
     f = path.f.value + (path.row_offset + path.epsilon[..., None] * logdomain.log_weights(divide(u, unit.a)))
     g = path.g.value + annealing.column_step(unit, path)
-    maybe_flat = solvable & (epsilon > 10 * annealing.sampled_costs(unit)[1].max(-1))
+    maybe_flat = solvable & (epsilon > 10 * first_stage.sampled_costs(unit)[1].max(-1))
     f, g = lax.cond(maybe_flat.any(), _sharpened_if_flat, lambda _, f, g: (f, g), problem, f, g)
     f -= (epsilon * logdomain.log_weights(mass))[..., None]
 
     # Masking the costs takes a pass and a buffer, and is needed only if some are not finite.
     cost = (plan * problem.cost).sum((-2, -1))
     cost = lax.cond(jnp.isnan(cost).any(), lambda: problems.transport_cost(plan, problem.cost), lambda: cost)
-    solution = _measured(problem, mass, plan, cost, f, g, path.scaling.iterations, tol)
-    arrived = path.solved & (path.epsilon <= annealing.lowest_epsilon(path, epsilon))
-    return solution._replace(converged=solution.converged & (arrived | ~solvable)), fault
+    return _measured(problem, mass, plan, cost, f, g, path.scaling.iterations, tol), fault
 
 
 def _sharpened_if_flat(problem: Problem, rough_f: Array, rough_g: Array) -> tuple[Array, Array]:

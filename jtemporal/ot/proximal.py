@@ -9,11 +9,11 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jtemporal.ot import annealing, logdomain
+from jtemporal.ot import annealing, first_stage, logdomain
 from jtemporal.ot import problem as problems
 from jtemporal.ot.batching import aligner, natively_batched
 from jtemporal.ot.certificate import Certificate, certify, cost_scale, feasible_potentials, rounding_error
-from jtemporal.ot.derivatives import differentiable, linear_rule
+from jtemporal.ot.derivatives import Solver, differentiable, linear_rule
 from jtemporal.ot.linalg import scale_matrix, select
 from jtemporal.ot.potentials import Potential
 from jtemporal.ot.problem import Fault, Gradient, Problem
@@ -37,15 +37,15 @@ def ipot(
 ) -> Solution:
     """Minimises ⟨T, C⟩ by steps T ← argmin ⟨T', C⟩ + β KL(T' | T) (Xie et al. 2020).
 
-    It stops once a duality gap proves ``cost`` within ``tol`` × the median of C − min C of the optimum.
-    With ``tol=0`` it is Algorithm 1 of Zhou et al. 2022, run for exactly ``max_iters`` steps.
+    It stops once a duality gap proves ``cost`` within ``tol`` × the median of C − min C of the optimum,
+    for each unit of mass. With ``tol=0`` it is Algorithm 1 of Zhou et al. 2022, for ``max_iters`` steps.
 
     Args:
         cost: ``[..., n, m]``. ``+inf`` forbids a pair.
         a: ``[..., n]`` weights, uniform by default. A zero weight marks padding.
         b: ``[..., m]`` weights of the same total mass.
         beta: the inverse step size, in the cost's units. By default the solver picks its own steps.
-        inner_iters: sweeps in each step. By default as many as the step needs, or 1 if ``tol=0``.
+        inner_iters: sweeps in each step. By default as many as the step needs, or 1 for a static ``tol=0``.
         tol: the relative duality gap, and marginal error, at which to stop.
         max_iters: the most steps to take if ``inner_iters`` is fixed, else the most sweeps.
         gradient: ``"implicit"`` and ``"envelope"`` agree here: ∂cost/∂C is the plan, ∂cost/∂a is f, and
@@ -80,7 +80,7 @@ def _ipot(
 ) -> tuple[Solution, Array]:
     problem, fault = problems.build(cost, a, b, beta)
     tol = jnp.zeros_like(problem.mass) + jnp.asarray(tol, problem.cost.dtype)
-    solver = functools.partial(_solve, options=options)
+    solver: Solver = functools.partial(_solve, options=options)
     if not options.unrolled:
         solver = differentiable(functools.partial(natively_batched, solver), linear_rule)
     solution, cost_fault = solver(problem, tol)
@@ -112,9 +112,8 @@ def _solve(problem: Problem, tol: Array, options: _Options) -> tuple[Solution, A
     error = lax.stop_gradient(problems.marginal_error(problem, *problems.marginals(plan)))
     converged = (proof.proves(tol, scale) & (error <= tol)) | ~solvable
     f, g = problems.centred(problem, proof.f, proof.g)
-    return Solution(
-        plan[..., :n, :m], cost, cost, f[..., :n], g[..., :m], error, iterations, converged
-    ), fault
+    plan, f, g = plan[..., :n, :m], f[..., :n], g[..., :m]
+    return Solution(plan, cost, cost, f, g, error, iterations, converged), fault
 
 
 def _unproven(problem: Problem) -> Certificate:
@@ -123,56 +122,56 @@ def _unproven(problem: Problem) -> Certificate:
     return Certificate(plan, f, g, infinite, infinite, infinite)
 
 
+class _Attempt(NamedTuple):
+    path: annealing.Path
+    kernel: Array
+    proof: Certificate
+    epsilon: Array  # for the next attempt
+    marginal_tol: Array
+
+
 def _growing_steps(
     problem: Problem, min_beta: Array, scale: Array, tol: Array, limit: Array
 ) -> tuple[Certificate, Array]:
-    """Exact steps β₁, β₂, … end at the entropic optimum with 1/ε = Σ 1/βₜ, so this cools until it can prove."""
-    State = tuple[annealing.Path, Certificate, Array, Array]
-    budget = tol * scale
+    """Exact steps β₁, β₂, … end at the entropic optimum with 1/ε = Σ 1/βₜ. This cools until it can prove."""
+    allowed = _AIM * tol * scale
 
-    def unproven(state: State) -> Array:
-        path, proof, _, _ = state
-        untried = jnp.isinf(proof.error) & (limit > 0)
-        return ~proof.proves(tol, scale) & ((path.scaling.iterations < limit) | untried)
+    def goal(target: Array, marginal_tol: Array, limit: Array) -> annealing.Goal:
+        return annealing.Goal(
+            target, marginal_tol, lambda e: marginal_tol * e / target, limit, limit, min_beta
+        )
 
-    def attempt(state: State) -> State:
-        path, _, target, marginal_tol = state
-        active = unproven(state)
-        tolerance = functools.partial(_stage_tolerance, min_beta, target, marginal_tol)
-        path = annealing.anneal(problem, path, target, tolerance, jnp.where(active, limit, 0), min_beta)
-        plan = scale_matrix(fit(problem.a, path.scaling.kernel_v), path.kernel, path.scaling.v)
+    def unproven(last: _Attempt) -> Array:
+        return ~last.proof.proves(tol, scale) & (last.path.scaling.iterations < limit)
+
+    def attempt(last: _Attempt) -> _Attempt:
+        aim = goal(last.epsilon, last.marginal_tol, jnp.where(unproven(last), limit, 0))
+        path, kernel = annealing.anneal(problem, last.path, last.kernel, aim)
+        plan = scale_matrix(fit(problem.a, path.scaling.kernel_v), kernel, path.scaling.v)
         # The potentials carried on towards ε = 0 bound the optimum far better than those at ε.
-        g = path.g.plus(annealing.column_step(problem, path) + annealing.onward(problem, path, 0 * target))
+        g = path.g.plus(annealing.column_step(problem, path) + annealing.onward(problem, path, 0 * tol))
         proof = certify(problem, plan, path.f.plus(path.row_offset), g, scale)
 
         # Aim the next attempt at whichever part of the gap is too large.
         blur = jnp.maximum(proof.gap - proof.repair_gap, 0)
-        cooling = jnp.clip((_AIM * budget / blur) ** 0.7, 0.25, 0.7)
-        tightening = jnp.clip(_AIM * budget / proof.repair_gap, 0.1, 0.7)
         infeasible = proof.error > rounding_error(tol)
-        cooling, tightening = jnp.where(infeasible, 0.25, cooling), jnp.where(infeasible, 0.2, tightening)
-        marginal_tol = jnp.maximum(marginal_tol * tightening, rounding_error(tol) / 4)
-        target = jnp.maximum(path.epsilon * cooling, 1e-9 * scale)
-        coldest = path.epsilon <= annealing.lowest_epsilon(path, target)
-        return path._replace(solved=path.solved & ~coldest), proof, target, marginal_tol
+        cooling = jnp.where(infeasible, 0.25, jnp.clip((allowed / blur) ** 0.7, 0.25, 0.7))
+        tightening = jnp.where(infeasible, 0.2, jnp.clip(allowed / proof.repair_gap, 0.1, 0.7))
+        marginal_tol = jnp.fmax(last.marginal_tol * tightening, rounding_error(tol) / 4)
+        epsilon = jnp.fmax(path.epsilon * cooling, 1e-9 * scale)
+        coldest = path.epsilon <= annealing.lowest_epsilon(path, epsilon)
+        return _Attempt(path._replace(solved=path.solved & ~coldest), kernel, proof, epsilon, marginal_tol)
 
     # Most problems are proved at the first attempt with these. A tighter tol is approached by retries.
     first_tol = jnp.clip(tol, 1e-3, 0.05)
-    target, marginal_tol = 1.5 * first_tol * scale, 0.8 * first_tol
-    path, _ = annealing.start(
-        problem, target, functools.partial(_stage_tolerance, min_beta, target, marginal_tol), limit
+    epsilon, marginal_tol = 1.5 * first_tol * scale, 0.8 * first_tol
+    path, kernel, _ = first_stage.start(problem, goal(epsilon, marginal_tol, limit))
+    _, last = lax.while_loop(
+        lambda carry: carry[0] | unproven(carry[1]).any(),  # once at least, even if the sweeps are spent
+        lambda carry: (False, attempt(carry[1])),
+        (True, _Attempt(path, kernel, _unproven(problem), epsilon, marginal_tol)),
     )
-    start = (path, _unproven(problem), target, marginal_tol)
-    path, proof, _, _ = lax.while_loop(lambda state: unproven(state).any(), attempt, start)
-    return proof, path.scaling.iterations
-
-
-def _stage_tolerance(
-    min_beta: Array, target: Array, marginal_tol: Array, epsilon: Array, last: Array
-) -> Array:
-    # Mass left misplaced far above the target would take the later stages very long to move.
-    loose = ~last & (epsilon < jnp.maximum(20 * target, min_beta))
-    return jnp.where(loose, marginal_tol * epsilon / target, marginal_tol)
+    return last.proof, last.path.scaling.iterations
 
 
 def _first_iterate(problem: Problem) -> logdomain.LogPlan:
@@ -220,5 +219,6 @@ def _fixed_steps(
         return logs, proof, done + steps
 
     start = (_first_iterate(problem), _unproven(problem), jnp.zeros_like(limit))
-    _, proof, iterations = lax.while_loop(lambda state: unproven(state).any(), attempt, start)
-    return proof, iterations
+    logs, proof, iterations = lax.while_loop(lambda state: unproven(state).any(), attempt, start)
+    # A traced tol can be zero too, and then asks for the plan unrounded.
+    return proof._replace(plan=select(tol > 0, proof.plan, jnp.exp(logs.plan))), iterations

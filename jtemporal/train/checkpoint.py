@@ -34,5 +34,5 @@ def restore(folder: Path, initial: State) -> State:
             return State(**checkpointer.load(step, like))
         except Exception as error:  # Orbax passes on whatever its storage layers raise
             raise InputError(
-                f"{folder / str(step)}: the checkpoint cannot be read; remove it to resume from the one before"
+                f"{folder / str(step)}: the checkpoint cannot be read; remove it to go back to an earlier one"
             ) from error

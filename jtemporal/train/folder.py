@@ -24,25 +24,26 @@ def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
     require(
         record.exists() or not others, f"{folder}: holds something other than a training run; choose another"
     )
+    if record.exists():
+        check_format_version(record, read_json(record), FORMAT_VERSION)
     try:
         lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(f"{folder}: another run is still going here") from None
     with lock:
-        # A start that saved nothing has nothing to protect, and may have failed for its settings.
-        if any(folder.glob("checkpoints/*")) or (folder / "config.json").exists():
+        if any(folder.glob("checkpoints/*")):
             _require_same(record, settings)
-        else:
+        else:  # a start that saved nothing has nothing to protect, and may have failed for its settings
+            finished = (folder / "config.json").exists()
+            require(not finished, f"{folder}: holds a model but no checkpoint to go on from; choose another")
             write_json(record, {"format_version": FORMAT_VERSION, "settings": settings})
         yield
 
 
 def _require_same(record: Path, settings: dict[str, Any]) -> None:
-    earlier = read_json(record)
-    check_format_version(record, earlier, FORMAT_VERSION)
     changes = [
         f"{name} was {value!r} and is now {settings.get(name)!r}"
-        for name, value in earlier.get("settings", {}).items()
+        for name, value in read_json(record).get("settings", {}).items()
         if settings.get(name) != value
     ]
     require(not changes, f"{record.parent}: holds another run ({'; '.join(changes)}); choose another folder")

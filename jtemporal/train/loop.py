@@ -48,7 +48,7 @@ def run(
             skipped = skipped + 1 if record["skipped"] else 0
             require(
                 skipped < min(_MOST_SKIPPED_IN_A_ROW, steps),
-                f"{folder}: the loss was not finite for {skipped} steps up to {step}; lower the learning rate",
+                f"{folder}: the loss was not finite for {skipped} steps; lower the learning rate",
             )
             if step % checkpoint_every == 0 or step == steps:
                 checkpoint.save(checkpoints, state)

@@ -60,6 +60,13 @@ def test_quotes_in_an_unquoted_tsv_stay(read, rows):
     assert texts(read("a.tsv", "".join("\t".join(row) + "\n" for row in rows))) == rows
 
 
+def test_one_stray_semicolon_is_no_delimiter(read):
+    assert texts(read("a.csv", "He woke, He ate\nShe typed a;b, She quit")) == [
+        ["He woke", "He ate"],
+        ["She typed a;b", "She quit"],
+    ]
+
+
 def test_rocstories_and_story_cloze_headers(read):
     (story,) = read("a.csv", "storyid,storytitle,sentence2,sentence1\nx7,A Title,Then b.,First a.\n")
     assert (story.id, texts([story])) == ("x7", [["First a.", "Then b."]])
@@ -106,6 +113,12 @@ def test_json(read, template):
         ("a.csv", 'a,b\n"c,d\n', "line 2: cannot split the row"),
         ("a.csv", "event1,event2\nWell, he ran,He fell\n", "line 2: has more cells"),
         ("a.csv", "My stories\n" + COMMAS, "line 1: cannot tell"),
+        ("a.csv", "First event,Event B\n" + COMMAS, "line 1: cannot tell"),
+        (
+            "a.csv",
+            "s1,He woke.,He ate.\ns2,She ran.,She fell.",
+            "line 1: cannot tell whether the first column",
+        ),
         ("a.csv", "first,second\n" + COMMAS, "line 1: cannot tell"),
     ],
     ids=lambda value: str(value)[:24],

@@ -31,7 +31,7 @@ def marginal_error(plan, a, b):
 def cost_scale(cost, a, b):
     allowed = cost[unpadded(a, b) & np.isfinite(cost)].astype(np.float64)
     excess = allowed - allowed.min()
-    return np.median(excess) or (excess[excess > 0].min() if excess.any() else 1)
+    return np.median(excess) or excess[excess > 0].min(initial=1)
 
 
 def exact_cost(cost, a, b):

@@ -29,8 +29,8 @@ def test_bfloat16_is_computed_in_float32(name):
 
 def test_clouds_far_from_the_origin_with_zeros_as_padding():
     x, y = (p + 1e4 for p in points())
-    x[-1] = 0
-    assert_allclose(ot.sqeuclidean_cost(x, y)[:-1], cdist(x, y, "sqeuclidean")[:-1], rtol=1e-5)
+    x[[0, -1]] = 0
+    assert_allclose(ot.sqeuclidean_cost(x, y)[1:-1], cdist(x, y, "sqeuclidean")[1:-1], rtol=1e-5)
 
 
 @pytest.mark.parametrize("size", [1e-30, 1e30])

@@ -37,6 +37,7 @@ AWKWARD_COSTS = {
     "shifted": lambda cost, a, b: cost + 300,
     "tied": lambda cost, a, b: np.round(3 * cost),
     "mostly zero": lambda cost, a, b: np.float32(cost > 0.7),
+    "zero or huge": lambda cost, a, b: ref.with_forbidden_pairs(0 * cost, a, b, 1e9),
     "constant": lambda cost, a, b: 0 * cost + 2,
     "skewed": lambda cost, a, b: cost**4,
     "a few huge": lambda cost, a, b: ref.with_forbidden_pairs(cost, a, b, 1e9),

@@ -95,7 +95,15 @@ def test_running_out_of_iterations_is_reported():
     hard = ((a > 0).sum(1) > 3) & ((b > 0).sum(1) > 3)
     assert solution.iterations.max() == 5
     assert not solution.converged[hard].any()
+    assert (solution.converged == (solution.error <= 1e-3)).all()
+    assert all(np.isfinite(field).all() for field in solution)
     assert_allclose(solution.error, ref.marginal_error(solution.plan, a, b), atol=1e-5)
+
+
+def test_an_unreachable_tolerance_still_ends_at_the_right_epsilon():
+    cost, a, b = ref.problems(6)
+    reachable = ot.sinkhorn(cost, a, b, epsilon=0.002, tol=1e-5)
+    assert_allclose(ot.sinkhorn(cost, a, b, epsilon=0.002, tol=0.0).objective, reachable.objective, atol=1e-4)
 
 
 def test_each_problem_can_have_its_own_epsilon():
