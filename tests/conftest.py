@@ -1,7 +1,10 @@
+import os
 from pathlib import Path
 
-import jax
 import pytest
+
+# Optimised compiling would take most of the time. Set XLA_FLAGS, even to nothing, to have it.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -20,9 +23,3 @@ def tiny_bart():
 @pytest.fixture(scope="session")
 def examples():
     return Path(__file__).parents[1] / "examples"
-
-
-def pytest_runtest_setup(item):
-    # Compiling takes most of the time. The solvers and real models keep the optimiser, as users have it.
-    optimised = item.path.parent.name == "ot" or item.get_closest_marker("weights")
-    jax.config.update("jax_disable_most_optimizations", not optimised)

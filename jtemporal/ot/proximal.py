@@ -97,9 +97,16 @@ def _solve(problem: Problem, tol: Array, options: _Options) -> tuple[Solution, A
     solvable = (fault == Fault.NONE) & (problem.mass > 0)
     limit = jnp.where(solvable, options.max_iters, 0).astype(jnp.int32)
     unit = problem.normalised()
-    if options.inner_iters is None:
-        min_beta = jnp.zeros_like(scale) if options.own_step else problem.regularisation
-        proof, iterations = _growing_steps(unit, min_beta, scale, tol, limit)
+    if options.inner_iters is None and options.own_step:
+        proof, iterations = _growing_steps(unit, jnp.zeros_like(scale), scale, tol, limit)
+    elif options.inner_iters is None:
+        # One sweep solves a short step well enough. After a long one, it would leave the plan swinging.
+        short = problem.regularisation >= 0.2 * scale
+        proof, iterations = select(
+            short,
+            _fixed_steps(unit, f, 1, scale, tol, jnp.where(short, limit, 0)),
+            _growing_steps(unit, problem.regularisation, scale, tol, jnp.where(short, 0, limit)),
+        )
     else:
         unit = unit._replace(regularisation=scale / 10) if options.own_step else unit
         if options.exhaustive:

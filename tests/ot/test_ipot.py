@@ -74,7 +74,7 @@ def test_potentials_are_feasible_centred_and_prove_the_cost():
     assert_allclose(2 * (a * solution.f).sum(1), solution.cost, atol=1e-3)
 
 
-@pytest.mark.parametrize("beta", [1e-12, 1e-4, 0.01, 0.5, 1e6])
+@pytest.mark.parametrize("beta", [1e-12, 1e-4, 0.01, 0.08, 0.15, 0.5, 1e6])
 def test_a_given_step(beta):
     problem = ref.problems(12)
     assert_optimal(ot.ipot(*problem, beta=beta), *problem, all_converge=beta < 1)
