@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -138,8 +138,9 @@ def search_ott(search: Search) -> None:
         )
         entrant = search.attempt(entrant)
         # Its threshold watches one marginal; with momentum the other is off too.
-        if TOLERANCE < entrant.error < 3 * TOLERANCE and setting.threshold > TOLERANCE / 2:
-            return seconds(dataclasses.replace(setting, threshold=0.45 * TOLERANCE), cap)
+        if TOLERANCE < entrant.error < 10 * TOLERANCE and setting.threshold > 0.9 * TOLERANCE:
+            tighter = 0.65 * TOLERANCE**2 / entrant.error
+            return seconds(dataclasses.replace(setting, threshold=tighter), cap)
         return entrant.seconds
 
     for mode in ("kernel", "log"):
@@ -149,9 +150,22 @@ def search_ott(search: Search) -> None:
             ("acceleration", [name for name in _ACCELERATIONS if mode == "log" or name != "Anderson"]),
             ("check_every", [10, 5, 2]),
         ):
-            cap = iteration_cap(mode)
+            timer = functools.partial(seconds, cap=iteration_cap(mode))
             candidates = [dataclasses.replace(setting, **{field: option}) for option in options]
-            setting = min(candidates, key=functools.partial(seconds, cap=cap))
+            setting = min(_worth_trying(candidates, timer), key=timer)
+            if mode == "kernel" and all(not entrant.error < 0.5 for entrant in search.tried.values()):
+                break  # the kernel has underflowed, which no acceleration mends
+
+
+def _worth_trying(candidates: list[OttSetting], timer: Callable[[OttSetting], float]) -> Iterator[OttSetting]:
+    """Stops raising the momentum once that has failed to help, since a diverging run takes minutes."""
+    best, rising = np.inf, True
+    for setting in candidates:
+        fixed_momentum = candidates[0].acceleration == "plain" and setting.acceleration.startswith("momentum")
+        if rising or not fixed_momentum:
+            yield setting
+            rising &= not fixed_momentum or timer(setting) < 1.3 * best
+            best = min(best, timer(setting))
 
 
 def search_pot(search: Search) -> None:

@@ -81,7 +81,10 @@ def _annealed(problem: Problem, tol: Array, max_iters: int) -> tuple[Solution, A
     # A mass that misses 1 by rounding alone would otherwise show in f, magnified by a large ε.
     mass = jnp.where(jnp.abs(problem.mass - 1) < 8 * jnp.finfo(tol.dtype).eps, 1, problem.mass)
     u = fit(unit.a, path.scaling.kernel_v)
-    plan = scale_matrix(u * problem.mass[..., None], kernel, path.scaling.v)
+    # A loop of one turn writes the plan over the kernel. Left to itself, XLA may compute and store it twice.
+    once = (path.scaling.iterations >= 0).all().astype(jnp.int32)
+    rows = u * problem.mass[..., None]
+    plan = lax.fori_loop(0, once, lambda _, kernel: scale_matrix(rows, kernel, path.scaling.v), kernel)
     f = path.f.value + (path.row_offset + path.epsilon[..., None] * logdomain.log_weights(divide(u, unit.a)))
     g = path.g.value + annealing.column_step(unit, path)
     maybe_flat = solvable & (epsilon > 10 * first_stage.sampled_costs(unit)[1].max(-1))

@@ -14,7 +14,6 @@ from jtemporal.ot.problem import Fault, Problem, row_and_column_minima
 from jtemporal.ot.scaling import Scaling, scale
 
 _FIRST_EPSILON = 0.08  # of the mean reduced cost; from here down, cooling in stages is faster
-_FIRST_MOMENTUM = 0.25
 _SWEEPS_ON_A_GUESS = 200
 
 
@@ -26,8 +25,7 @@ def start(problem: Problem, goal: Goal) -> tuple[Path, Array, Array]:
     typical = inner(b, jnp.where(excess < 1e6 * goal.epsilon[..., None], excess, 0))
     epsilon = _first_epsilon(typical, goal.epsilon)
     shift = lowest + 10 * epsilon  # other rows' minima lie on both sides of this row's
-    exponent = (shift[..., None, None] - problem.cost) * (1 / epsilon)[..., None, None]
-    kernel = jnp.where(problem.unpadded, jnp.exp(exponent), 0)
+    kernel = _kernel(problem, shift, 1 / epsilon)
 
     guess = _unscaled(problem, jnp.zeros_like(a) + shift[..., None], jnp.zeros_like(b), epsilon)
     tol, limit = goal.for_stage(epsilon, epsilon <= goal.epsilon)
@@ -49,6 +47,15 @@ def start(problem: Problem, goal: Goal) -> tuple[Path, Array, Array]:
 
     path, fault = lax.cond(doubtful.any(), afresh, lambda: (guess, jnp.zeros_like(goal.limit)))
     return path, kernel, fault
+
+
+def _kernel(problem: Problem, shift: Array, rate: Array) -> Array:
+    def plain() -> Array:
+        return jnp.exp((shift[..., None, None] - problem.cost) * rate[..., None, None])
+
+    # The branch also stops XLA from working out the weights anew for every entry.
+    padded = (problem.a == 0).any() | (problem.b == 0).any()
+    return lax.cond(padded, lambda: jnp.where(problem.unpadded, plain(), 0), plain)
 
 
 def sampled_costs(problem: Problem) -> tuple[Array, Array]:
@@ -75,11 +82,13 @@ def _first_epsilon(typical_cost: Array, target: Array) -> Array:
 
 def _unscaled(problem: Problem, f: Array, g: Array, epsilon: Array) -> Path:
     zero = jnp.zeros_like(epsilon)
+    # Sums over many points vary little, so a large problem settles with less overshoot.
+    momentum = min(0.25, 3 / min(problem.cost.shape[-2:]) ** 0.5)
     return Path(
         f=Potential.of(f),
         g=Potential.of(g),
         row_offset=jnp.zeros_like(f),
-        scaling=Scaling(problem.b, problem.a, zero + jnp.inf, zero + _FIRST_MOMENTUM, zero.astype(jnp.int32)),
+        scaling=Scaling(problem.b, problem.a, zero + jnp.inf, zero + momentum, zero.astype(jnp.int32)),
         epsilon=epsilon,
         solved=zero > 0,
         moved=jnp.zeros_like(g),
