@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 import tyro
-from harness import RESULTS, interleaved, medians, save, timed
+from harness import RESULTS, interleaved, medians, timed
 from torch_bart import to_torch
 from transformers import BartForConditionalGeneration, GenerationConfig
 
@@ -18,6 +18,7 @@ from jtemporal import eot
 from jtemporal.data import EventSequence, load_sequences
 from jtemporal.eot.ordering import generated_order
 from jtemporal.eot.scoring import shuffled
+from jtemporal.report.results import save
 
 Orders = list[list[int]]
 

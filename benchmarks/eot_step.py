@@ -15,13 +15,14 @@ import numpy as np
 import peft
 import torch
 import tyro
-from harness import RESULTS, interleaved, save, timed
+from harness import RESULTS, interleaved, timed
 from torch_bart import to_torch
 
 from jtemporal import eot
 from jtemporal.data import load_sequences
 from jtemporal.eot.examples import NEW_EVENT_TAG
 from jtemporal.eot.training import batch_maker, updater
+from jtemporal.report.results import save
 
 
 def our_step(config: eot.TrainConfig) -> Callable[[eot.Batch], Any]:

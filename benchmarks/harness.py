@@ -1,20 +1,15 @@
 """Timing and reporting that all benchmarks share."""
 
-import json
-import os
-import platform
 import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import jax
 
 RESULTS = Path(__file__).parent / "results"
-_PACKAGES = {"jax", "flax", "numpy", "ott-jax", "pot", "torch", "transformers", "peft"}
 
 
 def timed(run: Callable[[], Any]) -> tuple[float, Any]:
@@ -43,27 +38,6 @@ def interleaved(
 
 def medians(seconds: Mapping[str, list[float]]) -> dict[str, float]:
     return {name: statistics.median(values) for name, values in seconds.items()}
-
-
-def machine() -> dict[str, Any]:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
-    installed = {
-        package.name.lower().replace("_", "-"): package.version for package in metadata.distributions()
-    }
-    return {
-        "processor": names[0] if names else platform.processor(),
-        "cores": os.cpu_count(),
-        "device": jax.devices()[0].device_kind,
-        "python": platform.python_version(),
-        "versions": {name: installed[name] for name in sorted(_PACKAGES & installed.keys())},
-    }
-
-
-def save(path: Path, results: Mapping[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({"machine": machine(), **results}, indent=1) + "\n")
 
 
 def note(message: str) -> None:

@@ -14,12 +14,13 @@ import jax.numpy as jnp
 import numpy as np
 import ot as pot
 import tyro
-from harness import RESULTS, interleaved, medians, note, save, timed
+from harness import RESULTS, interleaved, medians, note, timed
 from ot.lp.emd_wrap import emd_c
 from ot_peers import TOLERANCE, Search, search_ott, search_pot
 from ot_workloads import SUITES, Batch, make
 
 from jtemporal import ot
+from jtemporal.report.results import save
 
 _BURST = 0.3
 

@@ -43,3 +43,18 @@ def check_format_version(path: Path, record: dict[str, Any], known: int) -> None
         record["format_version"] <= known,
         f"{path}: format version {version} is newer than this release reads ({known}); upgrade jtemporal",
     )
+
+
+def read_model_config(folder: Path, kind: str, known_version: int, fields: dict[str, type]) -> dict[str, Any]:
+    path = folder / "config.json"
+    require(folder.is_dir(), f"{folder}: no such model folder; `jtemporal train {kind}` makes one")
+    require(path.exists(), f"{folder}: has no config.json; if training stopped early, run it again to finish")
+    record = read_json(path)
+    check_format_version(path, record, known_version)
+    require(record.get("kind") == kind, f"{path}: the model's kind is {record.get('kind')!r}, not {kind!r}")
+    for name, wanted in fields.items():
+        require(
+            isinstance(record.get(name), wanted),
+            f"{path}: {name} is missing or not of type {wanted.__name__}",
+        )
+    return record

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from jtemporal.cli import main
+
 # Optimised compiling would take most of the time. Set XLA_FLAGS, even to nothing, to have it.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
@@ -23,3 +25,23 @@ def tiny_bart():
 @pytest.fixture(scope="session")
 def examples():
     return Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(capsys):
+    def run(command):
+        capsys.readouterr()
+        try:
+            main(command.split())
+        except SystemExit as stop:
+            return stop.code, *capsys.readouterr()
+        return 0, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_feature_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JTEMPORAL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

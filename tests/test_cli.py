@@ -39,19 +39,6 @@ def model(train, tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def run(capsys):
-    def run(command):
-        capsys.readouterr()
-        try:
-            main(command.split())
-        except SystemExit as stop:
-            return stop.code, *capsys.readouterr()
-        return 0, *capsys.readouterr()
-
-    return run
-
-
 @pytest.mark.parametrize("decoder", ["events", "free"])
 def test_training_learns_the_order(run, model, data, decoder):
     code, out, _ = run(f"evaluate eot --data {data} --model {model} --decoder {decoder} --json")

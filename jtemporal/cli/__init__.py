@@ -10,6 +10,7 @@ import tyro
 
 from jtemporal.cli.evaluate import Evaluate
 from jtemporal.cli.order import Order
+from jtemporal.cli.timeline import Timelines
 from jtemporal.cli.train import Train
 from jtemporal.errors import InputError
 
@@ -26,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"jtemporal {metadata.version('jtemporal')}")
         return
     command = tyro.extras.subcommand_cli_from_dict(
-        {"order": Order, "train": Train, "evaluate": Evaluate},
+        {"order": Order, "timeline": Timelines, "train": Train, "evaluate": Evaluate},
         prog="jtemporal",
         description="Puts events in time order.",
         args=arguments,

@@ -1,14 +1,14 @@
 """``jtemporal train``."""
 
-import dataclasses
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import tyro
 
-from jtemporal.data import load_sequences
+from jtemporal.cli.options import overridden
+from jtemporal.data import load_documents, load_sequences
 
 logger = logging.getLogger(__name__)
 
@@ -65,24 +65,82 @@ class TrainEot:
         from jtemporal import eot
 
         preset = eot.PRESETS[self.preset]
-        config = self._overriding(dataclasses.replace(preset, loss=self._overriding(preset.loss)))
+        config = overridden(preset, vars(self) | {"loss": overridden(preset.loss, vars(self))})
         logger.info("training %s on %d sequences", config.base, len(sequences))
         eot.train(sequences, self.out, config)
         logger.info("the model is in %s", self.out)
 
-    def _overriding(self, config: Any) -> Any:
-        given = {field.name: getattr(self, field.name, None) for field in dataclasses.fields(config)}
-        return dataclasses.replace(
-            config, **{name: value for name, value in given.items() if value is not None}
+
+@dataclass(frozen=True)
+class TrainUcgraph:
+    """Train a model that relates a document's events. Run again, it resumes. None is the preset's setting.
+
+    Example: jtemporal train ucgraph --data tdd-auto --out run
+    """
+
+    data: str
+    """A TimeML file or folder, or a corpus: tdd-auto, tdd-man, tb-dense, matres or tempeval3."""
+    out: Path
+    """The folder for the model, its checkpoints and its metrics."""
+    preset: Literal["laptop", "paper"] = "laptop"
+    """`paper` is the method as printed, which scores far lower."""
+    steps: int | None = None
+    """How many updates in all."""
+    checkpoint_every: int | None = None
+    """Steps between checkpoints."""
+    encoder: Literal["frozen", "fine-tuned", "bilstm"] | None = None
+    """What reads the text: the base frozen or fine-tuned, or a BiLSTM over word vectors."""
+    base: str | None = None
+    """A BERT or RoBERTa checkpoint: a hub name or a folder."""
+    glove: str | None = None
+    """A file of word vectors for the BiLSTM, which otherwise gets the base's embedding table."""
+    layers: int | None = None
+    """Of the R-GCN. 0 gives the pairwise model."""
+    mask_rate: float | None = None
+    """Hide this share of edges in every step, in place of a random share."""
+    window: int | None = None
+    """Relate only events at most this many sentences apart."""
+    batch_size: int | None = None
+    """Documents in each step."""
+    learning_rate: float | None = None
+    """The peak of the schedule."""
+    seed: int | None = None
+    """For the first weights, the batches, the masks and dropout."""
+
+    def run(self) -> None:
+        documents = load_documents(self.data)
+
+        from jtemporal import ucgraph
+
+        preset = ucgraph.PRESETS[self.preset]
+        fixed_mask = {} if self.mask_rate is None else {"rate": self.mask_rate, "empty_share": 0.0}
+        config = overridden(
+            preset,
+            vars(self)
+            | {
+                "encoder": overridden(preset.encoder, vars(self) | {"kind": self.encoder}),
+                "network": overridden(preset.network, vars(self)),
+                "mask": overridden(preset.mask, fixed_mask),
+                "completion": overridden(preset.completion, vars(self)),
+            },
         )
+        if self.encoder == "bilstm" and not self.glove:
+            logger.info("there is no --glove, so the word vectors are those of %s", config.encoder.base)
+        logger.info(
+            "training on %d documents, %d links", len(documents), sum(len(d.links) for d in documents)
+        )
+        ucgraph.train(documents, self.out, config)
+        logger.info("the model is in %s", self.out)
 
 
 @dataclass(frozen=True)
 class Train:
     """Train a model."""
 
-    task: Annotated[TrainEot, tyro.conf.subcommand("eot")] | Annotated[None, tyro.conf.Suppress]
+    task: (
+        Annotated[TrainEot, tyro.conf.subcommand("eot")]
+        | Annotated[TrainUcgraph, tyro.conf.subcommand("ucgraph")]
+    )
 
     def run(self) -> None:
-        assert self.task is not None
         self.task.run()

@@ -1,7 +1,22 @@
-"""Events, and the files and corpora that hold them."""
+"""Events and documents, and the files and corpora that hold them."""
 
+from jtemporal.data.documents import Document, Link, Mention
 from jtemporal.data.events import Event, EventSequence
 from jtemporal.data.formats import read_sequences
-from jtemporal.data.sources import load_sequences
+from jtemporal.data.sources import load_documents, load_sequences
+from jtemporal.data.timelines import Relation, Timeline
+from jtemporal.data.timeml import read_timeml
 
-__all__ = ["Event", "EventSequence", "load_sequences", "read_sequences"]
+__all__ = [
+    "Document",
+    "Event",
+    "EventSequence",
+    "Link",
+    "Mention",
+    "Relation",
+    "Timeline",
+    "load_documents",
+    "load_sequences",
+    "read_sequences",
+    "read_timeml",
+]

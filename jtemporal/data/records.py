@@ -12,11 +12,11 @@ _SPACE = re.compile(r"\s*")
 
 def parse(text: str, name: str) -> list[EventSequence]:
     return [
-        _sequence(record, number, place) for number, (place, record) in enumerate(_records(text, name), 1)
+        _sequence(record, number, place) for number, (place, record) in enumerate(json_records(text, name), 1)
     ]
 
 
-def _records(text: str, name: str) -> Iterator[tuple[str, object]]:
+def json_records(text: str, name: str) -> Iterator[tuple[str, object]]:
     decoder, line, counted, end = json.JSONDecoder(), 1, 0, 0
     while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start

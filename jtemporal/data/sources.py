@@ -1,30 +1,68 @@
 """What DATA on the command line can be: a file, a folder, or a corpus name."""
 
+import logging
 import os
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import platformdirs
 
-from jtemporal.data import rocstories
+from jtemporal.data import rocstories, timebank, timeml
+from jtemporal.data.documents import Document
 from jtemporal.data.events import EventSequence
 from jtemporal.data.formats import PARSERS, read_sequences
 from jtemporal.errors import require
 
+logger = logging.getLogger(__name__)
+
 Split = Literal["train", "dev", "test"]
 
 
+def cache_root() -> Path:
+    return Path(os.environ.get("JTEMPORAL_CACHE") or platformdirs.user_cache_path("jtemporal"))
+
+
 def corpus_root() -> Path:
-    return Path(os.environ.get("JTEMPORAL_DATA") or platformdirs.user_cache_path("jtemporal") / "data")
+    return Path(os.environ.get("JTEMPORAL_DATA") or cache_root() / "data")
 
 
 def load_sequences(data: str | os.PathLike[str], split: Split = "train") -> list[EventSequence]:
     """Reads a file, every event file in a folder, or the given split of the corpus ``rocstories``."""
     if data == "rocstories":
         return rocstories.read(corpus_root(), split)
-    path = Path(data)
+    return [sequence for file in files_at(Path(data), PARSERS) for sequence in read_sequences(file)]
+
+
+def load_documents(data: str | os.PathLike[str], split: Split = "train") -> list[Document]:
+    """Reads a TimeML file, every one in a folder, or the given split of a corpus, and logs what gave no link.
+
+    The corpora are ``tdd-auto``, ``tdd-man``, ``tb-dense``, ``matres`` and ``tempeval3``.
+    """
+    require(split in get_args(Split), f"the split must be train, dev or test, not {split!r}")
+    if data in timebank.CORPORA:
+        documents = timebank.read(corpus_root(), str(data), split)
+    else:
+        known = ", ".join(timebank.CORPORA)
+        require(Path(data).exists(), f"{data}: no such file or folder, and not one of the corpora {known}")
+        documents = [timeml.read_timeml(file) for file in files_at(Path(data), timeml.ENDINGS)]
+    report_skipped(documents)
+    return documents
+
+
+def report_skipped(documents: Sequence[Document]) -> None:
+    places: dict[str, list[str]] = {}
+    for place, reason in (row for document in documents for row in document.skipped):
+        places.setdefault(reason, []).append(place)
+    for reason, found in places.items():
+        level = logging.INFO if reason == timeml.TO_A_TIME else logging.WARNING
+        logger.log(level, "left out %d × a link that %s (first: %s)", len(found), reason, found[0])
+
+
+def files_at(path: Path, endings: Collection[str]) -> list[Path]:
+    """The file itself, or those of a folder that have one of ``endings``."""
     if not path.is_dir():
-        return read_sequences(path)
-    files = sorted(file for file in path.iterdir() if file.suffix.lower() in PARSERS and file.name[0] != ".")
-    require(files, f"{path}: holds no {', '.join(PARSERS)} file")
-    return [sequence for file in files for sequence in read_sequences(file)]
+        return [path]
+    files = sorted(file for file in path.iterdir() if file.suffix.lower() in endings and file.name[0] != ".")
+    require(files, f"{path}: holds no {', '.join(endings)} file")
+    return files

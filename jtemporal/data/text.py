@@ -14,6 +14,7 @@ _MARKS = [
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
+_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 
 
@@ -22,7 +23,7 @@ def name_of(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """Reads UTF-8, UTF-16, UTF-32 or Windows-1252, and turns every line end into ``\\n``."""
+    """Reads UTF-8, UTF-16, UTF-32, Windows-1252 or what XML declares. Every line end becomes ``\\n``."""
     name = name_of(path)
     try:
         content = sys.stdin.buffer.read() if path == STANDARD_INPUT else path.read_bytes()
@@ -30,6 +31,8 @@ def read_text(path: Path) -> str:
         raise InputError(f"{name}: {error.strerror}") from error
     try:
         text = content.decode(_encoding(content))
+    except LookupError as error:
+        raise InputError(f"{name}, line 1: declares an unknown encoding; save it as UTF-8") from error
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{name}, line {line}: the text's encoding is broken; save it as UTF-8") from error
@@ -49,8 +52,20 @@ def _encoding(content: bytes) -> str:
     even, odd = content[0::2].count(0), content[1::2].count(0)
     if max(even, odd) > len(content) / 4:
         return "utf-16-be" if even > odd else "utf-16-le"
+    readable = content.decode("utf-8", "ignore")
+    # An editor that saves in another encoding leaves the declaration as it was, so valid UTF-8 wins.
+    if len(readable.encode()) < len(content) and (declared := _declared_encoding(content)):
+        return declared
     # One well-formed multi-byte character marks UTF-8, even if damaged elsewhere.
-    return "cp1252" if content.decode("utf-8", "ignore").isascii() else "utf-8"
+    return "cp1252" if readable.isascii() else "utf-8"
+
+
+def _declared_encoding(content: bytes) -> str | None:
+    """An XML file's, unless it is one that files often claim wrongly."""
+    if not (match := _XML_ENCODING.match(content)):
+        return None
+    name = codecs.lookup(match[1].decode()).name
+    return None if name.startswith("utf") or name in ("ascii", "iso8859-1") else name
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:

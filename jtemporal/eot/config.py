@@ -1,25 +1,13 @@
 """EOT's settings."""
 
-import math
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from jtemporal.errors import require
+from jtemporal.errors import require, require_among, require_at_least
 from jtemporal.nn.pooling import Pooling
 
 Cuts = Literal["argmax", "gold"]
 Precision = Literal["float32", "bfloat16"]
-
-
-def _require_at_least(config: object, least: int, *names: str) -> None:
-    for name in names:
-        value = getattr(config, name)
-        require(least <= value < math.inf, f"{name} must be {least} or more, not {value}")
-
-
-def _require_among(config: object, name: str, choices: object) -> None:
-    value = getattr(config, name)
-    require(value in get_args(choices), f"{name} must be one of {get_args(choices)}, not {value!r}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +27,9 @@ class LossConfig:
     tag_weight: float = 1.0
 
     def __post_init__(self) -> None:
-        _require_at_least(self, 0, "alpha", "tag_weight")
-        _require_among(self, "pooling", Pooling)
-        _require_among(self, "cuts", Cuts)
+        require_at_least(self, 0, "alpha", "tag_weight")
+        require_among(self, "pooling", Pooling)
+        require_among(self, "cuts", Cuts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,11 +62,11 @@ class TrainConfig:
     loss: LossConfig = LossConfig(tag_weight=10.0)
 
     def __post_init__(self) -> None:
-        _require_at_least(
+        require_at_least(
             self, 0, "learning_rate", "warmup_steps", "weight_decay", "lora_rank", "deletion", "seed"
         )
-        _require_at_least(self, 1, "steps", "batch_size", "max_events", "checkpoint_every")
-        _require_among(self, "dtype", Precision)
+        require_at_least(self, 1, "steps", "batch_size", "max_events", "checkpoint_every")
+        require_among(self, "dtype", Precision)
         require(self.deletion <= 1, f"deletion is a probability, not {self.deletion}")
         require(0 <= self.adam_beta2 < 1, f"adam_beta2 must be from 0 to below 1, not {self.adam_beta2}")
         require(self.seed < 2**32, f"seed must be below 2**32, not {self.seed}")

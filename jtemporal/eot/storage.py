@@ -1,23 +1,20 @@
 """A trained model, and its folder. docs/formats.md describes the files."""
 
 import dataclasses
-import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import safetensors.numpy
 from flax.traverse_util import flatten_dict
 from jax.typing import DTypeLike
 
 from jtemporal.eot.examples import FIRST_EVENT_TAG, Tagger
 from jtemporal.errors import require
-from jtemporal.files import check_format_version, read_json, write_atomically, write_json
-from jtemporal.nn import Bart, hub, load_pretrained, merge_adapters
+from jtemporal.files import read_model_config, write_atomically, write_json
+from jtemporal.nn import Bart, hub, merge_adapters, pretrained
 from jtemporal.nn.adapters import split_added
 from jtemporal.nn.layers import Params
 from jtemporal.nn.pretrained import bart_config, checked_params
@@ -44,11 +41,7 @@ class Model:
 
 
 def fingerprint(params: Params) -> str:
-    """Tells pretrained checkpoints apart by a sample of every tensor."""
-    digest = hashlib.sha256()
-    for _, tensor in sorted(flatten_dict(split_added(params)[1]).items()):
-        digest.update(np.asarray(tensor).reshape(-1)[:1024].tobytes())
-    return digest.hexdigest()[:16]
+    return pretrained.fingerprint(split_added(params)[1])
 
 
 def save(folder: Path, model: Model, base: str, base_fingerprint: str) -> None:
@@ -78,12 +71,12 @@ def load(folder: str | os.PathLike[str], *, dtype: DTypeLike = jnp.float32) -> M
         InputError: naming the file that is missing, damaged or too new.
     """
     folder = Path(folder)
-    record = _read_config(folder)
+    record = read_model_config(folder, "eot", FORMAT_VERSION, _FIELDS)
     config = bart_config(record["bart"], folder / "config.json")
     bart = Bart(config, dtype, record["lora_rank"], FIRST_EVENT_TAG + record["max_events"])
     tensors = hub.read_safetensors(folder / "model.safetensors")
     if bart.lora_rank:
-        _, base_params, tokenizer = load_pretrained(record["base"])
+        _, base_params, tokenizer = pretrained.load_bart(record["base"])
         require(
             fingerprint(base_params) == record["base_fingerprint"],
             f"{folder}: was trained on other weights than {record['base']} holds now",
@@ -93,17 +86,3 @@ def load(folder: str | os.PathLike[str], *, dtype: DTypeLike = jnp.float32) -> M
         tokenizer = hub.read_tokenizer(folder)
     bart, params = merge_adapters(bart, checked_params(bart, tensors, folder / "model.safetensors"))
     return Model(bart, params, Tagger(tokenizer, config, record["max_events"]), record["trained_events"])
-
-
-def _read_config(folder: Path) -> dict[str, Any]:
-    path = folder / "config.json"
-    require(folder.is_dir(), f"{folder}: no such model folder; `jtemporal train eot` makes one")
-    require(path.exists(), f"{folder}: has no config.json; if training stopped early, run it again to finish")
-    record = read_json(path)
-    check_format_version(path, record, FORMAT_VERSION)
-    require(record.get("kind") == "eot", f"{path}: the model's kind is {record.get('kind')!r}, not 'eot'")
-    for name, kind in _FIELDS.items():
-        require(
-            isinstance(record.get(name), kind), f"{path}: {name} is missing or not of type {kind.__name__}"
-        )
-    return record

@@ -24,6 +24,7 @@ from jtemporal.eot.storage import Model
 from jtemporal.errors import require
 from jtemporal.nn.adapters import joined, split_added
 from jtemporal.nn.layers import Params
+from jtemporal.nn.pretrained import load_bart
 from jtemporal.train import batches, folder, loop
 from jtemporal.train.optimiser import adamw
 from jtemporal.train.step import Metrics, State, initial_state, train_step
@@ -39,7 +40,7 @@ _TAG_WORDS = (  # noqa: SIM905
 
 def prepare(config: TrainConfig = _DEFAULTS) -> Model:
     """The untrained model: ``config.base``, with tags and any adapters added."""
-    bart, params, tokenizer = nn.load_pretrained(config.base, dtype=jnp.dtype(config.dtype))
+    bart, params, tokenizer = load_bart(config.base, jnp.dtype(config.dtype))
     tagger = Tagger(tokenizer, bart.config, config.max_events)
     numbers = (str(number + 1) for number in range(len(_TAG_WORDS), config.max_events))
     spellings = [":", "*", *_TAG_WORDS[: config.max_events], *numbers]  # [A], [E], [E1], …

@@ -52,8 +52,8 @@ class Linear(nn.Module):
         return y + self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
 
 
-def layer_norm(dtype: DTypeLike) -> nn.LayerNorm:
-    return nn.LayerNorm(epsilon=1e-5, dtype=dtype, use_fast_variance=False)
+def layer_norm(dtype: DTypeLike, epsilon: float = 1e-5, name: str | None = None) -> nn.LayerNorm:
+    return nn.LayerNorm(epsilon=epsilon, dtype=dtype, use_fast_variance=False, name=name)
 
 
 class KeysValues(NamedTuple):

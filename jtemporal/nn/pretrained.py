@@ -1,10 +1,11 @@
 """Turning a Hugging Face checkpoint into a model and its parameters."""
 
 import dataclasses
+import hashlib
 import os
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,10 +19,13 @@ from jtemporal.errors import require
 from jtemporal.files import read_json
 from jtemporal.nn import hub
 from jtemporal.nn.bart import Bart, BartConfig
+from jtemporal.nn.bert import Bert, BertConfig
 from jtemporal.nn.layers import ACTIVATIONS, Params
 
+Config = TypeVar("Config", BartConfig, BertConfig)
+
 # Applied in turn to a checkpoint's tensor names.
-_RENAMES = [
+_BART_RENAMES = [
     (r"^model\.", ""),
     (r"^(shared|lm_head|(en|de)coder\.embed_tokens)\.weight$", "embedding"),
     (r"^final_logits_bias$", "logits_bias"),
@@ -41,27 +45,55 @@ _RENAMES = [
     (r"fc1", "feed_forward.expand"),
     (r"fc2", "feed_forward.contract"),
 ]
-# Heads for other tasks, and fairseq's version marks, are no part of the sequence-to-sequence model.
-_NOT_THE_MODEL = re.compile(r"(classification_head|qa_outputs)\..*|(model\.)?(en|de)coder\.version")
+_BERT_RENAMES = [
+    (r"^(bert|roberta)\.", ""),
+    (r"LayerNorm\.(weight|gamma)$", "norm.scale"),
+    (r"LayerNorm\.(bias|beta)$", "norm.bias"),
+    (r"^embeddings\.word_embeddings\.weight$", "embedding"),
+    (r"^embeddings\.position_embeddings\.weight$", "positions"),
+    (r"^embeddings\.token_type_embeddings\.weight$", "segments"),
+    (r"^embeddings\.norm", "embedding_norm"),
+    (r"^encoder\.layer\.(\d+)", r"layers_\1"),
+    (r"attention\.output\.norm", "self_norm"),
+    (r"attention\.output\.dense", "self_attention.output"),
+    (r"attention\.self", "self_attention"),
+    (r"intermediate\.dense", "feed_forward.expand"),
+    (r"output\.dense", "feed_forward.contract"),
+    (r"output\.norm", "final_norm"),
+]
+# Heads for other tasks, fairseq's version marks and stored ranges are no part of the model.
+_NOT_BART = re.compile(r"(classification_head|qa_outputs)\..*|(model\.)?(en|de)coder\.version")
+_NOT_BERT = re.compile(
+    r"(cls|lm_head|classifier|qa_outputs|(\w+\.)?pooler)\..*|.*\.(position|token_type)_ids"
+)
 
 
 class Pretrained(NamedTuple):
-    model: Bart
+    model: Bart | Bert
     params: Params
     tokenizer: Tokenizer
 
 
 def load_pretrained(source: str | os.PathLike[str], *, dtype: DTypeLike = jnp.float32) -> Pretrained:
-    """Loads a BART checkpoint by hub name or from a folder. ``dtype`` is what the model computes in.
+    """Loads a BART, BERT or RoBERTa checkpoint by hub name or from a folder, to compute in ``dtype``.
 
     Raises:
         InputError: if it cannot be had, or a tensor is missing, unknown or of the wrong shape.
     """
+    path = hub.locate(source) / "config.json"
+    kind = read_json(path).get("model_type")
+    require(kind in ("bart", "bert", "roberta"), f"{path}: model_type is {kind!r}, not BART, BERT or RoBERTa")
+    return Pretrained(*(load_bart(source, dtype) if kind == "bart" else load_bert(source, dtype)))
+
+
+def load_bart(
+    source: str | os.PathLike[str], dtype: DTypeLike = jnp.float32
+) -> tuple[Bart, Params, Tokenizer]:
     folder = hub.locate(source)
     model = Bart(bart_config(read_json(folder / "config.json"), folder / "config.json"), dtype)
     tensors: dict[str, Array] = {}
     for original, tensor in hub.read_tensors(folder).items():
-        if _NOT_THE_MODEL.fullmatch(original):
+        if _NOT_BART.fullmatch(original):
             continue
         name = parameter_name(original)
         tied = name not in tensors or np.array_equal(tensors[name], tensor)
@@ -69,12 +101,25 @@ def load_pretrained(source: str | os.PathLike[str], *, dtype: DTypeLike = jnp.fl
         tensors[name] = tensor
     # A checkpoint of the bare encoder-decoder has no bias on its logits.
     tensors["logits_bias"] = tensors.get("logits_bias", jnp.zeros(model.config.vocab_size)).reshape(-1)
-    return Pretrained(model, checked_params(model, tensors, source), hub.read_tokenizer(folder))
+    return model, checked_params(model, tensors, source), hub.read_tokenizer(folder)
 
 
-def parameter_name(checkpoint_name: str) -> str:
+def load_bert(
+    source: str | os.PathLike[str], dtype: DTypeLike = jnp.float32
+) -> tuple[Bert, Params, Tokenizer]:
+    folder = hub.locate(source)
+    model = Bert(bert_config(read_json(folder / "config.json"), folder / "config.json"), dtype)
+    tensors = {
+        parameter_name(name, _BERT_RENAMES): tensor
+        for name, tensor in hub.read_tensors(folder).items()
+        if not _NOT_BERT.fullmatch(name)
+    }
+    return model, checked_params(model, tensors, source), hub.read_tokenizer(folder)
+
+
+def parameter_name(checkpoint_name: str, renames: list[tuple[str, str]] = _BART_RENAMES) -> str:
     name = checkpoint_name
-    for pattern, replacement in _RENAMES:
+    for pattern, replacement in renames:
         name = re.sub(pattern, replacement, name)
     return name
 
@@ -82,24 +127,46 @@ def parameter_name(checkpoint_name: str) -> str:
 def bart_config(record: dict[str, Any], path: Path) -> BartConfig:
     kind = record.get("model_type")
     require(kind == "bart", f"{path}: model_type is {kind!r}, but a BART model is needed")
+    return _config(BartConfig, record, path, "activation_function")
+
+
+def bert_config(record: dict[str, Any], path: Path) -> BertConfig:
+    kind, positions = record.get("model_type"), record.get("position_embedding_type", "absolute")
+    require(kind in ("bert", "roberta"), f"{path}: model_type is {kind!r}, but BERT or RoBERTa is needed")
+    require(positions == "absolute", f"{path}: positions of type {positions!r} are not supported")
+    require(not record.get("is_decoder"), f"{path}: is a decoder, but an encoder is needed")
+    return _config(BertConfig, {"pad_token_id": int(kind == "roberta")} | record, path, "hidden_act")
+
+
+def _config(kind: type[Config], record: dict[str, Any], path: Path, activation_field: str) -> Config:
     settings = {}
-    for field in dataclasses.fields(BartConfig):
+    for field in dataclasses.fields(kind):
         if (value := record.get(field.name)) is not None:
             expected = (int, float) if field.type is float else type(field.default)
             require(isinstance(value, expected), f"{path}: {field.name} cannot be {value!r}")
             settings[field.name] = value
-    config = BartConfig(**settings)
-    activation = config.activation_function
+    config = kind(**settings)
+    activation = getattr(config, activation_field)
     require(activation in ACTIVATIONS, f"{path}: activation {activation!r} is not one of {list(ACTIVATIONS)}")
     return config
 
 
-def checked_params(model: Bart, tensors: dict[str, Array], source: object) -> Params:
+def fingerprint(params: Params) -> str:
+    """Tells checkpoints apart by a sample of every tensor."""
+    digest = hashlib.sha256()
+    for _, tensor in sorted(flatten_dict(params).items()):
+        digest.update(np.asarray(tensor).reshape(-1)[:1024].tobytes())
+    return digest.hexdigest()[:16]
+
+
+def checked_params(model: Bart | Bert, tensors: dict[str, Array], source: object) -> Params:
     """Nests tensors with dotted names, once they are seen to be exactly the model's."""
-    tokens = jnp.zeros((1, 1), jnp.int32)
-    expected = flatten_dict(
-        jax.eval_shape(model.init, jax.random.key(0), tokens, tokens, tokens)["params"], sep="."
-    )
+    inputs = [jnp.zeros((1, 1), jnp.int32)] * (3 if isinstance(model, Bart) else 2)
+    return checked_like(jax.eval_shape(model.init, jax.random.key(0), *inputs)["params"], tensors, source)
+
+
+def checked_like(shapes: Params, tensors: dict[str, Array], source: object) -> Params:
+    expected = flatten_dict(shapes, sep=".")
     for problem, names in (("missing", expected.keys() - tensors), ("unknown", tensors.keys() - expected)):
         require(
             not names, f"{source}: {len(names)} {problem} tensors, such as {', '.join(sorted(names)[:3])}"

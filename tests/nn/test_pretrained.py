@@ -55,7 +55,7 @@ DAMAGE = {
         f, lambda t: t.update({"lm_head.weight": t["model.shared.weight"] + 1})
     ),
     "has shape": lambda folder: edit_config(folder, encoder_ffn_dim=8),
-    "BART model is needed": lambda folder: edit_config(folder, model_type="bert"),
+    "not BART, BERT or RoBERTa": lambda folder: edit_config(folder, model_type="t5"),
     "d_model cannot be": lambda folder: edit_config(folder, d_model="wide"),
     "not valid JSON": lambda folder: (folder / "config.json").write_text("{"),
     "cannot read the weights": lambda folder: (folder / "model.safetensors").write_bytes(b"cut short"),

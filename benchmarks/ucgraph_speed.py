@@ -1,0 +1,182 @@
+"""Times UCGraph's sampling step against PyTorch Geometric, its rounds against one edge a step, and long texts.
+
+python benchmarks/ucgraph_speed.py --model run    # a model trained on tdd-auto
+"""
+
+import dataclasses
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+import jax
+import numpy as np
+import torch
+import tyro
+from harness import RESULTS, interleaved, medians, timed
+from torch_geometric.nn import RGCNConv
+
+from jtemporal import ucgraph
+from jtemporal.data import Document, Mention, load_documents
+from jtemporal.metrics import relation_scores
+from jtemporal.report.results import save
+from jtemporal.ucgraph.completion import believe
+from jtemporal.ucgraph.graphs import INVERSE, OPEN, PADDING
+from jtemporal.ucgraph.prediction import complete_document, predictor
+
+
+def news(events: int) -> Document:
+    """The training documents, one after another, up to that many events."""
+    text, found = "", []
+    for document in load_documents("tempeval3"):
+        for event in document.events:
+            found.append(
+                Mention(f"e{len(found)}", event.text, len(text) + event.start, len(text) + event.end)
+            )
+        text += document.text + "\n\n"
+        if len(found) > events:
+            break
+    return Document("news", text[: found[events].start], tuple(found[:events]))
+
+
+def sampling_step(model: ucgraph.Model, events: int = 70, samples: int = 20) -> dict[str, Any]:
+    """Ours is the whole step, padding and pair classifier included. PyG runs only its convolutions."""
+    config, rng = model.network.config, np.random.default_rng(0)
+    graph = ucgraph.empty_graph(news(events))
+    real = graph.edges != PADDING
+    edges = np.where(real, rng.choice([0, 1, 2, 3, 4, OPEN - 1, OPEN], len(real)), PADDING).astype(np.int32)
+    graph = dataclasses.replace(graph, edges=edges)
+    features = rng.normal(size=(len(graph.sentences), model.encoder.width)).astype(np.float32)
+
+    @jax.jit
+    def step(params: Any, features: Any, graph: ucgraph.Graph, key: jax.Array) -> Any:
+        predict = predictor(model.network, params, features, sampled=True)
+        return believe(predict, graph, key, ucgraph.CompletionConfig(samples=samples))
+
+    def ours(graph: ucgraph.Graph) -> functools.partial:
+        return functools.partial(step, *jax.device_put((model.params, features, graph, jax.random.key(0))))
+
+    ends = np.stack([graph.sources[real], graph.targets[real]])
+    kinds = np.concatenate([edges[real], INVERSE[edges[real]]])
+    by_kind = np.argsort(kinds, kind="stable")
+    index, kinds = (
+        torch.tensor(np.hstack([ends[::-1], ends])[:, by_kind]).long(),
+        torch.tensor(kinds[by_kind]),
+    )
+    layers = [RGCNConv(config.width, config.width, OPEN + 1, is_sorted=True) for _ in range(config.layers)]
+    nodes = torch.randn(events, config.width)
+
+    @torch.inference_mode()
+    def geometric() -> None:
+        for _ in range(samples):
+            x = nodes
+            for layer in layers:
+                x = layer(torch.nn.functional.dropout(x, config.dropout), index, kinds).relu()
+
+    runs = {
+        "dense": ours(graph),
+        "edge by edge": ours(dataclasses.replace(graph, reach=None)),
+        "pyg": geometric,
+    }
+    first_calls = {name: timed(run)[0] for name, run in runs.items()}
+    seconds = medians(interleaved(runs, 9, 0.3))
+    return {
+        "speedup": seconds["pyg"] / seconds["dense"],
+        "seconds": seconds,
+        "first_call_seconds": first_calls,
+    }
+
+
+def rounds(model: ucgraph.Model) -> dict[str, Any]:
+    """Blind completion of TDD-Auto's dev documents, with the text encoded already."""
+    dev = load_documents("tdd-auto", "dev")
+    configs = {"rounds": model.completion, "one edge": dataclasses.replace(model.completion, rounds=None)}
+    inputs = [(model.encoder.cached_features(model.encoder.cut(d)), ucgraph.empty_graph(d)) for d in dev]
+
+    def complete(config: ucgraph.CompletionConfig) -> Any:
+        return [
+            complete_document(model.network, config, model.params, *each, jax.random.key(0))
+            for each in inputs
+        ]
+
+    scores = {
+        name: relation_scores(dev, [ucgraph.predict(model, d, config, cache=True).relations for d in dev])[
+            "f1"
+        ]
+        for name, config in configs.items()
+    }
+    seconds = medians(
+        interleaved({name: functools.partial(complete, c) for name, c in configs.items()}, 1, 2.0)
+    )
+    return {"speedup": seconds["one edge"] / seconds["rounds"], "seconds": seconds, "f1": scores}
+
+
+def whole_command(model: Path, events: int) -> dict[str, Any]:
+    """In a process of its own: starting, loading, compiling, encoding, completing and printing."""
+    document, marked, end = news(events), "", 0
+    for event in document.events:
+        marked += (
+            f'{escape(document.text[end : event.start])}<EVENT eid="{event.id}">{escape(event.text)}</EVENT>'
+        )
+        end = event.end
+    with tempfile.TemporaryDirectory() as folder:
+        path, output = Path(folder, "news.tml"), Path(folder, "news.json")
+        path.write_text(f"<TimeML>{marked}{escape(document.text[end:])}</TimeML>")
+        # Started by a small process, since a child's peak memory counts from its parent's size.
+        program = "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); "
+        program += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+        command = [
+            sys.executable,
+            "-m",
+            "jtemporal",
+            "timeline",
+            path,
+            "--model",
+            model,
+            "--json",
+            "--window",
+            "15",
+        ]
+        with output.open("w") as file:
+            run = functools.partial(subprocess.run, stdout=file, stderr=subprocess.PIPE, check=True)
+            seconds, done = timed(lambda: run([sys.executable, "-c", program, *map(os.fspath, command)]))
+        relations = len(json.loads(output.read_text())["relations"])
+    gigabytes = int(done.stderr.split()[-1]) / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    return {"events": events, "relations": relations, "seconds": seconds, "peak_gigabytes": gigabytes}
+
+
+def compilations() -> dict[str, int]:
+    graphs = [
+        ucgraph.empty_graph(d)
+        for split in ("train", "dev", "test")
+        for d in load_documents("tempeval3", split)
+    ]
+    return {
+        "documents": len(graphs),
+        "shapes": len({(len(g.sentences), len(g.edges), g.reach) for g in graphs}),
+    }
+
+
+def main(
+    model: Path, lengths: tuple[int, ...] = (350, 700, 1400), out: Path = RESULTS / "ucgraph_speed.json"
+) -> None:
+    """Prints each part, and writes them as JSON."""
+    loaded, results = ucgraph.load(model), {}
+    for name, measure in {
+        "sampling_step": lambda: sampling_step(loaded),
+        "rounds": lambda: rounds(loaded),
+        "long_documents": lambda: [whole_command(model, events) for events in lengths],
+        "compilations": compilations,
+    }.items():
+        results[name] = measure()
+        print(name, results[name], flush=True)
+    save(out, results)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

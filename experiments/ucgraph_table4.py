@@ -1,0 +1,74 @@
+"""Table 4: how consistent each decoder's answers are on the test documents, and what that costs in F1.
+
+python experiments/ucgraph_table4.py
+"""
+
+import jax
+import numpy as np
+from graph_runs import (
+    DEFAULT,
+    RESULTS,
+    SEEDS,
+    changed,
+    described,
+    documents,
+    model,
+    over_seeds,
+    pairwise,
+    summary,
+)
+
+from jtemporal import ucgraph
+from jtemporal.algebra import LABELS, decode_ilp
+from jtemporal.data import Document, Link
+from jtemporal.report.results import save
+from jtemporal.ucgraph.graphs import NA, OPEN, listed_graph
+from jtemporal.ucgraph.prediction import predictor
+
+# F1 in Liu et al. 2021, with BERT. Their consistency figure is not defined, so it is not compared.
+PRINTED = {
+    "tdd-auto": {"pairwise": 57.9, "ILP": 58.1, "graph": 61.2},
+    "tdd-man": {"pairwise": 39.9, "ILP": 39.2, "graph": 43.4},
+}
+
+
+def with_ilp(trained: ucgraph.Model, document: Document) -> list[Link]:
+    """Maximises the sum of the pairwise model's probabilities over the listed pairs."""
+    graph, features = listed_graph(document), trained.encoder.cached_features(trained.encoder.cut(document))
+    asked = graph.edges == OPEN
+    logits = predictor(trained.network, trained.params, features, sampled=False)(graph)
+    scores = np.where(np.isin(LABELS, trained.network.labels), jax.nn.softmax(logits[:, :NA])[asked], -np.inf)
+    pairs = list(zip(graph.sources[asked].tolist(), graph.targets[asked].tolist(), strict=True))
+    labels = decode_ilp(pairs, scores, seconds=600)
+    return [
+        Link(document.events[i].id, document.events[j].id, x) for (i, j), x in zip(pairs, labels, strict=True)
+    ]
+
+
+def main() -> None:
+    table, alone = {}, pairwise(DEFAULT)
+    for corpus in ("tdd-auto", "tdd-man", "tb-dense"):
+        test = documents(corpus, "test")
+        runs = {
+            "gold": [[document.links for document in test]],
+            "pairwise": over_seeds(corpus, "test", alone, "blind"),
+        }
+        if corpus in PRINTED:
+            models = (model(corpus, changed(alone, seed=seed)) for seed in SEEDS)
+            runs["pairwise + ILP, listed"] = [
+                [with_ilp(trained, document) for document in test] for trained in models
+            ]
+        for protocol in ("blind", "listed"):
+            for mode, config in (
+                ("free", changed(DEFAULT, completion__consistent=False)),
+                ("consistent", DEFAULT),
+            ):
+                runs[f"graph, {mode}, {protocol}"] = over_seeds(corpus, "test", config, protocol)
+        table[corpus] = {name: summary(test, found) for name, found in runs.items()}
+        for name, row in table[corpus].items():
+            print(corpus, name, row["f1"], row.get("consistency"), row["contradictory_documents"], flush=True)
+    save(RESULTS / "ucgraph_table4.json", {"config": described(DEFAULT), "printed": PRINTED, "table": table})
+
+
+if __name__ == "__main__":
+    main()

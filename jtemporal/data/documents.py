@@ -1,0 +1,86 @@
+"""Documents with marked events, and the links between those."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jtemporal.algebra.relations import LABELS, Label
+from jtemporal.errors import require
+
+
+@dataclass(frozen=True)
+class Mention:
+    """An event in a document. ``start`` and ``end`` index the document's text."""
+
+    id: str
+    text: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Link:
+    """How the event ``source`` stands to ``target``. With ``starts_only``, how their start points do."""
+
+    source: str
+    target: str
+    label: Label
+    starts_only: bool = False
+
+
+class Skipped(NamedTuple):
+    """A row or TLINK that gave no link."""
+
+    place: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text, and its events in text order.
+
+    Attributes:
+        date: when it was written, if that is known.
+        instances: the event that each of TimeML's instance ids stands for.
+        origin: where it was read, for messages.
+    """
+
+    id: str
+    text: str
+    events: tuple[Mention, ...]
+    links: tuple[Link, ...] = ()
+    date: str | None = None
+    skipped: tuple[Skipped, ...] = field(default=(), compare=False)
+    instances: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    origin: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        ids, previous = set(), 0
+        for event in self.events:
+            place = f"{self.place}: event {event.id}"
+            require(event.id not in ids, f"{place} is marked twice")
+            within = 0 <= event.start <= event.end <= len(self.text)
+            require(
+                within and self.text[event.start : event.end] == event.text, f"{place} is not at its offsets"
+            )
+            require(event.start >= previous, f"{place} is out of text order")
+            ids.add(event.id)
+            previous = event.start
+        for link in self.links:
+            place = f"{self.place}: the link from {link.source} to {link.target}"
+            require(len({link.source, link.target} & ids) == 2, f"{place} does not join two of its events")
+            require(link.label in LABELS, f"{place} has the unknown label {link.label!r}")
+
+    @property
+    def place(self) -> str:
+        return self.origin or f"document {self.id}"
+
+
+def resolve(place: str, source: str, target: str, label: Label, events: dict[str, str]) -> Link | Skipped:
+    """``events`` maps each name by which a link may know an event to the event's id."""
+    if source not in events or target not in events:
+        return Skipped(
+            f"{place} ({target if source in events else source})", "names an event that the text lacks"
+        )
+    if events[source] == events[target]:
+        return Skipped(place, "joins an event to itself")
+    return Link(events[source], events[target], label)

@@ -1,0 +1,58 @@
+"""Tables of links, in the layouts of TimeBank-Dense, TDDiscourse and MATRES."""
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from jtemporal.algebra.relations import LABELS, Label
+from jtemporal.data.documents import Document, Link, Skipped, resolve
+from jtemporal.data.text import name_of, numbered_lines, read_text
+from jtemporal.data.timeml import RELATIONS, TO_A_TIME
+from jtemporal.errors import require
+
+_LABELS = RELATIONS | dict(zip(("B", "A", "I", "II", "S", "V"), LABELS, strict=True))
+
+
+class Row(NamedTuple):
+    place: str
+    source: str
+    target: str
+    label: Label
+    starts_only: bool  # MATRES, which also names instances rather than events
+
+
+def label_named(name: str, place: str) -> Label:
+    require(name.upper() in _LABELS, f"{place}: {name!r} is not a label")
+    return _LABELS[name.upper()]
+
+
+def read_rows(path: Path) -> dict[str, list[Row]]:
+    """Each document's rows: ``document, id, id, label``, or ``document, verb, verb, eiid, eiid, label``."""
+    rows = defaultdict(list)
+    for number, line in numbered_lines(read_text(path)):
+        place, cells = f"{name_of(path)}, line {number}", [cell.strip() for cell in line.split("\t")]
+        require(
+            len(cells) in (4, 6), f"{place}: expected 4 tab-separated cells (or MATRES's 6), not {len(cells)}"
+        )
+        source, target, label = cells[-3:]
+        if matres := len(cells) == 6:
+            source, target = (f"ei{number.removeprefix('ei')}" for number in (source, target))
+        rows[cells[0]].append(Row(place, source, target, label_named(label, place), matres))
+    return dict(rows)
+
+
+def linked(document: Document, rows: Iterable[Row]) -> Document:
+    """The document with these links in place of its own."""
+    events, links, skipped = {event.id: event.id for event in document.events}, [], []
+    for place, source, target, label, starts_only in rows:
+        found = resolve(place, source, target, label, document.instances if starts_only else events)
+        if isinstance(found, Link):
+            links.append(dataclasses.replace(found, starts_only=starts_only))
+        elif re.match(r"t\d", source) or re.match(r"t\d", target):
+            skipped.append(Skipped(place, TO_A_TIME))
+        else:
+            skipped.append(found)
+    return dataclasses.replace(document, links=tuple(links), skipped=tuple(skipped))

@@ -1,0 +1,79 @@
+"""The corpora on TempEval-3's texts, and this project's splits of them. docs/ucgraph.md credits each."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from jtemporal.data.documents import Document
+from jtemporal.data.link_tables import Row, linked, read_rows
+from jtemporal.data.timeml import read_timeml
+from jtemporal.errors import require
+
+CORPORA = ("tdd-auto", "tdd-man", "tb-dense", "matres", "tempeval3")
+_DENSE_DEV = {
+    "APW19980227.0487",
+    "CNN19980223.1130.0960",
+    "NYT19980212.0019",
+    "PRI19980216.2000.0170",
+    "ed980111.1130.0089",
+}
+_DENSE_TEST = {
+    "APW19980227.0489",
+    "APW19980227.0494",
+    "APW19980308.0201",
+    "APW19980418.0210",
+    "CNN19980126.1600.1104",
+    "CNN19980213.2130.0155",
+    "NYT19980402.0453",
+    "PRI19980115.2000.0186",
+    "PRI19980306.2000.1675",
+}
+
+
+def read(root: Path, corpus: str, split: str) -> list[Document]:
+    texts = _texts(root)
+    if corpus == "tempeval3":
+        return [read_timeml(texts[name]) for name in _large_split(texts, split)]
+    if corpus == "matres":
+        parts = ("platinum",) if split == "test" else ("timebank", "aquaint")
+        rows = {name: of for part in parts for name, of in _rows(root / "matres" / f"{part}.txt").items()}
+        _require_texts(rows, texts)
+        names = [name for name in _large_split(texts, split) if name in rows]
+    elif corpus == "tb-dense":
+        rows = _rows(root / "timebank-dense" / "TimebankDense.T3.txt")
+        names = [name for name in sorted(rows) if _dense_split(name) == split]
+    else:
+        rows = _rows(root / "tddiscourse" / f"TDD{corpus.removeprefix('tdd-').title()}{split.title()}.tsv")
+        names = sorted(rows)
+    _require_texts(rows, texts)
+    return [linked(read_timeml(texts[name]), rows[name]) for name in names]
+
+
+def _present(path: Path) -> Path:
+    require(path.exists(), f"{path}: not found; set JTEMPORAL_DATA to the folder that holds the corpora")
+    return path
+
+
+def _rows(path: Path) -> dict[str, list[Row]]:
+    return read_rows(_present(path))
+
+
+def _texts(root: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_present(root / "tempeval3").glob("*/*.tml"))}
+
+
+def _require_texts(rows: dict[str, list[Row]], texts: dict[str, Path]) -> None:
+    for name, (first, *_) in rows.items():
+        require(name in texts, f"{first.place}: tempeval3 has no {name}.tml")
+
+
+def _dense_split(name: str) -> str:
+    return "test" if name in _DENSE_TEST else "dev" if name in _DENSE_DEV else "train"
+
+
+def _large_split(texts: dict[str, Path], split: str) -> Iterable[str]:
+    """Platinum is test; dev is TimeBank-Dense's and every tenth other. Dense's test documents are in none."""
+    if split == "test":
+        return [name for name, path in texts.items() if path.parent.name == "platinum"]
+    rest = sorted(name for name, path in texts.items() if path.parent.name != "platinum")
+    dev = _DENSE_DEV | set([name for name in rest if _dense_split(name) == "train"][9::10])
+    return [name for name in rest if name not in _DENSE_TEST and (name in dev) == (split == "dev")]

@@ -1,0 +1,136 @@
+"""TimeML (Pustejovsky et al. 2003)."""
+
+import os
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+from xml.parsers.expat import ErrorString
+
+import defusedxml.ElementTree
+
+from jtemporal.algebra.relations import Label
+from jtemporal.data.documents import Document, Link, Mention, Skipped, resolve
+from jtemporal.data.text import name_of, read_text
+from jtemporal.errors import InputError, require
+
+ENDINGS = (".tml", ".xml", ".timeml")
+TO_A_TIME = "involves a time"
+_NAMES: dict[Label, str] = {
+    "before": "BEFORE IBEFORE",
+    "after": "AFTER IAFTER",
+    "includes": "INCLUDES DURING_INV BEGUN_BY ENDED_BY",
+    "is_included": "IS_INCLUDED DURING BEGINS ENDS",
+    "simultaneous": "SIMULTANEOUS IDENTITY EQUAL",
+    "vague": "VAGUE NONE UNKNOWN OVERLAP BEFORE-OR-OVERLAP OVERLAP-OR-AFTER",
+}
+RELATIONS = {name: label for label, names in _NAMES.items() for name in names.split()}
+_HEADER = {"DOCID", "DOCNO", "DCT", "EXTRAINFO", "LASTEXTRAINFO"}
+_DEEPEST = 100
+
+
+def read_timeml(file: str | os.PathLike[str]) -> Document:
+    """Reads a TimeML file; ``-`` is standard input. TLINKs that give no link are listed in ``skipped``.
+
+    Raises:
+        InputError: naming the file and the cause.
+    """
+    path = Path(file)
+    name = name_of(path)
+    root = _parse(read_text(path), name)
+    require(root.tag == "TIMEML" or root.find(".//EVENT") is not None, f"{name}: is XML, but not TimeML")
+    text, events = _text_and_events(root, name)
+    own = {event.id: event.id for event in events}
+    instances = {
+        element.attrib["eiid"]: event
+        for element in (*root.iter("EVENT"), *root.iter("MAKEINSTANCE"))
+        if "eiid" in element.attrib and (event := element.get("eventid") or _event_id(element)) in own
+    }
+    known = own | instances
+    rows = [_link(element, number, name, known) for number, element in enumerate(root.iter("TLINK"), 1)]
+    return Document(
+        id=(root.findtext(".//DOCID") or "").strip() or path.stem,
+        text=text,
+        events=tuple(events),
+        links=tuple(row for row in rows if isinstance(row, Link)),
+        date=_date(root),
+        skipped=tuple(row for row in rows if isinstance(row, Skipped)),
+        instances=instances,
+        origin=name,
+    )
+
+
+def _parse(text: str, name: str) -> Element:
+    require(text.strip(), f"{name}: the file is empty")
+    require("<" in text, f"{name}: is not TimeML; the events must be marked with EVENT elements")
+    # The text is decoded already, and tools often leave blank lines above the declaration.
+    text = re.sub(r"\A\s*<\?xml\s[^>]*>", lambda declaration: "\n" * declaration[0].count("\n"), text)
+    try:
+        root = defusedxml.ElementTree.fromstring(text)
+    except ParseError as error:
+        raise InputError(
+            f"{name}, line {error.position[0]}: not valid XML: {ErrorString(error.code)}"
+        ) from error
+    except defusedxml.DefusedXmlException as error:
+        raise InputError(f"{name}: declares XML entities, which are never expanded") from error
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].upper()
+        element.attrib = {key.rpartition("}")[2].lower(): value.strip() for key, value in element.items()}
+    return root
+
+
+def _event_id(element: Element) -> str:
+    return element.get("eid") or element.get("id") or element.get("eiid") or ""
+
+
+def _text_and_events(root: Element, name: str) -> tuple[str, list[Mention]]:
+    """The text is TEXT and any other element with events, such as a title; or else all but the header."""
+    pieces: list[str] = []
+    spans: dict[Element, tuple[int, int]] = {}
+    length, has_body = 0, root.find(".//TEXT") is not None
+
+    def write(piece: str | None) -> None:
+        nonlocal length
+        pieces.append(piece or "")
+        length += len(piece or "")
+
+    def visit(element: Element, inside: bool, depth: int) -> None:
+        require(depth < _DEEPEST, f"{name}: elements are nested more than {_DEEPEST} deep")
+        if not inside and (element.tag == "TEXT" or element.find("EVENT") is not None):
+            write("\n\n" if length else "")
+            inside = True
+        elif element.tag in _HEADER and element.find(".//EVENT") is None:
+            return
+        start = length
+        write(element.text if inside else "")
+        for child in element:
+            visit(child, inside, depth + 1)
+            write(child.tail if inside else "")
+        if element.tag == "EVENT":
+            spans[element] = start, length
+
+    visit(root, not has_body, 0)
+    text, events = "".join(pieces), []
+    for number, element in enumerate(root.iter("EVENT"), 1):
+        start, end = spans[element]
+        require(_event_id(element), f"{name}: EVENT number {number} ({text[start:end]!r}) has no eid")
+        require(text[start:end].strip(), f"{name}: event {_event_id(element)} marks no text")
+        events.append(Mention(_event_id(element), text[start:end], start, end))
+    return text, events
+
+
+def _link(element: Element, number: int, name: str, events: dict[str, str]) -> Link | Skipped:
+    place, kind = f"{name}, TLINK {element.get('lid') or number}", element.get("reltype", "")
+    if element.get("timeid") or element.get("relatedtotime"):
+        return Skipped(place, TO_A_TIME)
+    if kind.upper() not in RELATIONS:
+        return Skipped(f"{place} ({kind!r})", "has an unknown relType")
+    source = element.get("eventinstanceid") or element.get("eventid", "")
+    target = element.get("relatedtoeventinstance") or element.get("relatedtoevent", "")
+    return resolve(place, source, target, RELATIONS[kind.upper()], events)
+
+
+def _date(root: Element) -> str | None:
+    times = [*root.iterfind(".//DCT//TIMEX3")]
+    for function in ("CREATION_TIME", "PUBLICATION_TIME"):
+        times += root.iterfind(f".//TIMEX3[@functionindocument='{function}']")
+    return next((time.get("value") for time in times if time.get("value")), None)

@@ -1,0 +1,84 @@
+"""BERT (Devlin et al. 2019) and RoBERTa (Liu et al. 2019)."""
+
+from dataclasses import dataclass
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import DTypeLike
+
+from jtemporal.nn.layers import INITIALISER, Attention, FeedForward, layer_norm
+
+
+@dataclass(frozen=True)
+class BertConfig:
+    """The architecture, under the names of a Hugging Face ``config.json`` and with its defaults."""
+
+    model_type: str = "bert"
+    vocab_size: int = 30522
+    hidden_size: int = 768
+    num_hidden_layers: int = 12
+    num_attention_heads: int = 12
+    intermediate_size: int = 3072
+    max_position_embeddings: int = 512
+    type_vocab_size: int = 2
+    hidden_act: str = "gelu"
+    layer_norm_eps: float = 1e-12
+    hidden_dropout_prob: float = 0.1
+    attention_probs_dropout_prob: float = 0.1
+    pad_token_id: int = 0
+
+    @property
+    def first_position(self) -> int:
+        return self.pad_token_id + 1 if self.model_type == "roberta" else 0
+
+    @property
+    def max_tokens(self) -> int:
+        return self.max_position_embeddings - self.first_position
+
+
+class _Layer(nn.Module):
+    config: BertConfig
+    dtype: DTypeLike
+
+    def setup(self) -> None:
+        config = self.config
+        heads, dropout = config.num_attention_heads, config.attention_probs_dropout_prob
+        self.self_attention = Attention(config.hidden_size, heads, dropout, 0)
+        self.feed_forward = FeedForward(config.intermediate_size, config.hidden_act, 0.0, 0)
+        self.self_norm, self.final_norm = (layer_norm(self.dtype, config.layer_norm_eps) for _ in range(2))
+        self.drop = nn.Dropout(config.hidden_dropout_prob)
+
+    def __call__(self, x: Array, visible: Array, deterministic: bool) -> Array:
+        attended = self.self_attention(x, self.self_attention.keys_values(x), visible, deterministic)
+        x = self.self_norm(x + self.drop(attended, deterministic))
+        return self.final_norm(x + self.drop(self.feed_forward(x, deterministic), deterministic))
+
+
+class Bert(nn.Module):
+    """An encoder. It computes in ``dtype``, and its weights stay float32."""
+
+    config: BertConfig
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, tokens: Array, mask: Array, *, deterministic: bool = True) -> tuple[Array, ...]:
+        """The states ``[batch, length, width]`` of the embeddings, and then of each layer.
+
+        ``tokens`` and ``mask`` are ``[batch, length]``: one segment a row, with any padding at its end.
+        """
+        config, length = self.config, tokens.shape[1]
+        if length > config.max_tokens:
+            raise ValueError(f"{length} tokens are more than the model's {config.max_tokens} positions")
+
+        def table(name: str, rows: int) -> Array:
+            return jnp.asarray(self.param(name, INITIALISER, (rows, config.hidden_size)))
+
+        x = table("embedding", config.vocab_size)[tokens] + table("segments", config.type_vocab_size)[0]
+        x += table("positions", config.max_position_embeddings)[config.first_position :][:length]
+        x = layer_norm(self.dtype, config.layer_norm_eps, "embedding_norm")(x)
+        states = [nn.Dropout(config.hidden_dropout_prob)(x, deterministic)]
+        for index in range(config.num_hidden_layers):
+            layer = _Layer(config, self.dtype, name=f"layers_{index}")
+            states.append(layer(states[-1], mask[:, None].astype(bool), deterministic))
+        return tuple(states)

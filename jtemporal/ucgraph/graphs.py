@@ -1,0 +1,102 @@
+"""A document's temporal graph as arrays, in one of a few shapes."""
+
+import numpy as np
+from flax import struct
+from jax import Array
+
+from jtemporal.algebra import LABELS, inverse
+from jtemporal.algebra.relations import START_ORDER
+from jtemporal.data import Document
+from jtemporal.data.sentences import sentence_numbers
+from jtemporal.errors import require
+
+VAGUE, NA, OPEN, PADDING = LABELS.index("vague"), len(LABELS), len(LABELS) + 1, -1
+INVERSE = np.array([*(LABELS.index(inverse(label)) for label in LABELS), NA, OPEN, PADDING])
+
+ALL_PAIRS_UP_TO, DEFAULT_WINDOW = 300, 15
+MOST_EVENTS, MOST_PAIRS = 5000, 1_000_000
+
+
+@struct.dataclass
+class Graph:
+    """Pairs of events, each held once with the earlier in the text as its source.
+
+    Attributes:
+        sentences: ``[events]``, the sentence of each.
+        sources: ``[pairs]``, as are ``targets`` and ``edges``.
+        edges: an index into ``algebra.LABELS``; 6 for NA, 7 for a pair that is still open, −1 for padding.
+        reach: no pair is further apart than this many events. ``None`` passes messages edge by edge.
+    """
+
+    sentences: Array | np.ndarray
+    sources: Array | np.ndarray
+    targets: Array | np.ndarray
+    edges: Array | np.ndarray
+    reach: int | None = struct.field(pytree_node=False, default=None)
+
+
+def bucket(size: int, least: int = 32) -> int:
+    """Rounds up to ``least`` × 1, 2, 3, 4, 6, 8, 12, …, so that few shapes are compiled."""
+    while 4 * least < size:
+        least *= 2
+    return max(-(-size // least), 1) * least
+
+
+def empty_graph(document: Document, window: int | None = None) -> Graph:
+    """Every pair of events within ``window`` sentences, open and padded. It does not look at the links."""
+    count = len(document.events)
+    require(count <= MOST_EVENTS, f"{document.place}: has {count} events; the most is {MOST_EVENTS}")
+    sentences, nodes = np.array(sentence_numbers(document), np.int32), bucket(count)
+    if window is None:
+        window = DEFAULT_WINDOW if count > ALL_PAIRS_UP_TO else len(document.text)
+    window = min(window, len(document.text))
+    partners = np.searchsorted(sentences, sentences.astype(int) + window, "right") - np.arange(count) - 1
+    pairs = int(partners.sum())
+    require(
+        pairs <= MOST_PAIRS,
+        f"{document.place}: has {pairs} pairs; the most is {MOST_PAIRS}. Narrow the window",
+    )
+    sources = np.repeat(np.arange(count), partners)
+    targets = sources + 1 + np.arange(pairs) - np.repeat(partners.cumsum() - partners, partners)
+    # Small graphs, and those with no window to speak of, have one shape for each size of bucket.
+    reach = bucket(int(partners.max(initial=0)))
+    reach = nodes if nodes <= 128 or 2 * reach > nodes else reach
+    every_pair = nodes * (nodes - 1) // 2
+    room = every_pair if reach == nodes else min(bucket(pairs), every_pair)
+
+    def padded(values: np.ndarray, size: int, filler: int = 0) -> np.ndarray:
+        return np.pad(values, (0, size - len(values)), constant_values=filler).astype(np.int32)
+
+    edges = padded(np.full(pairs, OPEN), room, PADDING)
+    return Graph(padded(sentences, nodes), padded(sources, room), padded(targets, room), edges, reach)
+
+
+def gold_labels(document: Document, graph: Graph) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each pair's label or NA; ``[pairs, 6]`` flags for those that would be right; and the links left over.
+
+    Several are right if only the start points are known, or if two links disagree.
+    """
+    index = {event.id: number for number, event in enumerate(document.events)}
+    real = int((graph.edges != PADDING).sum())
+    ends = zip(graph.sources[:real].tolist(), graph.targets[:real].tolist(), strict=True)
+    places = {pair: place for place, pair in enumerate(ends)}
+    edges = np.where(graph.edges == PADDING, PADDING, NA).astype(np.int32)
+    right, outside = np.zeros((len(edges), len(LABELS)), bool), 0
+    for link in document.links:
+        i, j = index[link.source], index[link.target]
+        label = link.label if i < j else inverse(link.label)
+        if (place := places.get((min(i, j), max(i, j)))) is None:
+            outside += 1
+            continue
+        edges[place] = LABELS.index(label)
+        right[place] |= [label == (START_ORDER[other] if link.starts_only else other) for other in LABELS]
+    return edges, right, outside
+
+
+def listed_graph(document: Document, window: int | None = None) -> Graph:
+    """Only the pairs that have a link are open. The others are known to be NA."""
+    graph = empty_graph(document, window)
+    edges, right, _ = gold_labels(document, graph)
+    return Graph(
+        graph.sentences, graph.sources, graph.targets, np.where(right.any(1), OPEN, edges), graph.reach
+    )

@@ -1,0 +1,99 @@
+"""Event vectors and a partial graph in, a label's logits for every pair out."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from jax import Array
+
+from jtemporal.algebra import LABELS
+from jtemporal.nn import RGCN
+from jtemporal.ucgraph.config import NetworkConfig
+from jtemporal.ucgraph.graphs import INVERSE, NA, OPEN, Graph
+
+_SENTENCES_APART = np.array([1, 2, 3, 5, 9, 16])  # where each class of distance begins
+_WITHIN_A_SENTENCE = 3  # classes: neighbours, one event between, more
+_PAIRS_AT_ONCE = 512
+
+
+class Network(nn.Module):
+    """The R-GCN and its pair classifier. ``labels`` are those that it may give."""
+
+    config: NetworkConfig
+    labels: tuple[str, ...] = LABELS
+
+    def setup(self) -> None:
+        config = self.config
+        self.projection = nn.Dense(config.width)
+        self.drop_features, self.drop = nn.Dropout(config.feature_dropout), nn.Dropout(config.dropout)
+        relations = OPEN + config.open_edges
+        self.rgcn = RGCN(
+            config.width, relations, config.layers, config.dropout, config.normalisation, config.residual
+        )
+        self.head = _SymmetricHead(config.width // 2) if config.head == "symmetric" else _LinearHead()
+
+    def __call__(self, features: Array, graph: Graph, *, deterministic: bool = True) -> Array:
+        """``[events, any]`` → ``[pairs, 7]``: the logits of the six labels, then the log-odds of NA."""
+        return self.classify(
+            self.embed(features, deterministic=deterministic), graph, deterministic=deterministic
+        )
+
+    def embed(self, features: Array, *, deterministic: bool = True) -> Array:
+        """The part that does not depend on the graph."""
+        return self.projection(self.drop_features(features, deterministic))
+
+    def classify(self, nodes: Array, graph: Graph, *, deterministic: bool = True) -> Array:
+        known = np.array([*(label in self.labels for label in LABELS), True, True, True])
+        # A label that was never trained, such as a forced ``vague``, has no weights to pass messages with.
+        edges = jnp.where(jnp.asarray(known)[graph.edges], graph.edges, NA)
+        states = nodes
+        if self.config.layers:
+            both_ways = jraph.GraphsTuple(
+                nodes=nodes,
+                edges=jnp.concatenate([edges, jnp.asarray(INVERSE)[edges]]),
+                senders=jnp.concatenate([graph.targets, graph.sources]),
+                receivers=jnp.concatenate([graph.sources, graph.targets]),
+                globals=None,
+                n_node=jnp.array([len(nodes)]),
+                n_edge=jnp.array([2 * len(edges)]),
+            )
+            states = jnp.asarray(self.rgcn(both_ways, deterministic=deterministic, block=graph.reach).nodes)
+        return jnp.where(known[:OPEN], self.head(self.drop(states, deterministic), graph), -1e9)
+
+
+class _LinearHead(nn.Module):
+    @nn.compact
+    def __call__(self, states: Array, graph: Graph) -> Array:
+        as_source, as_target = jnp.split(nn.Dense(2 * OPEN, name="output")(states), 2, axis=-1)
+        return as_source[graph.sources] + as_target[graph.targets]
+
+
+class _SymmetricHead(nn.Module):
+    hidden: int
+
+    @nn.compact
+    def __call__(self, states: Array, graph: Graph) -> Array:
+        as_source, as_target = jnp.split(nn.Dense(2 * self.hidden, name="roles")(states), 2, axis=-1)
+        classes = _WITHIN_A_SENTENCE + len(_SENTENCES_APART)
+        forward, backward = self.param("distances", nn.initializers.normal(0.1), (2, classes, self.hidden))
+        output = self.param("output", nn.initializers.lecun_normal(), (self.hidden, OPEN))
+        bias = self.param("bias", nn.initializers.zeros, (classes, OPEN))
+
+        def score(pair: tuple[Array, Array, Array]) -> Array:
+            i, j, distance = pair
+            there = nn.relu(as_source[i] + as_target[j] + forward[distance]) @ output
+            back = nn.relu(as_source[j] + as_target[i] + backward[distance]) @ output[:, INVERSE[:OPEN]]
+            return there + back + bias[distance]
+
+        pairs = jnp.asarray(graph.sources), jnp.asarray(graph.targets), _distances(graph)
+        return jax.vmap(score)(pairs)
+
+
+def _distances(graph: Graph) -> Array:
+    sentences = jnp.asarray(graph.sentences)
+    apart = sentences[graph.targets] - sentences[graph.sources]
+    between = jnp.clip(graph.targets - graph.sources - 1, 0, _WITHIN_A_SENTENCE - 1)
+    return jnp.where(
+        apart == 0, between, _WITHIN_A_SENTENCE - 1 + (apart[:, None] >= _SENTENCES_APART).sum(-1)
+    )

@@ -1,0 +1,78 @@
+"""From a document to its timeline."""
+
+import functools
+from typing import Any, get_args
+
+import jax
+import numpy as np
+from jax import Array
+
+from jtemporal.algebra import LABELS
+from jtemporal.data import Document
+from jtemporal.data.timelines import Relation, Timeline
+from jtemporal.errors import require
+from jtemporal.nn.layers import Params
+from jtemporal.ucgraph.completion import Completion, complete
+from jtemporal.ucgraph.config import CompletionConfig, Protocol
+from jtemporal.ucgraph.graphs import Graph, empty_graph, listed_graph
+from jtemporal.ucgraph.network import Network
+from jtemporal.ucgraph.storage import Model, standardised
+
+
+def predictor(network: Network, params: Params, features: Any, sampled: bool) -> functools.partial:
+    """What ``complete`` calls. The part that no graph changes is done here, once."""
+    variables = {"params": params["network"]}
+    nodes = network.apply(variables, standardised(params, features), method="embed")
+    return functools.partial(network.apply, variables, nodes, method="classify", deterministic=not sampled)
+
+
+@functools.partial(jax.jit, static_argnames=("network", "config"))
+def complete_document(
+    network: Network, config: CompletionConfig, params: Params, features: Any, graph: Graph, key: Array
+) -> Completion:
+    return complete(predictor(network, params, features, config.samples > 1), graph, key, config)
+
+
+def predict(
+    model: Model,
+    document: Document,
+    config: CompletionConfig | None = None,
+    *,
+    protocol: Protocol = "blind",
+    seed: int = 0,
+    cache: bool = False,
+) -> Timeline:
+    """Relates the events of ``document``.
+
+    Args:
+        config: by default, the model's own.
+        protocol: ``"blind"`` sees text and events only. ``"listed"`` is told which pairs have a link, though
+            not its label, and relates only those.
+        seed: for dropout.
+        cache: whether to keep a frozen encoder's features in the user's cache folder.
+    """
+    config = config or model.completion
+    require(protocol in get_args(Protocol), f"protocol must be one of {get_args(Protocol)}, not {protocol!r}")
+    require(0 <= seed < 2**32, f"seed must be from 0 to below 2**32, not {seed}")
+    graph = (listed_graph if protocol == "listed" else empty_graph)(document, config.window)
+    relations: tuple[Relation, ...] = ()
+    if len(document.events) > 1:
+        encoder = model.encoder
+        read = encoder.cached_features if cache and encoder.config.kind == "frozen" else encoder.features
+        features = read(encoder.cut(document))
+        result = complete_document(model.network, config, model.params, features, graph, jax.random.key(seed))
+        relations = _relations(document, graph, jax.device_get(result))
+    return Timeline(document.id, document.text, document.date, document.events, relations)
+
+
+def _relations(document: Document, graph: Graph, result: Completion) -> tuple[Relation, ...]:
+    require(np.isfinite(result.confidence).all(), f"{document.place}: the model's output is not finite")
+    inserted, ids = (
+        np.argsort(result.rank)[int((result.rank < 0).sum()) :],
+        [event.id for event in document.events],
+    )
+    columns = (column[inserted].tolist() for column in (graph.sources, graph.targets, *result[:4]))
+    return tuple(
+        Relation(ids[source], ids[target], LABELS[label], round(confidence, 4), round(uncertainty, 4), step)
+        for source, target, label, confidence, uncertainty, step in zip(*columns, strict=True)
+    )
