@@ -1,4 +1,4 @@
-"""Times UCGraph's sampling step against PyTorch Geometric, its rounds against one edge a step, and long texts.
+"""Times UCGraph: a sampling step against PyTorch Geometric, rounds against one edge a step, long texts.
 
 python benchmarks/ucgraph_speed.py --model run    # a model trained on tdd-auto
 """
@@ -25,7 +25,7 @@ from jtemporal import ucgraph
 from jtemporal.data import Document, Mention, load_documents
 from jtemporal.metrics import relation_scores
 from jtemporal.report.results import save
-from jtemporal.ucgraph.completion import believe
+from jtemporal.ucgraph.completion import believe, sample
 from jtemporal.ucgraph.graphs import INVERSE, OPEN, PADDING
 from jtemporal.ucgraph.prediction import complete_document, predictor
 
@@ -55,8 +55,8 @@ def sampling_step(model: ucgraph.Model, events: int = 70, samples: int = 20) -> 
 
     @jax.jit
     def step(params: Any, features: Any, graph: ucgraph.Graph, key: jax.Array) -> Any:
-        predict = predictor(model.network, params, features, sampled=True)
-        return believe(predict, graph, key, ucgraph.CompletionConfig(samples=samples))
+        predict = predictor(model.network, params, features, graph, sampled=True)
+        return believe(sample(predict, graph, key, samples), vague_bias=0.0)
 
     def ours(graph: ucgraph.Graph) -> functools.partial:
         return functools.partial(step, *jax.device_put((model.params, features, graph, jax.random.key(0))))

@@ -36,7 +36,7 @@ def with_ilp(trained: ucgraph.Model, document: Document) -> list[Link]:
     """Maximises the sum of the pairwise model's probabilities over the listed pairs."""
     graph, features = listed_graph(document), trained.encoder.cached_features(trained.encoder.cut(document))
     asked = graph.edges == OPEN
-    logits = predictor(trained.network, trained.params, features, sampled=False)(graph)
+    logits = predictor(trained.network, trained.params, features, graph, sampled=False)(graph)
     scores = np.where(np.isin(LABELS, trained.network.labels), jax.nn.softmax(logits[:, :NA])[asked], -np.inf)
     pairs = list(zip(graph.sources[asked].tolist(), graph.targets[asked].tolist(), strict=True))
     labels = decode_ilp(pairs, scores, seconds=600)

@@ -38,9 +38,9 @@ class _Points(Generic[Name]):
         self.moment = csgraph.connected_components(self.arcs, connection="strong")[1].tolist()
 
     def cycles(self) -> list[list[Triple[Name]]]:
-        impossible = {
-            self.moment[p]: (p, q) for p, q in sorted(self.strict) if self.moment[p] == self.moment[q]
-        }
+        # An event's own arc, from start to end, is preferred: it adds no link to the group.
+        arcs = sorted(self.strict, key=lambda arc: (self.causes[arc] is None, arc))
+        impossible = {self.moment[p]: (p, q) for p, q in arcs if self.moment[p] == self.moment[q]}
         return [self._cycle_through(*arc) for arc in impossible.values()]
 
     def _cycle_through(self, earlier: int, later: int) -> list[Triple[Name]]:

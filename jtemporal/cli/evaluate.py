@@ -58,7 +58,7 @@ class EvaluateUcgraph(Completing):
     split: Split = "test"
     """Which part of a corpus. A file or folder is scored whole."""
     predictions: Path | None = None
-    """In place of a model: a file or folder of timeline JSON, TimeML, or rows of document, id, id and label."""
+    """In place of a model: a file or folder of timeline JSON, TimeML, or rows (document, id, id, label)."""
     protocol: Literal["blind", "listed"] = "blind"
     """`blind` gives the model text and events only. `listed` also tells it which pairs are scored."""
 

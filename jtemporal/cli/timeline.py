@@ -67,7 +67,7 @@ class Timelines(Completing):
     """
 
     files: tyro.conf.Positional[tuple[Path, ...]]
-    """TimeML files with their events marked, or folders of them; - is standard input. Their links are ignored."""
+    """TimeML files with events marked, or folders of them; - is standard input. Links are ignored."""
 
     def run(self) -> None:
         require(self.files, "give one TimeML file or more")

@@ -1,6 +1,7 @@
 """A bidirectional LSTM (Hochreiter and Schmidhuber 1997)."""
 
 import flax.linen as nn
+import jax.numpy as jnp
 from jax import Array
 
 
@@ -20,4 +21,4 @@ class BiLSTM(nn.Module):
         forward, backward = (
             nn.RNN(nn.OptimizedLSTMCell(half, name=name)) for name in ("forward", "backward")
         )
-        return nn.Bidirectional(forward, backward)(vectors, seq_lengths=mask.sum(-1))
+        return jnp.asarray(nn.Bidirectional(forward, backward)(vectors, seq_lengths=mask.sum(-1)))

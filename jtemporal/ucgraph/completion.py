@@ -14,6 +14,7 @@ from jtemporal.ucgraph.graphs import NA, OPEN, VAGUE, Graph
 from jtemporal.ucgraph.sampler import mc_dropout, vote_entropy
 
 _DEFAULTS = CompletionConfig()
+_SURELY_NA = 0.9
 
 
 class Completion(NamedTuple):
@@ -32,12 +33,24 @@ class Belief(NamedTuple):
     na: Array  # the probability that the pair has no link
 
 
-def believe(predict: Callable[..., Array], graph: Graph, key: Array, config: CompletionConfig) -> Belief:
-    """One sampling step."""
-    logits = mc_dropout(predict, graph, key=key, samples=config.samples)
-    votes = logits[..., :NA] + config.vague_bias * (jnp.arange(NA) == VAGUE)
-    na = jax.nn.sigmoid(logits[..., NA]).mean(0) if logits.shape[-1] > NA else jnp.zeros(logits.shape[1])
-    return Belief(jax.nn.softmax(logits[..., :NA]).mean(0), vote_entropy(votes), na)
+class _State(NamedTuple):
+    step: Array
+    edges: Array
+    order: Array  # of start and end points
+    first_samples: Array
+    result: Completion
+
+
+def sample(predict: Callable[..., Array], graph: Graph, key: Array, samples: int) -> Array:
+    """``[samples, pairs, 7]``: each label's probability given that the pair has one, then that of NA."""
+    logits = mc_dropout(predict, graph, key=key, samples=samples)
+    na = jax.nn.sigmoid(logits[..., NA:]) if logits.shape[-1] > NA else jnp.zeros_like(logits[..., :1])
+    return jnp.concatenate([jax.nn.softmax(logits[..., :NA]), na], axis=-1)
+
+
+def believe(samples: Array, vague_bias: float) -> Belief:
+    votes, mean = samples[..., :NA] * jnp.exp(vague_bias * (jnp.arange(NA) == VAGUE)), samples.mean(0)
+    return Belief(mean[:, :NA], vote_entropy(votes), mean[:, NA])
 
 
 def complete(
@@ -47,8 +60,8 @@ def complete(
 
     Args:
         predict: ``predict(graph, rngs={"dropout": key})`` gives ``[pairs, 6]`` logits in the order of
-            ``algebra.LABELS``. A seventh column is taken as the log-odds of NA: a pair that is likely NA still
-            gets a label, but late, so that it cannot overrule others, and stays NA in the graph.
+            ``algebra.LABELS``. A seventh column is taken as the log-odds of NA: a pair that is likely NA
+            still gets a label, but late, so that it cannot overrule others, and stays NA in the graph.
         graph: any labels that it holds already are kept, and constrain the others in consistent mode.
         key: for dropout, and for the random order.
         config: static under ``jit``. Its ``window`` is for whoever builds the graph.
@@ -59,10 +72,14 @@ def complete(
     rounds = 1 if config.order == "independent" else config.rounds
     per_round = 1 if rounds is None else -(-total // rounds)
 
-    def insert_round(state: tuple[Array, Array, Array, Completion]) -> tuple[Array, Array, Array, Completion]:
-        step, edges, order, result = state
+    def insert_round(state: _State) -> _State:
+        step, edges, order, first_samples, result = state
         sample_key, order_key = jax.random.split(jax.random.fold_in(key, step))
-        belief = believe(predict, dataclasses.replace(graph, edges=edges), sample_key, config)
+        samples = sample(predict, dataclasses.replace(graph, edges=edges), sample_key, config.samples)
+        if config.anchor:
+            first_samples = jnp.where(step == 0, samples, first_samples)
+            samples += config.anchor * (first_samples - samples)
+        belief = believe(samples, config.vague_bias)
         preference = _preference(belief.probabilities, config.vague_bias)
         queue = _queue(belief, preference, edges == OPEN, order_key, config)
         count = jnp.minimum(per_round, total - step * per_round)
@@ -76,7 +93,7 @@ def complete(
             lambda new, old: jnp.where(rank < count, new, old).astype(old.dtype), news, result
         )
         edges = jnp.where(rank < count, jnp.where(belief.na > 0.5, NA, labels), edges).astype(edges.dtype)
-        return step + 1, edges, order, result
+        return _State(step + 1, edges, order, first_samples, result)
 
     order = constraints.unordered(len(graph.sentences) if config.consistent else 0)
     if config.consistent:
@@ -84,8 +101,9 @@ def complete(
         only_itself = _preference(jax.nn.one_hot(edges, NA), 0.0)
         order, _ = _one_by_one(order, graph, jnp.argsort(~given), given.sum(), only_itself)
     nothing, never = jnp.zeros(len(edges)), jnp.full_like(edges, -1)
-    first = jnp.int32(0), edges, order, Completion(edges, nothing, nothing, never, never)
-    return lax.while_loop(lambda state: state[0] * per_round < total, insert_round, first)[3]
+    result = Completion(edges, nothing, nothing, never, never)
+    first = _State(jnp.int32(0), edges, order, jnp.zeros((config.samples, len(edges), NA + 1)), result)
+    return lax.while_loop(lambda state: state.step * per_round < total, insert_round, first).result
 
 
 def _preference(probabilities: Array, vague_bias: float) -> Array:
@@ -101,7 +119,7 @@ def _queue(belief: Belief, preference: Array, is_open: Array, key: Array, config
     if config.order == "random":
         return jnp.argsort(jnp.where(is_open, jax.random.uniform(key, is_open.shape), 2))
     doubt = -preference.max(-1) - jnp.log1p(-belief.na)
-    tier = jnp.where(is_open, belief.na > config.late, 2) * 100.0  # more than any entropy
+    tier = jnp.where(is_open, belief.na > _SURELY_NA, 2) * 100.0  # more than any entropy
     return jnp.lexsort((doubt, tier + belief.uncertainty * (config.order == "uncertainty")))
 
 

@@ -64,13 +64,13 @@ class NetworkConfig:
     """
 
     width: int = 128
-    layers: int = 2
+    layers: int = 3
     head: Head = "symmetric"
     normalisation: Normalisation = "degree"
     residual: bool = True
     open_edges: bool = True
-    dropout: float = 0.3
-    feature_dropout: float = 0.5
+    dropout: float = 0.2
+    feature_dropout: float = 0.6
 
     def __post_init__(self) -> None:
         require_at_least(self, 2, "width")
@@ -95,7 +95,6 @@ class MaskConfig:
     empty_share: float = 0.3
     listed_share: float = 0.3
     na_weight: float = 0.3
-    noise: float = 0.0
 
     def __post_init__(self) -> None:
         _require_share(self, "rate", "empty_share", "listed_share")
@@ -114,6 +113,8 @@ class CompletionConfig:
         consistent: whether each edge rules out the labels that it makes impossible.
         window: relate only events at most this many sentences apart. ``None`` relates all of up to 300
             events, and uses 15 beyond that.
+        anchor: the weight, in every round's probabilities, of the first round's, which saw none of the
+            model's own guesses. Without it, early mistakes reinforce themselves.
         vague_bias: added to the log-probability of ``vague`` when a label is chosen.
     """
 
@@ -122,12 +123,13 @@ class CompletionConfig:
     samples: int = 20
     consistent: bool = True
     window: int | None = None
-    vague_bias: float = 0.0
-    late: float = 0.9
+    vague_bias: float = -1.5
+    anchor: float = 0.9
 
     def __post_init__(self) -> None:
         require_among(self, "order", Order)
         require_at_least(self, 1, "samples")
+        _require_share(self, "anchor")
         _require_none_or_at_least(self, 1, "rounds")
         _require_none_or_at_least(self, 0, "window")
         require(math.isfinite(self.vague_bias), f"vague_bias must be finite, not {self.vague_bias}")
@@ -138,12 +140,12 @@ class TrainConfig:
     """A step takes ``batch_size`` documents. ``completion`` becomes the model's default, and its ``window``
     also bounds the pairs that are trained on. ``encoder_learning_rate`` is for fine-tuning."""
 
-    steps: int = 600
+    steps: int = 1000
     batch_size: int = 1
-    learning_rate: float = 1e-3
+    learning_rate: float = 3e-3
     encoder_learning_rate: float = 2e-5
     warmup_steps: int = 30
-    weight_decay: float = 0.1
+    weight_decay: float = 1.0
     seed: int = 0
     checkpoint_every: int = 1000
     encoder: EncoderConfig = EncoderConfig()
@@ -162,12 +164,11 @@ class TrainConfig:
 PRESETS = {
     "laptop": TrainConfig(),
     "paper": TrainConfig(
+        learning_rate=1e-3,
         weight_decay=0.0,
         encoder=EncoderConfig(base="google-bert/bert-base-uncased", context="sentence", states="last"),
-        network=NetworkConfig(
-            layers=3, head="linear", normalisation="relation", residual=False, open_edges=False
-        ),
+        network=NetworkConfig(head="linear", normalisation="relation", residual=False, open_edges=False),
         mask=MaskConfig(rate=0.05, empty_share=0.0, listed_share=0.0, na_weight=1.0),
-        completion=CompletionConfig(rounds=None, consistent=False, window=15),
+        completion=CompletionConfig(rounds=None, consistent=False, window=15, anchor=0.0, vague_bias=0.0),
     ),
 }

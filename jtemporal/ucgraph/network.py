@@ -1,11 +1,14 @@
 """Event vectors and a partial graph in, a label's logits for every pair out."""
 
+import dataclasses
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
 from jax import Array
+from jax.nn.initializers import normal
 
 from jtemporal.algebra import LABELS
 from jtemporal.nn import RGCN
@@ -14,7 +17,6 @@ from jtemporal.ucgraph.graphs import INVERSE, NA, OPEN, Graph
 
 _SENTENCES_APART = np.array([1, 2, 3, 5, 9, 16])  # where each class of distance begins
 _WITHIN_A_SENTENCE = 3  # classes: neighbours, one event between, more
-_PAIRS_AT_ONCE = 512
 
 
 class Network(nn.Module):
@@ -27,23 +29,33 @@ class Network(nn.Module):
         config = self.config
         self.projection = nn.Dense(config.width)
         self.drop_features, self.drop = nn.Dropout(config.feature_dropout), nn.Dropout(config.dropout)
+        self.positions = nn.Embed(len(_SENTENCES_APART) + 1, config.width, embedding_init=normal(0.5))
         relations = OPEN + config.open_edges
         self.rgcn = RGCN(
             config.width, relations, config.layers, config.dropout, config.normalisation, config.residual
         )
         self.head = _SymmetricHead(config.width // 2) if config.head == "symmetric" else _LinearHead()
 
-    def __call__(self, features: Array, graph: Graph, *, deterministic: bool = True) -> Array:
-        """``[events, any]`` → ``[pairs, 7]``: the logits of the six labels, then the log-odds of NA."""
-        return self.classify(
-            self.embed(features, deterministic=deterministic), graph, deterministic=deterministic
-        )
+    def __call__(
+        self, features: Array, graph: Graph, pairs: Array | None = None, *, deterministic: bool = True
+    ) -> Array:
+        """``[events, any]`` → ``[pairs, 7]``: the logits of the six labels, then the log-odds of NA.
 
-    def embed(self, features: Array, *, deterministic: bool = True) -> Array:
-        """The part that does not depend on the graph."""
-        return self.projection(self.drop_features(features, deterministic))
+        ``pairs`` indexes those of the graph to classify, by default all.
+        """
+        nodes = self.embed(features, graph, deterministic=deterministic)
+        return self.classify(nodes, graph, pairs, deterministic=deterministic)
 
-    def classify(self, nodes: Array, graph: Graph, *, deterministic: bool = True) -> Array:
+    def embed(self, features: Array, graph: Graph, *, deterministic: bool = True) -> Array:
+        """The part that no edge changes."""
+        nodes = self.projection(self.drop_features(features, deterministic))
+        if self.config.head == "symmetric":
+            nodes += self.positions((graph.sentences[:, None] >= _SENTENCES_APART).sum(-1))
+        return nodes
+
+    def classify(
+        self, nodes: Array, graph: Graph, pairs: Array | None = None, *, deterministic: bool = True
+    ) -> Array:
         known = np.array([*(label in self.labels for label in LABELS), True, True, True])
         # A label that was never trained, such as a forced ``vague``, has no weights to pass messages with.
         edges = jnp.where(jnp.asarray(known)[graph.edges], graph.edges, NA)
@@ -59,6 +71,8 @@ class Network(nn.Module):
                 n_edge=jnp.array([2 * len(edges)]),
             )
             states = jnp.asarray(self.rgcn(both_ways, deterministic=deterministic, block=graph.reach).nodes)
+        if pairs is not None:
+            graph = dataclasses.replace(graph, sources=graph.sources[pairs], targets=graph.targets[pairs])
         return jnp.where(known[:OPEN], self.head(self.drop(states, deterministic), graph), -1e9)
 
 
@@ -76,7 +90,7 @@ class _SymmetricHead(nn.Module):
     def __call__(self, states: Array, graph: Graph) -> Array:
         as_source, as_target = jnp.split(nn.Dense(2 * self.hidden, name="roles")(states), 2, axis=-1)
         classes = _WITHIN_A_SENTENCE + len(_SENTENCES_APART)
-        forward, backward = self.param("distances", nn.initializers.normal(0.1), (2, classes, self.hidden))
+        forward, backward = self.param("distances", normal(0.1), (2, classes, self.hidden))
         output = self.param("output", nn.initializers.lecun_normal(), (self.hidden, OPEN))
         bias = self.param("bias", nn.initializers.zeros, (classes, OPEN))
 

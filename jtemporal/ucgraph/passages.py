@@ -23,7 +23,7 @@ class Passages(NamedTuple):
 
 
 def cut(document: Document, tokenizer: Tokenizer, context: Context, length: int) -> Passages:
-    """A text or sentence that is longer than a row gets several that overlap. Rows without events are left out."""
+    """A text or sentence longer than a row gets several that overlap. Rows without events are left out."""
     opening, closing = _special_tokens(tokenizer)
     room = length - len(opening) - len(closing)
     # Line breaks inside a sentence would become tokens of their own. Offsets stay as they are.

@@ -19,10 +19,12 @@ from jtemporal.ucgraph.network import Network
 from jtemporal.ucgraph.storage import Model, standardised
 
 
-def predictor(network: Network, params: Params, features: Any, sampled: bool) -> functools.partial:
-    """What ``complete`` calls. The part that no graph changes is done here, once."""
+def predictor(
+    network: Network, params: Params, features: Any, graph: Graph, sampled: bool
+) -> functools.partial:
+    """What ``complete`` calls. The part that no edge changes is done here, once."""
     variables = {"params": params["network"]}
-    nodes = network.apply(variables, standardised(params, features), method="embed")
+    nodes = network.apply(variables, standardised(params, features), graph, method="embed")
     return functools.partial(network.apply, variables, nodes, method="classify", deterministic=not sampled)
 
 
@@ -30,7 +32,7 @@ def predictor(network: Network, params: Params, features: Any, sampled: bool) ->
 def complete_document(
     network: Network, config: CompletionConfig, params: Params, features: Any, graph: Graph, key: Array
 ) -> Completion:
-    return complete(predictor(network, params, features, config.samples > 1), graph, key, config)
+    return complete(predictor(network, params, features, graph, config.samples > 1), graph, key, config)
 
 
 def predict(

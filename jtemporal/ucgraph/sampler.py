@@ -20,7 +20,7 @@ def mc_dropout(apply: Callable[..., Any], *args: Any, key: Array, samples: int =
 
 
 def vote_entropy(logits: Array) -> Array:
-    """Eq. 4: ``[samples, ..., labels]`` → ``[...]``, the entropy in nats of the labels that the samples pick."""
+    """Eq. 4: ``[samples, ..., labels]`` → ``[...]``, the entropy in nats of the samples' labels."""
     votes = (logits.argmax(-1, keepdims=True) == jnp.arange(logits.shape[-1])).sum(0)
     # Sorted, so that equal tallies give equal bits, and ties stay ties.
     return jax.scipy.special.entr(jnp.sort(votes, axis=-1) / len(logits)).sum(-1) + 0.0

@@ -25,7 +25,13 @@ from jtemporal.ucgraph.graphs import empty_graph
 from jtemporal.ucgraph.network import Network
 
 FORMAT_VERSION = 1
-_FIELDS = {"encoder": dict, "encoder_fingerprint": str, "network": dict, "labels": list, "completion": dict}
+_FIELDS: dict[str, type] = {
+    "encoder": dict,
+    "encoder_fingerprint": str,
+    "network": dict,
+    "labels": list,
+    "completion": dict,
+}
 
 
 @dataclass(frozen=True)

@@ -140,7 +140,7 @@ def prepare(
         params |= {"mean": real.mean(0), "deviation": np.maximum(spread, 0.1 * spread.mean() + 1e-6)}
         texts = features if encoder.config.kind == "frozen" else texts
     shapes = [(len(graph.sentences), len(graph.edges), graph.reach) for graph, _ in graphs]
-    buckets = np.unique(shapes, axis=0, return_inverse=True)[1]
+    buckets = np.unique(np.array(shapes), axis=0, return_inverse=True)[1]
     schedule = batches.Schedule(buckets, config.batch_size, config.seed)
 
     def batch_at(step: int) -> Example:

@@ -9,10 +9,11 @@ from jtemporal.data.glove import read_glove
 from jtemporal.data.link_tables import linked, read_rows
 from jtemporal.metrics import relation_scores
 
-BODY = 'The café <EVENT eid="e1">opened</EVENT> <TIMEX3 tid="t1">today</TIMEX3> &amp; <EVENT eid="e2">shut</EVENT>.'
+BODY = 'The café <EVENT eid="e1">opened</EVENT> <TIMEX3 tid="t1">today</TIMEX3> &amp; '
+BODY += '<EVENT eid="e2">shut</EVENT>.'
 FULL = f"""<TimeML><DOCID>day</DOCID><DCT><TIMEX3 tid="t0" value="2020-01-02">2 Jan</TIMEX3></DCT>
-<EXTRAINFO>wire</EXTRAINFO><TEXT>{BODY}</TEXT>
-<MAKEINSTANCE eiid="ei2" eventID="e1"/><MAKEINSTANCE eiid="ei1" eventID="e2"/><MAKEINSTANCE eiid="ei7" eventID="e2"/>
+<EXTRAINFO>wire</EXTRAINFO><TEXT>{BODY}</TEXT><MAKEINSTANCE eiid="ei2" eventID="e1"/>
+<MAKEINSTANCE eiid="ei1" eventID="e2"/><MAKEINSTANCE eiid="ei7" eventID="e2"/>
 <TLINK lid="l1" eventInstanceID="ei2" relatedToEventInstance="ei1" relType="IBEFORE"/>
 <TLINK lid="l2" eventInstanceID="ei2" relatedToTime="t0" relType="IS_INCLUDED"/>
 <TLINK lid="l3" eventInstanceID="ei2" relatedToEventInstance="ei9" relType="BEFORE"/>

@@ -62,7 +62,7 @@ def test_consistent_mode_gives_each_edge_the_best_label_that_is_still_possible(s
 
 
 def test_a_pair_with_no_possible_label_is_vague_and_given_edges_bind():
-    # 0 and 1 both include 2, but only 0 includes 3, which is before 1; and only 1 includes 4, which is after 0.
+    # 0 and 1 both include 2. But 0 includes 3, which is before 1, and 1 includes 4, which is after 0.
     given = {(0, 2): 2, (1, 2): 2, (0, 3): 2, (1, 3): 1, (1, 4): 2, (0, 4): 0}
     edges = np.array([given.get(pair, OPEN) for pair in PAIRS] + [PADDING])
     result = completer(vague_bias=0.0)(random_logits(0), graph=dataclasses.replace(GRAPH, edges=edges))
@@ -98,12 +98,13 @@ def test_the_other_orders(order):
 
 def test_the_model_sees_what_was_inserted():
     def predict(graph, rngs):
-        return jnp.tile(
-            jax.nn.one_hot((graph.edges == 0).sum() > (graph.edges == 1).sum(), 6), (len(graph.edges), 1)
-        )
+        rarer = (graph.edges == 0).sum() - (graph.edges == 1).sum()
+        return jnp.tile(jax.nn.one_hot(rarer, 6), (len(graph.edges), 1))
 
-    config = ucgraph.CompletionConfig(order="sequential", rounds=None, samples=1, consistent=False)
+    config = ucgraph.CompletionConfig(order="sequential", rounds=None, samples=1, consistent=False, anchor=0)
     assert ucgraph.complete(predict, GRAPH, jax.random.key(0), config).labels[:6].tolist() == [0, 1] * 3
+    anchored = dataclasses.replace(config, anchor=0.6)
+    assert ucgraph.complete(predict, GRAPH, jax.random.key(0), anchored).labels[:6].tolist() == [0] * 6
 
 
 def test_mc_dropout_draws_a_mask_for_each_sample_of_any_model():
