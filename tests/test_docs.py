@@ -17,7 +17,10 @@ def test_the_listed_interface_is_the_exported_one():
     assert listed == {module: set(importlib.import_module(module).__all__) for module in listed}
 
 
-@pytest.mark.parametrize("page", ["solvers.md", pytest.param("api.md", marks=pytest.mark.weights)])
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param("solvers.md", marks=pytest.mark.slow), pytest.param("api.md", marks=pytest.mark.weights)],
+)
 def test_the_example_runs(page, monkeypatch):
     monkeypatch.chdir(DOCS.parent)
     names = {}

@@ -57,7 +57,9 @@ def by_hand(model, params, example, cut_at):
     return surprise, cost[linear_sum_assignment(cost)].mean(), len(outputs)
 
 
-@pytest.mark.parametrize(("cuts", "word_bias"), [("gold", 0), ("argmax", -1.5), ("argmax", 50)])
+@pytest.mark.parametrize(
+    ("cuts", "word_bias"), [pytest.param("gold", 0, marks=pytest.mark.slow), ("argmax", -1.5), ("argmax", 50)]
+)
 def test_loss_is_equation_7(untrained, examples_, cuts, word_bias):
     params = {**untrained.params, "logits_bias": untrained.params["logits_bias"].at[2].set(0) + word_bias}
     parts = [by_hand(untrained, params, example, cuts) for example in examples_]
@@ -91,6 +93,7 @@ def test_a_state_goes_with_the_token_that_it_predicts(untrained, predicted, expe
     assert cut_events(untrained.bart, np.array([predicted]), np.arange(9)[None] < 8).tolist() == [expected]
 
 
+@pytest.mark.slow
 def test_the_transport_loss_reaches_encoder_and_decoder(untrained, examples_):
     batch = eot.collate(examples_, 1, (3, 30, 40))
     gradient = jax.jit(jax.grad(lambda params: eot.loss(params, untrained.bart, batch)[1]["transport"]))(

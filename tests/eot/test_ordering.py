@@ -55,6 +55,7 @@ def test_a_wide_beam_finds_every_order_with_its_probability(untrained):
     assert_allclose(np.exp(scores).sum(), 1, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_ragged_batch_follows_a_plain_beam_search(untrained):
     inputs = [TEXTS, TEXTS[:2], ["alone"], TEXTS[1:4], ["the same"] * 3]
     for texts, result in zip(

@@ -13,6 +13,8 @@ from jtemporal.nn.adapters import split_added
 
 SEQUENCES = [EventSequence(str(i), (Event(f"he woke {i}", "woke"), Event("he ate"))) for i in range(5)]
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trained(tiny_bart, tmp_path_factory):

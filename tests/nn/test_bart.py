@@ -84,6 +84,7 @@ def test_bfloat16_is_close_but_is_not_float32(tiny, tiny_bart):
     assert 1e-4 < relative_error(rough, logits(*tiny)) < 0.05
 
 
+@pytest.mark.slow
 def test_adapters_start_at_nothing_and_merge_exactly(tiny):
     model, params, tokens = tiny
     model, params = nn.add_adapters(model, params, jax.random.key(0), rank=2)

@@ -138,6 +138,7 @@ np.testing.assert_allclose(gradient, expected_gradient, atol=2e-3)
 """
 
 
+@pytest.mark.slow
 def test_values_and_gradients_under_shard_map(solve):
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     subprocess.run([sys.executable, "-c", SHARDED, solve.__name__], env=environment, check=True)

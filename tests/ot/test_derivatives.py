@@ -83,6 +83,7 @@ def test_forward_reverse_and_second_order(float64, name):
         assert not derivative[1][a == 0].any() and not derivative[2][b == 0].any()
 
 
+@pytest.mark.slow
 def test_reverse_over_reverse_hessian_of_the_objective(float64):
     cost = np.random.default_rng(1).random((3, 4))
     solve = functools.partial(ot.sinkhorn, epsilon=0.1, tol=1e-13)
