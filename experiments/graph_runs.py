@@ -41,7 +41,9 @@ def changed(config: Any, **changes: Any) -> Any:
 def pairwise(config: ucgraph.TrainConfig) -> ucgraph.TrainConfig:
     """The same encoder and head with no graph. Every pair is trained on in every step, and decided alone."""
     alone = {"completion__order": "independent", "completion__samples": 1, "completion__consistent": False}
-    return changed(config, network__layers=0, mask__empty_share=1.0, **alone)
+    # Its own best settings in cross-validation; the graph model's cost it a point.
+    tuned = {"steps": 600, "network__dropout": 0.3, "network__feature_dropout": 0.5}
+    return changed(config, network__layers=0, mask__empty_share=1.0, **tuned, **alone)
 
 
 def _name(*parts: object) -> str:

@@ -17,10 +17,12 @@ from jtemporal.report.results import save
 BERT = "google-bert/bert-base-uncased"
 MODELS = {
     "roberta": DEFAULT,
+    "roberta, window 2": changed(DEFAULT, completion__window=2),  # cross-validation's choice for TB-Dense
     "bert": changed(DEFAULT, encoder__base=BERT),
     "bilstm": changed(DEFAULT, encoder__kind="bilstm", encoder__base=BERT, encoder__context="sentence"),
     "paper": ucgraph.PRESETS["paper"],
 }
+ONLY_ON = {"roberta": ("tdd-auto", "tdd-man", "tb-dense", "matres"), "roberta, window 2": ("tb-dense",)}
 # Precision, recall and F1 in Liu et al. 2021.
 PRINTED = {
     "majority": {
@@ -98,7 +100,7 @@ def main(
         rows = {"majority": {"blind": constant(corpus, labels.most_common(1)[0][0])}}
         rows["text order"] = {"blind": constant(corpus, "before")}
         for name in models:
-            if corpus != "matres" or name == "roberta":
+            if corpus in ONLY_ON.get(name, ("tdd-auto", "tdd-man", "tb-dense")):
                 rows |= rows_for(corpus, name)
         for name, row in rows.items():
             print(corpus, name, {protocol: scores["f1"] for protocol, scores in row.items()}, flush=True)

@@ -18,6 +18,11 @@ ORDERS = {
     "uncertainty": ONE_EDGE,
     "uncertainty, in rounds": DEFAULT,
 }
+# The anchor mutes what the order changes, so the paper's own rule is run too.
+ORDERS |= {
+    f"{name}, no anchor": changed(ORDERS[name], completion__anchor=0.0)
+    for name in ("sequential", "random", "logits", "uncertainty")
+}
 PRINTED = {"pairwise": 57.6, "sequential": 58.3, "random": 58.0, "logits": 57.7, "uncertainty": 60.4}
 
 
