@@ -84,7 +84,8 @@ def summary(gold: Sequence[Document], runs: Sequence[Any], rival: Sequence[Any] 
     }
     pooled = sum(tallies(gold, run) for run in runs)
     row |= {
-        "f1_deviation": round(statistics.stdev(s["f1"] for s in scores), 1) if len(runs) > 1 else 0.0,
+        "runs": len(runs),
+        "f1_deviation": round(statistics.stdev(s["f1"] for s in scores), 1) if len(runs) > 1 else None,
         "interval": np.round(f1_interval(pooled), 1).tolist(),
         "contradictory_documents": [s["contradictory_documents"] for s in scores],
         "vague": scores[0]["vague"],

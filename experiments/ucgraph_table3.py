@@ -73,7 +73,9 @@ def rows_for(corpus: str, name: str) -> dict[str, Any]:
     config, test = MODELS[name], documents(corpus, "test")
     if name == "paper" and corpus == "tb-dense":
         config = changed(config, completion__window=1)  # the paper's "local graph"
-    seeded = [changed(config, seed=seed) for seed in SEEDS]
+    # One edge a step over a 15-sentence window takes about ten minutes a seed.
+    seeds = SEEDS[:1] if name == "paper" and corpus != "tb-dense" else SEEDS
+    seeded = [changed(config, seed=seed) for seed in seeds]
     rows, alone = {}, []
     if name != "paper":
         alone = [predict(corpus, "test", pairwise(each), "blind") for each in seeded]

@@ -1,5 +1,6 @@
 """The command line. Commands import JAX only once they run, so that help and usage errors are instant."""
 
+import io
 import logging
 import os
 import sys
@@ -37,6 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow encoding must not lose the results
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command.run()
         sys.stdout.flush()

@@ -109,7 +109,7 @@ def test_bad_timeml(read, content, message):
 def test_link_tables(read, tmp_path):
     table = tmp_path / "links.tsv"
     table.write_bytes(
-        b"day\te2\te1\tii\r\nday\tt0\te1\ts\r\nday\te1\te9\tb\r\n\r\nday\topened\tshut\t2\t1\tEQUAL\r\n"
+        b'day\te2\t"e1"\tii\r\nday\tt0\te1\ts\r\nday\te1\te9\tb\r\n\r\nday\topened\tshut\t2\t1\tEQUAL\r\n'
     )
     document = linked(read(FULL), read_rows(table)["day"])
     assert document.links == (Link("e2", "e1", "is_included"), Link("e1", "e2", "simultaneous", True))
