@@ -76,7 +76,8 @@ def main() -> None:
     dev, results = documents("tdd-auto", "dev"), {}
     for protocol in ("blind", "listed"):
         runs = {
-            name: over_seeds("tdd-auto", "dev", ORDERS[f"{name}, no anchor"], protocol) for name in ("uncertainty", "random")
+            name: over_seeds("tdd-auto", "dev", ORDERS[f"{name}, no anchor"], protocol)
+            for name in ("uncertainty", "random")
         }
         results[protocol] = {
             "overlap": {name: {n: overlap(found, n) for n in (1, 2, 3)} for name, found in runs.items()},

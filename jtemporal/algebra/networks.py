@@ -37,11 +37,12 @@ class _Points(Generic[Name]):
         # The points of one strong component must coincide.
         self.moment = csgraph.connected_components(self.arcs, connection="strong")[1].tolist()
 
+    def impossible(self) -> dict[int, tuple[int, int]]:
+        """For each moment that would have to precede itself, an arc that says so."""
+        return {self.moment[p]: (p, q) for p, q in sorted(self.strict) if self.moment[p] == self.moment[q]}
+
     def cycles(self) -> list[list[Triple[Name]]]:
-        # An event's own arc, from start to end, is preferred: it adds no link to the group.
-        arcs = sorted(self.strict, key=lambda arc: (self.causes[arc] is None, arc))
-        impossible = {self.moment[p]: (p, q) for p, q in arcs if self.moment[p] == self.moment[q]}
-        return [self._cycle_through(*arc) for arc in impossible.values()]
+        return [_without_detours(self._cycle_through(*arc)) for arc in self.impossible().values()]
 
     def _cycle_through(self, earlier: int, later: int) -> list[Triple[Name]]:
         previous, way_back = csgraph.breadth_first_order(self.arcs, later)[1], [earlier]
@@ -63,10 +64,18 @@ class _Points(Generic[Name]):
         return dict(zip(self.events, zip(self.moment[::2], self.moment[1::2], strict=True), strict=True))
 
 
+def _without_detours(cycle: list[Triple[Name]]) -> list[Triple[Name]]:
+    for link in tuple(cycle):
+        rest = [other for other in cycle if other != link]
+        cycle = rest if _Points(rest).impossible() else cycle
+    return cycle
+
+
 def contradictions(links: Iterable[Triple[Name]]) -> list[list[Triple[Name]]]:
     """Groups of ``(source, target, label)`` links that cannot all hold, one from each tangle of the graph.
 
-    The list is empty exactly if the links are consistent: if all events can be given a start and an end.
+    Every link of a group is needed. The list is empty exactly if the links are consistent: if all events can
+    be given a start and an end.
     """
     return _Points(links).cycles()
 

@@ -33,7 +33,10 @@ def read_rows(path: Path) -> dict[str, list[Row]]:
     """Each document's rows: ``document, id, id, label``, or ``document, verb, verb, eiid, eiid, label``."""
     rows = defaultdict(list)
     for number, line in numbered_lines(read_text(path)):
-        place, cells = f"{name_of(path)}, line {number}", [cell.strip().strip('"') for cell in line.split("\t")]
+        place, cells = (
+            f"{name_of(path)}, line {number}",
+            [cell.strip().strip('"') for cell in line.split("\t")],
+        )
         require(
             len(cells) in (4, 6), f"{place}: expected 4 tab-separated cells (or MATRES's 6), not {len(cells)}"
         )

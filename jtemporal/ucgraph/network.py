@@ -17,6 +17,7 @@ from jtemporal.ucgraph.graphs import INVERSE, NA, OPEN, Graph
 
 _SENTENCES_APART = np.array([1, 2, 3, 5, 9, 16])  # where each class of distance begins
 _WITHIN_A_SENTENCE = 3  # classes: neighbours, one event between, more
+_PAIRS_AT_ONCE = 64  # so that a CPU keeps the hidden layer of all dropout samples in its cache
 
 
 class Network(nn.Module):
@@ -73,7 +74,12 @@ class Network(nn.Module):
             states = jnp.asarray(self.rgcn(both_ways, deterministic=deterministic, block=graph.reach).nodes)
         if pairs is not None:
             graph = dataclasses.replace(graph, sources=graph.sources[pairs], targets=graph.targets[pairs])
-        return jnp.where(known[:OPEN], self.head(self.drop(states, deterministic), graph), -1e9)
+        states = self.drop(states, deterministic)
+        if isinstance(self.head, _LinearHead):
+            logits = self.head(states, graph)
+        else:
+            logits = self.head(states, graph, in_chunks=pairs is None and jax.default_backend() == "cpu")
+        return jnp.where(known[:OPEN], logits, -1e9)
 
 
 class _LinearHead(nn.Module):
@@ -87,7 +93,7 @@ class _SymmetricHead(nn.Module):
     hidden: int
 
     @nn.compact
-    def __call__(self, states: Array, graph: Graph) -> Array:
+    def __call__(self, states: Array, graph: Graph, in_chunks: bool) -> Array:
         as_source, as_target = jnp.split(nn.Dense(2 * self.hidden, name="roles")(states), 2, axis=-1)
         classes = _WITHIN_A_SENTENCE + len(_SENTENCES_APART)
         forward, backward = self.param("distances", normal(0.1), (2, classes, self.hidden))
@@ -101,6 +107,8 @@ class _SymmetricHead(nn.Module):
             return there + back + bias[distance]
 
         pairs = jnp.asarray(graph.sources), jnp.asarray(graph.targets), _distances(graph)
+        if in_chunks:
+            return jax.lax.map(score, pairs, batch_size=_PAIRS_AT_ONCE)
         return jax.vmap(score)(pairs)
 
 
