@@ -20,9 +20,9 @@ from jtemporal.metrics import relation_scores
 from jtemporal.metrics.relations import f1_interval, paired_p_value, tallies
 
 RESULTS = Path(__file__).parent / "results"
-RUNS = cache_root() / "experiments"  # delete it to start afresh
+RUNS = cache_root() / "experiments"  # delete it after a change to the code or the data
 SEEDS = (0, 1, 2)
-DEFAULT = ucgraph.TrainConfig()
+DEFAULT = ucgraph.TrainConfig(checkpoint_every=1000)
 jax.config.update("jax_compilation_cache_dir", str(RUNS / "compiled"))
 
 Predictions = list[tuple[Relation, ...]]

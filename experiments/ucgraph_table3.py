@@ -20,9 +20,10 @@ MODELS = {
     "roberta, window 2": changed(DEFAULT, completion__window=2),  # cross-validation's choice for TB-Dense
     "bert": changed(DEFAULT, encoder__base=BERT),
     "bilstm": changed(DEFAULT, encoder__kind="bilstm", encoder__base=BERT, encoder__context="sentence"),
-    "paper": ucgraph.PRESETS["paper"],
+    "paper": changed(ucgraph.PRESETS["paper"], checkpoint_every=DEFAULT.checkpoint_every),
 }
-ONLY_ON = {"roberta": ("tdd-auto", "tdd-man", "tb-dense", "matres"), "roberta, window 2": ("tb-dense",)}
+CORPORA = ("tdd-auto", "tdd-man", "tb-dense", "matres")
+ONLY_ON = {"roberta": CORPORA, "roberta, window 2": ("tb-dense",)}
 # Precision, recall and F1 in Liu et al. 2021.
 PRINTED = {
     "majority": {
@@ -91,7 +92,7 @@ def rows_for(corpus: str, name: str) -> dict[str, Any]:
 
 
 def main(
-    corpora: tuple[str, ...] = ("tdd-auto", "tdd-man", "tb-dense", "matres"),
+    corpora: tuple[str, ...] = CORPORA,
     models: tuple[str, ...] = tuple(MODELS),
 ) -> None:
     """MATRES is not in the paper, and gets the default encoder only."""
@@ -110,7 +111,8 @@ def main(
         table[corpus] = rows
     configs = {name: described(MODELS[name]) for name in models}
     note = "The BiLSTM reads BERT's embedding table, not GloVe."
-    save(RESULTS / "ucgraph_table3.json", {"config": configs, "note": note, "table": table})
+    part = "" if (corpora, models) == (CORPORA, tuple(MODELS)) else "_part"
+    save(RESULTS / f"ucgraph_table3{part}.json", {"config": configs, "note": note, "table": table})
 
 
 if __name__ == "__main__":

@@ -25,11 +25,14 @@ def read_predictions(path: Path, documents: Sequence[Document]) -> list[tuple[Li
     for file in files_at(path, (*_JSON, *timeml.ENDINGS, ".tsv", ".txt")):
         for name, found in _rows(file):
             rows.setdefault(name, []).extend(found)
-    known = {document.id for document in documents}
-    require(known & rows.keys(), f"{name_of(path)}: names none of the documents, such as {min(known)}")
+    known: dict[str, Document] = {}
+    for document in documents:
+        first = known.setdefault(document.id, document)
+        require(first is document, f"{document.place}: has the same id as {first.place}, {document.id}")
+    require(known.keys() & rows.keys(), f"{name_of(path)}: names none of the documents, such as {min(known)}")
     for names, problem in (
-        (rows.keys() - known, "are not in the data"),
-        (known - rows.keys(), "have no predictions"),
+        (rows.keys() - known.keys(), "are not in the data"),
+        (known.keys() - rows.keys(), "have no predictions"),
     ):
         if names:
             logger.warning("%d documents %s, such as %s", len(names), problem, min(names))

@@ -25,6 +25,7 @@ _NAMES: dict[Label, str] = {
 }
 RELATIONS = {name: label for label, names in _NAMES.items() for name in names.split()}
 _HEADER = {"DOCID", "DOCNO", "DCT", "EXTRAINFO", "LASTEXTRAINFO"}
+_LINKS = {"TLINK", "SLINK", "ALINK", "MAKEINSTANCE"}
 _DEEPEST = 100
 
 
@@ -90,8 +91,9 @@ def _text_and_events(root: Element, name: str) -> tuple[str, list[Mention]]:
 
     def write(piece: str | None) -> None:
         nonlocal length
-        pieces.append(piece or "")
-        length += len(piece or "")
+        if piece:
+            pieces.append(piece)
+            length += len(piece)
 
     def visit(element: Element, inside: bool, depth: int) -> None:
         require(depth < _DEEPEST, f"{name}: elements are nested more than {_DEEPEST} deep")
@@ -104,7 +106,10 @@ def _text_and_events(root: Element, name: str) -> tuple[str, list[Mention]]:
         write(element.text if inside else "")
         for child in element:
             visit(child, inside, depth + 1)
-            write(child.tail if inside else "")
+            tail = (child.tail or "") if inside else ""
+            # The layout around links must not change the text, or they could change a prediction.
+            spaced = not pieces or pieces[-1][-1].isspace()
+            write(tail.lstrip() if child.tag in _LINKS and spaced else tail)
         if element.tag == "EVENT":
             spans[element] = start, length
 

@@ -147,7 +147,7 @@ class TrainConfig:
     warmup_steps: int = 30
     weight_decay: float = 1.0
     seed: int = 0
-    checkpoint_every: int = 1000
+    checkpoint_every: int = 200
     encoder: EncoderConfig = EncoderConfig()
     network: NetworkConfig = NetworkConfig()
     mask: MaskConfig = MaskConfig()

@@ -130,8 +130,9 @@ class Encoder:
 def load_encoder(config: EncoderConfig, seed: int = 0) -> Encoder:
     """With pretrained weights, or an untrained BiLSTM."""
     if config.glove:
-        tokenizer, table = _word_table(read_glove(Path(config.glove)))
-        mark = fingerprint({"table": table[:: len(table) // 3 + 1], "words": np.array(table.shape)})
+        vectors = read_glove(Path(config.glove))
+        tokenizer, table = _word_table(vectors)
+        mark = hashlib.sha256(table.tobytes() + "\n".join(vectors).encode()).hexdigest()[:16]
     else:
         bert, params, tokenizer = _pretrained(config.base, *_version(config.base))
         table, mark = np.asarray(params["embedding"]), fingerprint(params)

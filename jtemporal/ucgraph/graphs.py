@@ -1,5 +1,7 @@
 """A document's temporal graph as arrays, in one of a few shapes."""
 
+import dataclasses
+
 import numpy as np
 from flax import struct
 from jax import Array
@@ -96,7 +98,5 @@ def gold_labels(document: Document, graph: Graph) -> tuple[np.ndarray, np.ndarra
 def listed_graph(document: Document, window: int | None = None) -> Graph:
     """Only the pairs that have a link are open. The others are known to be NA."""
     graph = empty_graph(document, window)
-    edges, right, _ = gold_labels(document, graph)
-    return Graph(
-        graph.sentences, graph.sources, graph.targets, np.where(right.any(1), OPEN, edges), graph.reach
-    )
+    edges = gold_labels(document, graph)[0]
+    return dataclasses.replace(graph, edges=np.where(np.isin(edges, (NA, PADDING)), edges, OPEN))

@@ -126,6 +126,8 @@ def prepare(
     """The untrained model, and the batch of any step."""
     documents, graphs = _with_links(documents, config.completion.window)
     seen = {link.label for document in documents for link in document.links}
+    if all(link.starts_only for document in documents for link in document.links):
+        logger.warning("these links order start points only, so `before` will mean just `starts earlier`")
     network = Network(config.network, tuple(label for label in LABELS if {label, inverse(label)} & seen))
     params = _initial_params(network, encoder.width, jax.random.key(config.seed))
     texts: list[Any] = [encoder.cut(document) for document in documents]

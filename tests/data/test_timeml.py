@@ -119,6 +119,13 @@ def test_link_tables(read, tmp_path):
         read_rows(table)
 
 
+def test_links_leave_no_trace_in_the_text(read):
+    link = '<TLINK eventID="e1" relatedToEvent="e2" relType="BEFORE"/>\n'
+    body = f'It <EVENT eid="e1">rained</EVENT>\n{link}and <EVENT eid="e2">froze</EVENT>.\n'
+    marked = f"<TimeML>{body}{link * 2}</TimeML>"
+    assert read(marked).text == read(marked.replace(link, "")).text == "It rained\nand froze.\n"
+
+
 def test_word_vectors(tmp_path):
     path = tmp_path / "glove.txt"
     path.write_bytes(codecs.BOM_UTF8 + b"2 2\r\nrain 1 -2.5 \r\n. . . 3 4\r\n\r\n")

@@ -109,7 +109,10 @@ def test_bad_input_gets_one_message(run, model, train, folder, examples, tiny_ba
     )
     odd = shutil.copytree(model, tmp_path / "odd")
     (odd / "config.json").write_text((odd / "config.json").read_text().replace('"width"', '"breadth"'))
+    twins = shutil.copytree(folder, tmp_path / "twins")
+    shutil.copy(twins / "ferry.tml", twins / "copy.tml")
     for command, message in [
+        (f"evaluate ucgraph --data {twins} --predictions {folder}", "has the same id as"),
         (f"timeline {folder}", "no model was given"),
         (f"timeline {folder} {tmp_path}/bare.tml --model {model}", "bare.tml: marks no EVENT"),
         (f"timeline {folder} --model {model} --window -1", "window must be 0 or more"),
