@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
-from jtemporal.nn.layers import INITIALISER, Attention, FeedForward, KeysValues, layer_norm, project
+from jtemporal.nn.layers import INITIALISER, KeysValues, TransformerLayer, layer_norm, project
 
 _POSITION_OFFSET = 2  # checkpoints leave the first two rows of the position table unused
 
@@ -50,39 +50,6 @@ class Cache(NamedTuple):
     past: tuple[KeysValues, ...]
 
 
-class _Layer(nn.Module):
-    config: BartConfig
-    heads: int
-    hidden: int
-    reads_source: bool
-    lora_rank: int
-    dtype: DTypeLike
-
-    def setup(self) -> None:
-        config = self.config
-        attention = (config.d_model, self.heads, config.attention_dropout, self.lora_rank)
-        self.self_attention, self.self_norm = Attention(*attention), layer_norm(self.dtype)
-        if self.reads_source:
-            self.cross_attention, self.cross_norm = Attention(*attention), layer_norm(self.dtype)
-        self.feed_forward = FeedForward(
-            self.hidden, config.activation_function, config.activation_dropout, self.lora_rank
-        )
-        self.final_norm = layer_norm(self.dtype)
-        self.drop = nn.Dropout(config.dropout)
-
-    def __call__(
-        self,
-        x: Array,
-        own: tuple[KeysValues, Array],
-        source: tuple[KeysValues, Array] | None,
-        deterministic: bool,
-    ) -> Array:
-        x = self.self_norm(x + self.drop(self.self_attention(x, *own, deterministic), deterministic))
-        if source is not None:
-            x = self.cross_norm(x + self.drop(self.cross_attention(x, *source, deterministic), deterministic))
-        return self.final_norm(x + self.drop(self.feed_forward(x, deterministic), deterministic))
-
-
 class _Stack(nn.Module):
     config: BartConfig
     depth: int
@@ -99,7 +66,18 @@ class _Stack(nn.Module):
         self.embedding_norm = layer_norm(self.dtype)
         self.drop = nn.Dropout(config.dropout)
         self.layers = [
-            _Layer(config, self.heads, self.hidden, self.reads_source, self.lora_rank, self.dtype)
+            TransformerLayer(
+                width=config.d_model,
+                heads=self.heads,
+                hidden=self.hidden,
+                activation=config.activation_function,
+                dropout=config.dropout,
+                attention_dropout=config.attention_dropout,
+                dtype=self.dtype,
+                activation_dropout=config.activation_dropout,
+                lora_rank=self.lora_rank,
+                reads_source=self.reads_source,
+            )
             for _ in range(self.depth)
         ]
 
@@ -154,7 +132,7 @@ class Bart(nn.Module):
         """The encoder's last states."""
         x = self.encoder.place(self._embed(source), None, deterministic)
         for layer in self.encoder.layers:
-            x = layer(x, (layer.self_attention.keys_values(x), source_mask[:, None]), None, deterministic)
+            x = layer.encode(x, source_mask[:, None], deterministic)
         return x
 
     def decode(self, tokens: Array, encoded: Array, source_mask: Array, deterministic: bool = True) -> Array:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
-from jtemporal.nn.layers import INITIALISER, Attention, FeedForward, layer_norm
+from jtemporal.nn.layers import INITIALISER, TransformerLayer, layer_norm
 
 
 @dataclass(frozen=True)
@@ -37,24 +37,6 @@ class BertConfig:
         return self.max_position_embeddings - self.first_position
 
 
-class _Layer(nn.Module):
-    config: BertConfig
-    dtype: DTypeLike
-
-    def setup(self) -> None:
-        config = self.config
-        heads, dropout = config.num_attention_heads, config.attention_probs_dropout_prob
-        self.self_attention = Attention(config.hidden_size, heads, dropout, 0)
-        self.feed_forward = FeedForward(config.intermediate_size, config.hidden_act, 0.0, 0)
-        self.self_norm, self.final_norm = (layer_norm(self.dtype, config.layer_norm_eps) for _ in range(2))
-        self.drop = nn.Dropout(config.hidden_dropout_prob)
-
-    def __call__(self, x: Array, visible: Array, deterministic: bool) -> Array:
-        attended = self.self_attention(x, self.self_attention.keys_values(x), visible, deterministic)
-        x = self.self_norm(x + self.drop(attended, deterministic))
-        return self.final_norm(x + self.drop(self.feed_forward(x, deterministic), deterministic))
-
-
 class Bert(nn.Module):
     """An encoder. It computes in ``dtype``, and its weights stay float32."""
 
@@ -79,6 +61,16 @@ class Bert(nn.Module):
         x = layer_norm(self.dtype, config.layer_norm_eps, "embedding_norm")(x)
         states = [nn.Dropout(config.hidden_dropout_prob)(x, deterministic)]
         for index in range(config.num_hidden_layers):
-            layer = _Layer(config, self.dtype, name=f"layers_{index}")
-            states.append(layer(states[-1], mask[:, None].astype(bool), deterministic))
+            layer = TransformerLayer(
+                width=config.hidden_size,
+                heads=config.num_attention_heads,
+                hidden=config.intermediate_size,
+                activation=config.hidden_act,
+                dropout=config.hidden_dropout_prob,
+                attention_dropout=config.attention_probs_dropout_prob,
+                dtype=self.dtype,
+                epsilon=config.layer_norm_eps,
+                name=f"layers_{index}",
+            )
+            states.append(layer.encode(states[-1], mask[:, None].astype(bool), deterministic))
         return tuple(states)

@@ -104,3 +104,45 @@ class FeedForward(nn.Module):
         hidden = ACTIVATIONS[self.activation](Linear(self.width, self.lora_rank, name="expand")(x))
         hidden = nn.Dropout(self.dropout)(hidden, deterministic)
         return Linear(x.shape[-1], self.lora_rank, name="contract")(hidden)
+
+
+class TransformerLayer(nn.Module):
+    """Attention and then a feed-forward step, each added to its input and normalised afterwards."""
+
+    width: int
+    heads: int
+    hidden: int
+    activation: str
+    dropout: float
+    attention_dropout: float
+    dtype: DTypeLike
+    activation_dropout: float = 0.0
+    epsilon: float = 1e-5
+    lora_rank: int = 0
+    reads_source: bool = False
+
+    def setup(self) -> None:
+        attention = (self.width, self.heads, self.attention_dropout, self.lora_rank)
+        norm = (self.dtype, self.epsilon)
+        self.self_attention, self.self_norm = Attention(*attention), layer_norm(*norm)
+        if self.reads_source:
+            self.cross_attention, self.cross_norm = Attention(*attention), layer_norm(*norm)
+        self.feed_forward = FeedForward(self.hidden, self.activation, self.activation_dropout, self.lora_rank)
+        self.final_norm = layer_norm(*norm)
+        self.drop = nn.Dropout(self.dropout)
+
+    def __call__(
+        self,
+        x: Array,
+        own: tuple[KeysValues, Array],
+        source: tuple[KeysValues, Array] | None,
+        deterministic: bool,
+    ) -> Array:
+        x = self.self_norm(x + self.drop(self.self_attention(x, *own, deterministic), deterministic))
+        if source is not None:
+            x = self.cross_norm(x + self.drop(self.cross_attention(x, *source, deterministic), deterministic))
+        return self.final_norm(x + self.drop(self.feed_forward(x, deterministic), deterministic))
+
+    def encode(self, x: Array, visible: Array, deterministic: bool) -> Array:
+        """As an encoder's layer, which attends to ``x`` alone."""
+        return self(x, (self.self_attention.keys_values(x), visible), None, deterministic)
