@@ -1,43 +1,57 @@
 """A timeline as plain text."""
 
-from collections import Counter
+import re
 
-from jtemporal.algebra import contradictions, intervals
-from jtemporal.algebra.relations import START_ORDER
+from rich.cells import cell_len
+
 from jtemporal.data.documents import Mention
 from jtemporal.data.timelines import Timeline
+from jtemporal.report.layout import Layout, Span
+from jtemporal.report.wording import NO_EVENTS, contradiction_note, one_line, shortened, title
 
-_CONTEXT = 36  # characters on each side of an event
+_CONTEXT = 28  # characters on each side of an event
+_LONGEST_EVENT = 60
+_WIDEST_BAR = 20
 
 
 def render(timeline: Timeline) -> str:
     """The events by their starts. Those that share a number start together, or were not told apart."""
-    starts = _starts(timeline)
-    numbers = {start: number for number, start in enumerate(sorted(set(starts.values())), 1)}
-    width = max((len(event.id) for event in timeline.events), default=0)
-    lines = [
-        f"{numbers[starts[event.id]]:>3}. {event.id:<{width}}  {_in_context(timeline.text, event)}"
-        for event in sorted(timeline.events, key=lambda event: starts[event.id])
-    ]
-    return "\n".join([f"# {timeline.id}" + (f" ({timeline.date})" if timeline.date else ""), *lines])
+    heading = f"# {title(timeline)}"
+    if not timeline.events:
+        return f"{heading}\n{NO_EVENTS}"
+    layout = Layout(timeline)
+    starts = sorted({start for start, _ in layout.spans.values()})
+    numbers = {start: f"{number}." for number, start in enumerate(starts, 1)}
+    id_width = max(cell_len(one_line(event.id)) for event in timeline.events)
+    context_width = max(cell_len(_left_of(timeline.text, event)) for event in timeline.events)
+    lines = [heading]
+    for event in layout.rows:
+        span = layout.spans.get(event.id)
+        name, left = one_line(event.id), _left_of(timeline.text, event)
+        gap = " " * (id_width - cell_len(name) + 2 + context_width - cell_len(left))
+        lines.append(
+            f"{numbers[span[0]] if span else '? ':>4} {_bar(span, layout.length)}  {name}{gap}"
+            f"{left}[{shortened(event.text, _LONGEST_EVENT)}]{_right_of(timeline.text, event)}"
+        )
+    if layout.contradicted:
+        lines.append(contradiction_note(len(layout.contradicted)))
+    return "\n".join(lines)
 
 
-def _starts(timeline: Timeline) -> dict[str, int]:
-    links = [(relation.source, relation.target, relation.label) for relation in timeline.relations]
-    ids = [event.id for event in timeline.events]
-    if not contradictions(links):
-        return {name: start for name, (start, _) in intervals(links, ids).items()}
-    # No time line fits, so each event is placed by how many others are said to start before and after it.
-    lateness = Counter(dict.fromkeys(ids, 0))
-    for source, target, label in links:
-        sign = {"before": -1, "after": 1}.get(START_ORDER[label], 0)
-        lateness.update({source: sign, target: -sign})
-    return dict(lateness)
+def _bar(span: Span | None, length: int) -> str:
+    width = min(length, _WIDEST_BAR)
+    if span is None:
+        return " " * width
+    start = span[0] * width // length
+    end = max(span[1] * width // length, start + 1)
+    return "·" * start + "━" * (end - start) + "·" * (width - end)
 
 
-def _in_context(text: str, event: Mention) -> str:
-    start, end = max(event.start - _CONTEXT, 0), event.end + _CONTEXT
-    left, right = text[start : event.start], text[event.end : end]
-    left = "…" + left.partition(" ")[2] if start else left
-    right = right.rpartition(" ")[0] + "…" if text[end:].strip() else right
-    return " ".join(f"{left}[{event.text}]{right}".split())
+def _left_of(text: str, event: Mention) -> str:
+    left = one_line(text[max(event.start - 8 * _CONTEXT, 0) : event.start]).lstrip()
+    return left if len(left) <= _CONTEXT else "…" + re.sub(r"^\S* (?=.)", "", left[-_CONTEXT:])
+
+
+def _right_of(text: str, event: Mention) -> str:
+    right = one_line(text[event.end : event.end + 8 * _CONTEXT]).rstrip()
+    return right if len(right) <= _CONTEXT else re.sub(r"(?<=.) \S*$", "", right[:_CONTEXT]) + "…"

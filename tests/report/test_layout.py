@@ -1,0 +1,67 @@
+import re
+import unicodedata
+
+import pytest
+from made_timelines import drawn, ferry, marked, triples
+
+from jtemporal.algebra import closure, contradictions, intervals
+from jtemporal.data import Mention, Timeline
+from jtemporal.report import terminal
+from jtemporal.report.layout import Layout
+from jtemporal.report.prose import pieces
+from jtemporal.report.skeleton import Skeleton
+
+
+@pytest.mark.parametrize("noise", [0, 0.3, 1])
+def test_the_skeleton_and_the_spans_agree_with_the_algebra(noise):
+    for seed in range(25):
+        timeline = drawn(seed, noise=noise)
+        kept, contradicted = [], []
+        for index, link in enumerate(triples(timeline.relations)):
+            if contradictions([*kept, link]):
+                contradicted.append(index)
+            elif link[2] != "vague":
+                kept.append(link)
+        layout, skeleton = Layout(timeline), Skeleton(timeline)
+        essential = triples(skeleton.essential())
+        essential += [(first, other, "simultaneous") for first, *rest in skeleton.groups() for other in rest]
+        assert (layout.contradicted, layout.spans) == (contradicted, intervals(kept))
+        assert closure(essential) == closure(kept)
+        assert all(link[:2] not in closure(set(essential) - {link}) for link in essential)
+
+
+def test_the_terminal_shows_events_in_time_order_with_their_spans():
+    assert terminal.render(ferry()).splitlines() == [
+        "# ferry (2024-03-08)",
+        "  1. ━······  left     …sank in a storm, after it [left] port. It was raised, a…",
+        "  2. ··━━━··  storm           The ferry sank in a [storm], after it left port. It…",
+        "  3. ···━···  sank                      The ferry [sank] in a storm, after it left…",
+        "  4. ······━  raised  …after it left port. It was [raised], a paper said.",
+        "  ?           said        …It was raised, a paper [said].",
+    ]
+
+
+def test_the_terminal_says_when_there_is_nothing_or_a_contradiction():
+    assert terminal.render(marked("")) == "# story\nNo events were found."
+    lines = terminal.render(marked("{a} {b} {c}", "c before b", "b before a", "a before c")).splitlines()
+    assert [re.search(r"\[(\w)\]", line)[1] for line in lines[1:4]] == ["c", "b", "a"]
+    assert lines[4].startswith("1 relation contradicts")
+
+
+def test_the_terminal_gets_no_control_characters():
+    text = "\x1b[2J\x07 \x9b1m ran\x08\r\u202e \ud800"
+    shown = terminal.render(Timeline("\x1b]0;x\n", text, "\x1b", (Mention("\x1b\n", "ran\x08", 10, 14),), ()))
+    assert len(shown.splitlines()) == 2 and "[ran\ufffd]" in shown
+    assert not {unicodedata.category(character) for character in shown.replace("\n", "")} & {"Cc", "Cf", "Cs"}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_wrapped_lines_are_joined_and_meant_breaks_are_kept(end):
+    lines = [
+        *("", "Ferry sinks", "The ferry left the harbour before dawn and was seen off"),
+        *("Cape Grey an hour", "later.", "", "", "", "Lost:", "- a mast", "- two boats", ""),
+    ]
+    assert pieces(end.join(lines), [])[0][0].replace("  ", " ") == (
+        "Ferry sinks\nThe ferry left the harbour before dawn and was seen off Cape Grey an hour later."
+        "\n\nLost:\n- a mast\n- two boats"
+    )
