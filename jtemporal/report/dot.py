@@ -1,0 +1,49 @@
+"""A timeline as a Graphviz graph."""
+
+from jtemporal.algebra import inverse
+from jtemporal.data.timelines import Relation, Timeline
+from jtemporal.report.skeleton import Skeleton
+from jtemporal.report.wording import NO_EVENTS, contradiction_note, shortened, title
+
+_LONGEST_EVENT, _LONGEST_LINE = 60, 120
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})  # Graphviz expands entities in any label
+_STYLES = {
+    "before": 'color="#2563b0"',
+    "includes": 'color="#15805a", style=dashed, arrowhead=odiamond',
+}
+_CONTRADICTED = 'color="#c62828", fontcolor="#c62828", style=dotted, constraint=false'
+
+
+def render(timeline: Timeline) -> str:
+    """Simultaneous events share a box. Leaves out ``vague``, and whatever follows from what is drawn."""
+    skeleton = Skeleton(timeline)
+    boxes = {f"n{index}": group for index, group in enumerate(skeleton.groups())}
+    nodes = {name: node for node, group in boxes.items() for name in group}
+    lines = {event.id: f"{shortened(event.text, _LONGEST_EVENT)} ({event.id})" for event in timeline.events}
+    caption = [title(timeline)]
+    if not timeline.events:
+        caption.append(NO_EVENTS)
+    if skeleton.contradicted:
+        caption.append(contradiction_note(len(skeleton.contradicted)))
+    # There can be thousands, which would bury the rest.
+    contradicted = [timeline.relations[index] for index in skeleton.contradicted[: len(nodes)]]
+    statements = [
+        f"graph [label={_label(*caption)}, labelloc=t, fontname=Helvetica]",
+        'node [shape=box, style="rounded,filled", fillcolor="#f4f5f7", color="#9aa1ad", fontname=Helvetica]',
+        "edge [fontname=Helvetica, fontsize=10]",
+        *(f"{node} [label={_label(*(lines[name] for name in group))}]" for node, group in boxes.items()),
+        *(_edge(relation, nodes) for relation in skeleton.essential()),
+        *(_edge(relation, nodes, _CONTRADICTED) for relation in contradicted),
+    ]
+    return "digraph timeline {\n" + "".join(f"  {statement};\n" for statement in statements) + "}\n"
+
+
+def _edge(relation: Relation, nodes: dict[str, str], style: str = "") -> str:
+    tail, head, label = nodes[relation.source], nodes[relation.target], relation.label
+    if label not in _STYLES:
+        tail, head, label = head, tail, inverse(label)
+    return f'{tail} -> {head} [label=" {label} {relation.confidence:.0%}", {style or _STYLES[label]}]'
+
+
+def _label(*lines: str) -> str:
+    return '"' + "\\n".join(shortened(line, _LONGEST_LINE).translate(_ESCAPES) for line in lines) + '"'
