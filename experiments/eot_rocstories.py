@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tyro
 
-from jtemporal.data.sources import corpus_root
+from jtemporal.data.locations import corpus_root
 from jtemporal.report.results import save
 
 HERE = Path(__file__).parent

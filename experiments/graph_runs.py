@@ -6,24 +6,19 @@ import hashlib
 import json
 import statistics
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
+from shipping import RUNS
 
 from jtemporal import ucgraph
 from jtemporal.data import Document, Relation, load_documents
-from jtemporal.data.sources import cache_root
 from jtemporal.files import write_atomically
 from jtemporal.metrics import relation_scores
 from jtemporal.metrics.relations import f1_interval, paired_p_value, tallies
 
-RESULTS = Path(__file__).parent / "results"
-RUNS = cache_root() / "experiments"  # delete it after a change to the code or the data
 SEEDS = (0, 1, 2)
 DEFAULT = ucgraph.TrainConfig(checkpoint_every=1000)
-jax.config.update("jax_compilation_cache_dir", str(RUNS / "compiled"))
 
 Predictions = list[tuple[Relation, ...]]
 documents = functools.cache(load_documents)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import tyro
-from graph_runs import DEFAULT, RESULTS, changed, described, documents, pairwise
+from graph_runs import DEFAULT, changed, described, documents, pairwise
+from shipping import RESULTS
 
 from jtemporal import ucgraph
 from jtemporal.data import Document

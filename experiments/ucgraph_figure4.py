@@ -3,7 +3,8 @@
 python experiments/ucgraph_figure4.py
 """
 
-from graph_runs import DEFAULT, RESULTS, SEEDS, changed, described, documents, predict, summary
+from graph_runs import DEFAULT, SEEDS, changed, described, documents, predict, summary
+from shipping import RESULTS
 
 from jtemporal.report.results import save
 

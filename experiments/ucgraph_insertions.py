@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from graph_runs import DEFAULT, RESULTS, Predictions, described, documents, over_seeds
+from graph_runs import DEFAULT, Predictions, described, documents, over_seeds
 from matplotlib.figure import Figure
+from shipping import RESULTS
 from ucgraph_table5 import ORDERS
 
 from jtemporal.data import Document, Relation

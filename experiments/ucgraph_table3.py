@@ -7,7 +7,8 @@ from collections import Counter
 from typing import Any
 
 import tyro
-from graph_runs import DEFAULT, RESULTS, SEEDS, changed, described, documents, pairwise, predict, summary
+from graph_runs import DEFAULT, SEEDS, changed, described, documents, pairwise, predict, summary
+from shipping import RESULTS
 
 from jtemporal import ucgraph
 from jtemporal.algebra import inverse

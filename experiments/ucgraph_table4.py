@@ -7,7 +7,6 @@ import jax
 import numpy as np
 from graph_runs import (
     DEFAULT,
-    RESULTS,
     SEEDS,
     changed,
     described,
@@ -17,6 +16,7 @@ from graph_runs import (
     pairwise,
     summary,
 )
+from shipping import RESULTS
 
 from jtemporal import ucgraph
 from jtemporal.algebra import LABELS, decode_ilp

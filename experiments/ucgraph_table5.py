@@ -3,7 +3,8 @@
 python experiments/ucgraph_table5.py
 """
 
-from graph_runs import DEFAULT, RESULTS, changed, described, documents, over_seeds, pairwise, summary
+from graph_runs import DEFAULT, changed, described, documents, over_seeds, pairwise, summary
+from shipping import RESULTS
 
 from jtemporal.report.results import save
 

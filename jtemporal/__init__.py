@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from jtemporal.errors import InputError
 
 if TYPE_CHECKING:
-    from jtemporal.api import Ordering, order
+    from jtemporal.api import Ordering, Timeline, before, complete, infill, order, place, timeline
 
-__all__ = ["InputError", "Ordering", "order"]
+__all__ = ["InputError", "Ordering", "Timeline", "before", "complete", "infill", "order", "place", "timeline"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,10 +2,13 @@
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from jtemporal.errors import InputError, require
+
+SHIPPED = Path(__file__).parent / "models"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -19,6 +22,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_not_an_input(output: Path, inputs: Iterable[Path]) -> None:
+    clashes = output.exists() and any(file.exists() and file.samefile(output) for file in inputs)
+    require(not clashes, f"{output}: is an input, and is never written over; choose another name")
 
 
 def write_json(path: Path, record: dict[str, Any]) -> None:

@@ -112,7 +112,6 @@ def test_a_model_that_cannot_be_loaded(run, model, examples, tiny_bart, tmp_path
     newer = shutil.copytree(model, tmp_path / "newer")
     (newer / "config.json").write_text(json.dumps({"format_version": 99}))
     for option, message in [
-        ("", "no model was given"),
         (f"--model {tmp_path}/absent", "no such model folder"),
         (f"--model {tmp_path}", "has no config.json"),
         (f"--model {tiny_bart}", "has no format_version"),

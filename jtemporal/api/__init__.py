@@ -1,6 +1,7 @@
 """The calls that join the parts, re-exported by the package."""
 
-from jtemporal.api.ordering import order
+from jtemporal.api.ordering import before, complete, infill, order, place
+from jtemporal.api.timelines import Timeline, timeline
 from jtemporal.eot import Ordering
 
-__all__ = ["Ordering", "order"]
+__all__ = ["Ordering", "Timeline", "before", "complete", "infill", "order", "place", "timeline"]

@@ -9,8 +9,12 @@ from importlib import metadata
 
 import tyro
 
+from jtemporal.cli.data import Data
 from jtemporal.cli.evaluate import Evaluate
+from jtemporal.cli.extract import Extract
+from jtemporal.cli.infill import Complete, Infill
 from jtemporal.cli.order import Order
+from jtemporal.cli.place import Before, Place
 from jtemporal.cli.timeline import Timelines
 from jtemporal.cli.train import Train
 from jtemporal.errors import InputError
@@ -19,7 +23,8 @@ from jtemporal.errors import InputError
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time, since a progress bar swaps the stream to print above itself.
-        print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
+        kind = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        print(kind + record.getMessage(), file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -28,7 +33,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"jtemporal {metadata.version('jtemporal')}")
         return
     command = tyro.extras.subcommand_cli_from_dict(
-        {"order": Order, "timeline": Timelines, "train": Train, "evaluate": Evaluate},
+        {
+            "timeline": Timelines,
+            "extract": Extract,
+            "order": Order,
+            "infill": Infill,
+            "complete": Complete,
+            "place": Place,
+            "before": Before,
+            "data": Data,
+            "train": Train,
+            "evaluate": Evaluate,
+        },
         prog="jtemporal",
         description="Puts events in time order.",
         args=arguments,

@@ -1,49 +1,83 @@
 """``jtemporal evaluate``."""
 
+import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import tyro
 
 from jtemporal.cli.order import Decoding
+from jtemporal.cli.ratings import Ratings, Sheet
 from jtemporal.cli.timeline import Completing
-from jtemporal.data import load_documents, load_sequences
+from jtemporal.data import Document, Relation, ewt, load_documents
+from jtemporal.data.locations import corpus_root
 from jtemporal.data.sources import Split
 from jtemporal.errors import require
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateEot(Decoding):
-    """Shuffle sequences whose order is known, order them again, and score the result.
+    """Score a model on sequences whose order is known.
 
-    Example: jtemporal evaluate eot --data rocstories --model run
+    Example: jtemporal evaluate eot --data rocstories
     """
 
     data: str
-    """A file or folder of sequences in their true order, or the corpus name `rocstories`."""
+    """A file or folder of sequences in their true order, or a corpus: rocstories, caters or mctaco."""
     split: Split = "test"
     """Which part of a corpus. A file or folder is scored whole."""
+    task: Literal["ordering", "insertion", "unseen-insertion", "infilling"] = "ordering"
+    """Order shuffled events; put back one that was taken out (unseen, as in the paper); or write it anew."""
     seed: int = 0
-    """For the shuffles and the bootstrap."""
+    """For the shuffles, the events that are taken out, and the bootstrap."""
 
     def run(self) -> None:
         require(self.seed >= 0, f"seed must be 0 or more, not {self.seed}")
-        sequences = load_sequences(self.data, self.split)
-
-        from jtemporal.eot.scoring import evaluate
-
-        scores = evaluate(self.order, sequences, self.seed)
-        if self.json:
-            print(json.dumps(scores))
+        require(
+            self.data != "mctaco" or self.task == "ordering",
+            "mctaco has its own questions, and takes no --task",
+        )
+        scores = self._questions() if self.data == "mctaco" else self._sequences()
+        if self.json or "pairwise_accuracy" not in scores:
+            _show(scores, self.json)
             return
         (low, high), skipped = scores["interval"], scores["single_events_skipped"]
         print(f"sequences          {scores['sequences']} ({skipped} of one event skipped)")
         print(f"pairwise accuracy  {scores['pairwise_accuracy']:.1f} (95% interval {low:.1f} to {high:.1f})")
+        if "pairwise_accuracy_longer" in scores:
+            print(f"  over 3 events    {scores['pairwise_accuracy_longer']:.1f}")
         print(f"  left as shuffled {scores['input_order_accuracy']:.1f}")
         print(f"exact match        {scores['exact_match']:.1f}")
         print(f"incomplete orders  {scores['incomplete']}")
+
+    def _questions(self) -> dict[str, Any]:
+        from jtemporal import eot
+        from jtemporal.api import corpora
+        from jtemporal.eot import scoring
+
+        sequences, truths = zip(*corpora.questions(self.split), strict=True)
+        return scoring.questions(eot.before(self.load(), sequences), truths, self.seed)
+
+    def _sequences(self) -> dict[str, Any]:
+        from jtemporal import eot
+        from jtemporal.api import corpora
+        from jtemporal.api.ordering import found_predicates
+        from jtemporal.eot import scoring
+
+        sequences = corpora.sequences(self.data, self.split)
+        if self.task == "ordering":
+            return scoring.evaluate(self.order, sequences, self.seed)
+        model = self.load()
+        if self.task != "infilling":
+            place = functools.partial(eot.place, model, unseen=self.task == "unseen-insertion")
+            return scoring.insertion(place, sequences, self.seed)
+        return scoring.infilling(
+            lambda rest, at: eot.infill(model, rest, at, banned=found_predicates([rest])[0]),
+            sequences,
+            self.seed,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +97,7 @@ class EvaluateUcgraph(Completing):
     """`blind` gives the model text and events only. `listed` also tells it which pairs are scored."""
 
     def run(self) -> None:
-        require((self.model is None) != (self.predictions is None), "give either --model or --predictions")
+        require(not (self.model and self.predictions), "give either --model or --predictions")
         require(self.seed >= 0, f"seed must be 0 or more, not {self.seed}")
         documents = load_documents(self.data, self.split)
         require(any(document.links for document in documents), f"{self.data}: has no links to score against")
@@ -74,17 +108,69 @@ class EvaluateUcgraph(Completing):
         if self.predictions:
             scores = relation_scores(documents, read_predictions(self.predictions, documents), seed=self.seed)
         else:
-            found = [timeline.relations for timeline in self.timelines(documents, self.protocol, cache=True)]
-            scores = {"protocol": self.protocol} | relation_scores(documents, found, seed=self.seed)
-        if self.json:
-            print(json.dumps(scores))
-            return
-        for name, value in scores.items():
-            parts = value if isinstance(value, list) else [value]
-            print(
-                f"{name.replace('_', ' '):<24}",
-                " to ".join(f"{x:.1f}" if isinstance(x, float) else str(x) for x in parts),
+            scores = {"protocol": self.protocol} | relation_scores(
+                documents, self._predict(documents), seed=self.seed
             )
+        _show(scores, self.json)
+
+    def _predict(self, documents: list[Document]) -> list[tuple[Relation, ...]]:
+        from jtemporal import ucgraph
+        from jtemporal.train.logs import progress_bar
+
+        model, config = self.load()
+        with progress_bar() as bar:
+            return [
+                ucgraph.predict(
+                    model, document, config, protocol=self.protocol, seed=self.seed, cache=True
+                ).relations
+                for document in bar.track(documents, description="relating")
+            ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateExtractor:
+    """Score triggers from raw text, or arguments given their predicate.
+
+    Example: jtemporal evaluate extractor --data tempeval3
+    """
+
+    data: str
+    """For triggers, a TimeML file or folder, or `tempeval3`. For arguments, `ewt`."""
+    split: Split = "test"
+    """Which part of a corpus. A file or folder is scored whole."""
+    model: Path | None = None
+    """A folder written by `jtemporal train extractor`, in place of the shipped model."""
+    base: Path | None = None
+    """A folder with the model's encoder, in place of the hub's copy."""
+    json: bool = False
+    """Print JSON."""
+
+    def run(self) -> None:
+        roles = ewt.read(corpus_root(), self.split) if self.data == "ewt" else []
+        documents = [] if roles else load_documents(self.data, self.split)
+        require(roles or any(document.events for document in documents), f"{self.data}: marks no events")
+
+        from jtemporal import extract
+        from jtemporal.api.models import resolve
+        from jtemporal.extract import scoring
+
+        model = resolve(self.model, extract.load, self.base)
+        _show(
+            scoring.argument_scores(model, roles) if roles else scoring.trigger_scores(model, documents),
+            self.json,
+        )
+
+
+def _show(scores: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(scores))
+        return
+    for name, value in scores.items():
+        parts = value if isinstance(value, list) else [value]
+        print(
+            f"{name.replace('_', ' '):<24}",
+            " to ".join(f"{x:.1f}" if isinstance(x, float) else str(x) for x in parts),
+        )
 
 
 @dataclass(frozen=True)
@@ -94,6 +180,9 @@ class Evaluate:
     task: (
         Annotated[EvaluateEot, tyro.conf.subcommand("eot")]
         | Annotated[EvaluateUcgraph, tyro.conf.subcommand("ucgraph")]
+        | Annotated[EvaluateExtractor, tyro.conf.subcommand("extractor")]
+        | Annotated[Sheet, tyro.conf.subcommand("sheet")]
+        | Annotated[Ratings, tyro.conf.subcommand("ratings")]
     )
 
     def run(self) -> None:

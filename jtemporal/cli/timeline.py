@@ -2,23 +2,30 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Sequence
+import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
+from jtemporal.cli.files import Inputs
 from jtemporal.cli.options import overridden
-from jtemporal.data import Document, Timeline, read_timeml, timeml
-from jtemporal.data.sources import files_at
-from jtemporal.errors import InputError, require
+from jtemporal.data import articles
+from jtemporal.errors import require
+
+if TYPE_CHECKING:
+    from jtemporal import ucgraph
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Completing:
     model: Path | None = None
-    """A folder written by `jtemporal train ucgraph`. Settings left at None are its own."""
+    """A folder written by `jtemporal train ucgraph`, in place of the shipped model. None is its setting."""
+    base: Path | None = None
+    """A folder with the model's encoder, in place of the hub's copy."""
     window: int | None = None
     """Relate only events at most this many sentences apart. Past 300 events, the default is 15."""
     rounds: int | None = None
@@ -34,52 +41,64 @@ class Completing:
     json: bool = False
     """Print JSON, one object a line."""
 
-    def timelines(
-        self,
-        documents: Sequence[Document],
-        protocol: Literal["blind", "listed"] = "blind",
-        cache: bool = False,
-    ) -> Iterator[Timeline]:
-        if self.model is None:
-            raise InputError(
-                "no model was given: train one with `jtemporal train ucgraph`, and pass its folder"
-            )
+    def load(self) -> tuple["ucgraph.Model", "ucgraph.CompletionConfig"]:
         require((self.rounds or 0) >= 0, f"rounds must be 0 or more, not {self.rounds}")
+        require(0 <= self.seed < 2**32, f"seed must be from 0 to below 2**32, not {self.seed}")
 
         from jtemporal import ucgraph
-        from jtemporal.train.logs import progress_bar
+        from jtemporal.api.models import resolve
 
-        model = ucgraph.load(self.model)
+        model = resolve(self.model, ucgraph.load, self.base)
         config = overridden(model.completion, vars(self) | {"rounds": self.rounds or None})
-        config = dataclasses.replace(config, rounds=None) if self.rounds == 0 else config
-        for document in documents:  # so that one which is too large is refused before any output
-            ucgraph.empty_graph(document, config.window)
-        with progress_bar() as bar:
-            for document in bar.track(documents, description="relating"):
-                yield ucgraph.predict(model, document, config, protocol=protocol, seed=self.seed, cache=cache)
+        return model, dataclasses.replace(config, rounds=None) if self.rounds == 0 else config
 
 
 @dataclass(frozen=True, kw_only=True)
 class Timelines(Completing):
-    """Relate the events of documents in time.
+    """Find the events of texts, and relate them in time.
 
-    Example: jtemporal timeline examples/timeml/ferry.tml --model run --json
+    Example: jtemporal timeline examples/news.txt -o timeline.html
     """
 
     files: tyro.conf.Positional[tuple[Path, ...]]
-    """TimeML files with events marked, or folders of them; - is standard input. Links are ignored."""
+    """Plain text or TimeML, or folders of such; - is standard input. Marked events are kept, not links."""
+    output: Annotated[Path | None, tyro.conf.arg(aliases=["-o"])] = None
+    """The file to write: .html, .json, .tml, .csv or .dot. With several inputs, a folder."""
+    format: Literal["html", "json", "tml", "csv", "dot"] | None = None
+    """What to write in that folder. By default html, or json with --json."""
+    date: str | None = None
+    """When the text was written, as 2024-03-08. By default, the date in its first lines, if any."""
+    extractor: Path | None = None
+    """A folder written by `jtemporal train extractor`, in place of the shipped one."""
 
     def run(self) -> None:
-        require(self.files, "give one TimeML file or more")
-        files = [file for path in self.files for file in files_at(path, timeml.ENDINGS)]
-        documents = [read_timeml(file) for file in files]
-        for document in documents:
-            require(document.events, f"{document.place}: marks no EVENT")
+        require(self.output or not self.format, "--format is for the files that -o writes")
+        date, inputs = self.date and articles.checked_date(self.date), Inputs(self.files)
+        ending, default = self.format and f".{self.format}", ".json" if self.json else ".html"
+        targets = inputs.targets(self.output, ending, default) if self.output else None
+        if inputs.documents:
+            self._relate(inputs, targets, date)
+        inputs.finish()
 
-        from jtemporal.report.terminal import render
+    def _relate(self, inputs: Inputs, targets: list[Path] | None, date: str | None) -> None:
+        from jtemporal import extract
+        from jtemporal.api.models import resolve
+        from jtemporal.api.timelines import timeline
+        from jtemporal.train.logs import progress_bar
 
-        for index, timeline in enumerate(self.timelines(documents)):
-            print(
-                json.dumps(timeline.to_dict()) if self.json else "\n" * bool(index) + render(timeline),
-                flush=True,
-            )
+        (model, config), documents = self.load(), [document for _, document in inputs.documents]
+        all_marked = all(document.events for document in documents)
+        extractor = None if all_marked else resolve(self.extractor, extract.load, self.base)
+        with progress_bar() as bar:
+            for index, document in enumerate(bar.track(documents, description="relating")):
+                with inputs.going_on():
+                    found = timeline(
+                        document, model, date=date, extractor=extractor, config=config, seed=self.seed
+                    )
+                    if targets:
+                        found.save(targets[index])
+                        logger.info("wrote %s: %d events", targets[index], len(found.events))
+                    if self.json:
+                        print(json.dumps(found.to_dict()), flush=True)
+                    elif not targets:
+                        print("\n" * bool(index) + str(found), flush=True)

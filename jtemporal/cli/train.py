@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 import tyro
 
 from jtemporal.cli.options import overridden
-from jtemporal.data import load_documents, load_sequences
+from jtemporal.data import ewt, load_documents, load_sequences
+from jtemporal.data.locations import corpus_root
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +47,12 @@ class TrainEot:
     """The chance that an event is left out of the input."""
     max_events: int | None = None
     """The longest sequence that the model will hold."""
+    indexed: bool | None = None
+    """False tags every event [E], as plain TemporalBART does. Such a model needs the slow free decoder."""
     alpha: float | None = None
     """The weight of the transport loss. 0 leaves it out."""
+    word_alpha: float | None = None
+    """The weight of a transport loss between single tokens (the paper's WOT)."""
     pooling: Literal["mean", "max", "attention"] | None = None
     """How an event's words become one vector."""
     cuts: Literal["argmax", "gold"] | None = None
@@ -134,12 +139,50 @@ class TrainUcgraph:
 
 
 @dataclass(frozen=True)
+class TrainExtractor:
+    """Train the heads that find events and their arguments. Run again, it resumes. None is the default.
+
+    Example: jtemporal train extractor --data tempeval3 ewt --out run
+    """
+
+    data: tuple[str, ...]
+    """For triggers, TimeML files, folders or `tempeval3`; for arguments, `ewt`. The rest is as shipped."""
+    out: Path
+    """The folder for the model, its checkpoints and its metrics."""
+    preset: Literal["laptop"] = "laptop"
+    """The settings of the shipped extractor."""
+    steps: int | None = None
+    """How many updates in all."""
+    checkpoint_every: int | None = None
+    """Steps between checkpoints."""
+    base: str | None = None
+    """A BERT or RoBERTa checkpoint: a hub name or a folder."""
+    batch_size: int | None = None
+    """Predicates in each step."""
+    learning_rate: float | None = None
+    """The peak of the schedule."""
+    seed: int | None = None
+    """For the first weights, the batches and dropout."""
+
+    def run(self) -> None:
+        events = [document for data in self.data if data != "ewt" for document in load_documents(data)]
+        roles = ewt.read(corpus_root(), "train") if "ewt" in self.data else []
+
+        from jtemporal import extract
+
+        logger.info("training on %d documents with events and %d with arguments", len(events), len(roles))
+        extract.train(events, roles, self.out, overridden(extract.TrainConfig(), vars(self)))
+        logger.info("the model is in %s", self.out)
+
+
+@dataclass(frozen=True)
 class Train:
     """Train a model."""
 
     task: (
         Annotated[TrainEot, tyro.conf.subcommand("eot")]
         | Annotated[TrainUcgraph, tyro.conf.subcommand("ucgraph")]
+        | Annotated[TrainExtractor, tyro.conf.subcommand("extractor")]
     )
 
     def run(self) -> None:

@@ -1,5 +1,6 @@
 """Events and documents, and the files and corpora that hold them."""
 
+from jtemporal.data.articles import read_document
 from jtemporal.data.documents import Document, Link, Mention
 from jtemporal.data.events import Event, EventSequence
 from jtemporal.data.formats import read_sequences
@@ -17,6 +18,7 @@ __all__ = [
     "Timeline",
     "load_documents",
     "load_sequences",
+    "read_document",
     "read_sequences",
     "read_timeml",
 ]

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from jtemporal.algebra.relations import LABELS, Label
 from jtemporal.errors import require
 
+Span = tuple[int, int]  # a start and an end that index a text
+
 
 @dataclass(frozen=True)
 class Mention:
@@ -42,6 +44,7 @@ class Document:
         date: when it was written, if that is known.
         instances: the event that each of TimeML's instance ids stands for.
         origin: where it was read, for messages.
+        sentences: the offsets at which they begin, if those are known.
     """
 
     id: str
@@ -52,6 +55,7 @@ class Document:
     skipped: tuple[Skipped, ...] = field(default=(), compare=False)
     instances: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
     origin: str = field(default="", compare=False)
+    sentences: tuple[int, ...] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         ids, previous = set(), 0

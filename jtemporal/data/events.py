@@ -16,11 +16,12 @@ class Event:
 
 @dataclass(frozen=True)
 class EventSequence:
-    """``origin`` says where it was read, for messages."""
+    """``origin`` says where it was read, for messages. Training takes any ``shuffles`` in turn."""
 
     id: str
     events: tuple[Event, ...]
     origin: str = field(default="", compare=False)
+    shuffles: tuple[tuple[int, ...], ...] = ()
 
     @property
     def place(self) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from jtemporal.data import temporalbart
 from jtemporal.data.events import EventSequence, as_events
 from jtemporal.errors import InputError, require
 
@@ -35,10 +36,28 @@ def json_records(text: str, name: str) -> Iterator[tuple[str, object]]:
 
 
 def _sequence(record: object, number: int, place: str) -> EventSequence:
+    if isinstance(record, dict) and "varg_seq" in record and "events" not in record:
+        record = record | {"events": temporalbart.events(record["varg_seq"], place)}
     if not isinstance(record, dict) or "events" not in record:
         raise InputError(f'{place}: expected an object such as {{"id": "s1", "events": ["…", "…"]}}')
     identifier = record.get("id")
     require(isinstance(identifier, str | int | None), f'{place}: "id" must be a string or a whole number')
-    return EventSequence(
-        str(number if identifier is None else identifier), as_events(record["events"], place), place
-    )
+    events = as_events(record["events"], place)
+    shuffles = _shuffles(record.get("shuffles") or [], len(events), place)
+    return EventSequence(str(number if identifier is None else identifier), events, place, shuffles)
+
+
+def _shuffles(value: object, count: int, place: str) -> tuple[tuple[int, ...], ...]:
+    def is_permutation(row: object) -> bool:
+        return (
+            isinstance(row, list) and all(type(x) is int for x in row) and sorted(row) == list(range(count))
+        )
+
+    if not isinstance(value, list) or not all(map(is_permutation, value)):
+        raise InputError(f'{place}: "shuffles" must be a list of permutations of 0 to {count - 1}')
+    return tuple(map(tuple, value))
+
+
+def to_json(sequence: EventSequence) -> str:
+    record = {"id": sequence.id, "events": [vars(event) for event in sequence.events]}
+    return json.dumps(record | ({"shuffles": sequence.shuffles} if sequence.shuffles else {}))

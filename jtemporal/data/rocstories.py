@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from jtemporal.data import caters
 from jtemporal.data.events import EventSequence
 from jtemporal.data.formats import read_sequences
-from jtemporal.data.text import read_text
 from jtemporal.errors import require
 
 _DEV_STORIES, _TEST_STORIES = 500, 1000
@@ -26,7 +26,11 @@ def read(root: Path, split: str) -> list[EventSequence]:
     if split == "test":
         return read_sequences(files[1])[-_TEST_STORIES:]
     stories = read_sequences(files[0])[:-_DEV_STORIES] + read_sequences(files[1])[:-_TEST_STORIES]
-    return without(stories, _caters_stories(root / "caters"))
+    require(
+        any(root.glob("caters/*/*.txt")),
+        f"{root / 'caters'}: CaTeRS is needed too, to keep its test stories out of training",
+    )
+    return without(stories, (story.split("\n") for story in caters.stories(root)))
 
 
 def without(stories: list[EventSequence], held_out: Iterable[Iterable[str]]) -> list[EventSequence]:
@@ -41,12 +45,6 @@ def without(stories: list[EventSequence], held_out: Iterable[Iterable[str]]) -> 
         return any(count > 1 for count in Counter(i for s in sentences for i in owners.get(s, ())).values())
 
     return [story for story in stories if not is_held_out(story)]
-
-
-def _caters_stories(folder: Path) -> list[list[str]]:
-    files = sorted(folder.glob("*/*.txt"))
-    require(files, f"{folder}: CaTeRS is needed too, to keep its test stories out of training")
-    return [story.split("\n") for file in files for story in read_text(file).split("***")]
 
 
 def _normalised(sentence: str) -> str:

@@ -6,25 +6,16 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Literal, get_args
 
-import platformdirs
-
 from jtemporal.data import rocstories, timebank, timeml
 from jtemporal.data.documents import Document
 from jtemporal.data.events import EventSequence
 from jtemporal.data.formats import PARSERS, read_sequences
+from jtemporal.data.locations import corpus_root
 from jtemporal.errors import require
 
 logger = logging.getLogger(__name__)
 
 Split = Literal["train", "dev", "test"]
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("JTEMPORAL_CACHE") or platformdirs.user_cache_path("jtemporal"))
-
-
-def corpus_root() -> Path:
-    return Path(os.environ.get("JTEMPORAL_DATA") or cache_root() / "data")
 
 
 def load_sequences(data: str | os.PathLike[str], split: Split = "train") -> list[EventSequence]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jtemporal.data.documents import Document
 from jtemporal.data.link_tables import Row, linked, read_rows
+from jtemporal.data.locations import present
 from jtemporal.data.timeml import read_timeml
 from jtemporal.errors import require
 
@@ -48,17 +49,12 @@ def read(root: Path, corpus: str, split: str) -> list[Document]:
     return [linked(read_timeml(texts[name]), rows[name]) for name in names]
 
 
-def _present(path: Path) -> Path:
-    require(path.exists(), f"{path}: not found; set JTEMPORAL_DATA to the folder that holds the corpora")
-    return path
-
-
 def _rows(path: Path) -> dict[str, list[Row]]:
-    return read_rows(_present(path))
+    return read_rows(present(path))
 
 
 def _texts(root: Path) -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_present(root / "tempeval3").glob("*/*.tml"))}
+    return {path.stem: path for path in sorted(present(root / "tempeval3").glob("*/*.tml"))}
 
 
 def _require_texts(rows: dict[str, list[Row]], texts: dict[str, Path]) -> None:

@@ -36,8 +36,11 @@ def read_timeml(file: str | os.PathLike[str]) -> Document:
         InputError: naming the file and the cause.
     """
     path = Path(file)
-    name = name_of(path)
-    root = _parse(read_text(path), name)
+    return parse(read_text(path), name_of(path), path.stem)
+
+
+def parse(xml: str, name: str, default_id: str) -> Document:
+    root = _parse(xml, name)
     require(root.tag == "TIMEML" or root.find(".//EVENT") is not None, f"{name}: is XML, but not TimeML")
     text, events = _text_and_events(root, name)
     own = {event.id: event.id for event in events}
@@ -49,7 +52,7 @@ def read_timeml(file: str | os.PathLike[str]) -> Document:
     known = own | instances
     rows = [_link(element, number, name, known) for number, element in enumerate(root.iter("TLINK"), 1)]
     return Document(
-        id=(root.findtext(".//DOCID") or "").strip() or path.stem,
+        id=(root.findtext(".//DOCID") or "").strip() or default_id,
         text=text,
         events=tuple(events),
         links=tuple(row for row in rows if isinstance(row, Link)),

@@ -4,6 +4,7 @@ An input event is ``[Ei] text``. An output event is ``[Ei] predicate [A] text``,
 input lacks it, and with nothing before ``[A]`` if its predicate is unknown.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from jax import Array
 from tokenizers import Tokenizer
 
-from jtemporal.data import EventSequence
+from jtemporal.data import Event, EventSequence
 from jtemporal.errors import require
 from jtemporal.nn import BartConfig
 
@@ -49,6 +50,7 @@ class Tagger:
     tokenizer: Tokenizer
     config: BartConfig
     max_events: int
+    indexed: bool = True
 
     def words(self, text: str) -> list[int]:
         return self.tokenizer.encode(
@@ -64,7 +66,9 @@ class Tagger:
             f"{place}: {count} events, but the model holds at most {self.max_events}",
         )
         events = [
-            EventTokens(self.words(event.predicate or ""), self.words(event.text))
+            EventTokens(
+                *(self.words(_quiet(text, event.text)) for text in (event.predicate or "", event.text))
+            )
             for event in sequence.events
         ]
         length = len(self.example(events, range(count)).labels)
@@ -75,21 +79,40 @@ class Tagger:
         require(highest < self.config.vocab_size, f"{place}: holds token {highest}, which the model lacks")
         return events
 
+    def tag(self, input_index: int | None) -> int:
+        if input_index is None or not self.indexed:
+            return self.config.vocab_size + NEW_EVENT_TAG
+        return self.config.vocab_size + FIRST_EVENT_TAG + input_index
+
     def output_event(self, event: EventTokens, input_index: int | None) -> list[int]:
-        tag = NEW_EVENT_TAG if input_index is None else FIRST_EVENT_TAG + input_index
-        return [
-            self.config.vocab_size + tag,
-            *event.predicate,
-            self.config.vocab_size + ARGUMENTS_TAG,
-            *event.text,
-        ]
+        return [self.tag(input_index), *event.predicate, self.config.vocab_size + ARGUMENTS_TAG, *event.text]
+
+    def parse(self, tokens: Sequence[int]) -> list[tuple[int | None, Event]]:
+        """The events of a generated text, each with the input event that its tag names, if any."""
+        size = self.config.vocab_size
+        starts = [place for place, token in enumerate(tokens) if token >= size + NEW_EVENT_TAG]
+        events = []
+        for start, end in itertools.pairwise([*starts, len(tokens)]):
+            body, index = list(tokens[start + 1 : end]), tokens[start] - size - FIRST_EVENT_TAG
+            middle = body.index(size + ARGUMENTS_TAG) if size + ARGUMENTS_TAG in body else 0
+            event = Event(self.text(body[middle:]), self.text(body[:middle]) or None)
+            events.append((index if index >= 0 else None, event))
+        return events
+
+    def text(self, tokens: Sequence[int]) -> str:
+        words = [token for token in tokens if token < self.config.vocab_size and token not in self.marks]
+        return " ".join(self.tokenizer.decode(words).split())
+
+    @property
+    def marks(self) -> tuple[int, ...]:
+        return self.config.bos_token_id, self.config.pad_token_id, self.config.eos_token_id
 
     def example(self, events: Sequence[EventTokens], shown: Sequence[int]) -> Example:
         """The input lists ``events[i] for i in shown``; the labels list all ``events`` in their own order."""
         config = self.config
         source, source_events = [config.bos_token_id], [NO_EVENT]
         for input_index, index in enumerate(shown):
-            source += [config.vocab_size + FIRST_EVENT_TAG + input_index, *events[index].text]
+            source += [self.tag(input_index), *events[index].text]
             source_events += [NO_EVENT] + [input_index] * len(events[index].text)
         input_indices = {index: input_index for input_index, index in enumerate(shown)}
         labels = [config.bos_token_id]
@@ -100,9 +123,24 @@ class Tagger:
         )
 
 
-def corrupt(rng: np.random.Generator, count: int, deletion: float = 0.15) -> list[int]:
-    """Shuffles ``range(count)``, then deletes each with probability ``deletion``, keeping at least one."""
-    shuffled = rng.permutation(count)
+def _quiet(text: str, event: str) -> str:
+    """BART would spell an event that is ALL IN CAPITALS almost letter by letter."""
+    return text.lower() if event.isupper() else text
+
+
+def canonical(events: Sequence[Event]) -> list[int]:
+    """An order in which to show events that does not depend on the one they came in."""
+    return sorted(range(len(events)), key=lambda index: (events[index].text, events[index].predicate or ""))
+
+
+def corrupt(
+    rng: np.random.Generator, count: int, deletion: float = 0.15, shuffle: Sequence[int] = ()
+) -> list[int]:
+    """Shuffles ``range(count)`` or takes ``shuffle``, then deletes each with probability ``deletion``.
+
+    At least one is kept.
+    """
+    shuffled = np.array(shuffle) if len(shuffle) else rng.permutation(count)
     return shuffled[rng.random(count) >= deletion].tolist() or [int(shuffled[0])]
 
 

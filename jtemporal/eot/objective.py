@@ -1,5 +1,6 @@
 """The loss of Eq. 7: token likelihood, plus transport between input and output events."""
 
+import math
 from collections.abc import Callable
 
 import jax
@@ -42,14 +43,14 @@ def loss(
     source, source_mask, source_events, labels, mask = map(jnp.asarray, batch)
     encoded = bart.encode(source, source_mask, key is None)
     decoded = bart.decode(shifted_right(model, labels), encoded, source_mask, key is None)
-    surprise, predicted = _read_out(bart.word_logits(decoded), bart.extra_logits(decoded), labels, model)
+    surprise, predicted, scored = _likelihood(bart, decoded, labels, mask, config.scored_share)
 
     real = mask.any(-1)
 
     def mean(per_sequence: Array) -> Array:
         return jnp.where(real, per_sequence, 0).sum() / jnp.maximum(real.sum(), 1)
 
-    surprise, picks = jnp.where(mask, surprise, 0), mask & _is_event_tag(model, labels)
+    surprise, picks = jnp.where(scored, surprise, 0), scored & _is_event_tag(model, labels)
     total = mean((surprise * jnp.where(picks, config.tag_weight, 1)).sum(-1))
     metrics = {
         "likelihood": mean(surprise.sum(-1)),
@@ -64,7 +65,32 @@ def loss(
         solution = solver(ot.cosine_cost(inputs, outputs), _uniform(has_input), _uniform(has_output))
         metrics |= {"transport": mean(solution.cost), "transport_converged": mean(solution.converged)}
         total += config.alpha * metrics["transport"]
+    if config.word_alpha:
+        solution = solver(ot.cosine_cost(encoded, decoded), _uniform(source_mask), _uniform(mask))
+        metrics["word_transport"] = mean(solution.cost)
+        total += config.word_alpha * metrics["word_transport"]
     return total, metrics
+
+
+def _likelihood(
+    bart: Bart, states: Array, labels: Array, mask: Array, share: float
+) -> tuple[Array, Array, Array]:
+    """−log p(label), the argmax, and the flags of the positions at which those were computed."""
+    if share == 1:
+        return *read_out(bart.word_logits(states), bart.extra_logits(states), labels, bart)[:2], mask
+    opens = _is_event_tag(bart, labels)
+    opening = lax.cummax(jnp.where(opens, jnp.arange(labels.shape[1]), 0), axis=1)
+    is_new = jnp.take_along_axis(labels, opening, 1) == bart.config.vocab_size + NEW_EVENT_TAG
+    worth = mask * (1 + is_new + 2 * (opens | (labels == bart.config.eos_token_id)))
+    scatter = (jnp.arange(labels.size) + labels.sum() % 1024) * 0.618034 % 1  # spreads ties evenly
+    chosen = lax.top_k(worth.ravel() + scatter, math.ceil(share * labels.size))[1]
+    few = states.reshape(labels.size, -1)[chosen]
+    found = read_out(bart.word_logits(few), bart.extra_logits(few), labels.ravel()[chosen], bart)[:2]
+    surprise, predicted, scored = (
+        jnp.zeros(labels.size, x.dtype).at[chosen].set(x).reshape(labels.shape)
+        for x in (*found, mask.ravel()[chosen])
+    )
+    return surprise, predicted, scored
 
 
 def shifted_right(model: Bart, labels: Array) -> Array:
@@ -90,8 +116,8 @@ def _is_event_tag(model: Bart, tokens: Array) -> Array:
     return tokens >= model.config.vocab_size + NEW_EVENT_TAG
 
 
-def _read_out(words: Array, tags: Array, labels: Array, model: Bart) -> tuple[Array, Array]:
-    """−log p(label), and the argmax, for which the pad id stands in wherever it is an ordinary word.
+def read_out(words: Array, tags: Array, labels: Array, model: Bart) -> tuple[Array, Array, Array]:
+    """−log p(label); the argmax, with the pad id wherever it is an ordinary word; and the tags' log p.
 
     Joining the two sets of logits, or a full argmax, would each be a slow pass over the vocabulary.
     """
@@ -112,7 +138,7 @@ def _read_out(words: Array, tags: Array, labels: Array, model: Bart) -> tuple[Ar
         [config.vocab_size + tags.argmax(-1), config.bos_token_id, config.eos_token_id],
         config.pad_token_id,
     )
-    return surprise, predicted
+    return surprise, predicted, tags - total[..., None]
 
 
 def _uniform(present: Array) -> Array:

@@ -1,25 +1,28 @@
 """Putting sequences of events in order with a trained model."""
 
-import itertools
+import dataclasses
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
 import jax
 import numpy as np
 
 from jtemporal.data import EventSequence
+from jtemporal.eot import shapes
 from jtemporal.eot.event_beam import search_events
-from jtemporal.eot.examples import FIRST_EVENT_TAG, Example, collate, padded
+from jtemporal.eot.examples import Example, canonical, collate, padded
+from jtemporal.eot.generation import generate
 from jtemporal.eot.storage import Model
 from jtemporal.errors import require
-from jtemporal.nn import beam_search
 
 logger = logging.getLogger(__name__)
 
 Decoder = Literal["events", "free"]
+_Found = list[tuple[list[int], float]]  # orders and their scores, best first
+WIDEST_BEAM = 128
 
 
 @dataclass(frozen=True)
@@ -31,16 +34,18 @@ class Ordering:
         events: their texts.
         score: the order's log-probability.
         missing: the indices that the free decoder left out. The default decoder leaves none.
+        alternatives: the next best orders, if ``n_best`` asked for any.
     """
 
     order: list[int]
     events: list[str]
     score: float
     missing: list[int]
+    alternatives: list["Ordering"] = field(default_factory=list)
 
 
-class _Job(NamedTuple):
-    index_in_input: int
+class Job(NamedTuple):
+    shown: list[int]  # the input's indices, in the order in which the model reads them
     example: Example
     event_lengths: list[int]
 
@@ -51,6 +56,7 @@ def order(
     *,
     decoder: Decoder = "events",
     beam_size: int = 4,
+    n_best: int = 1,
     batch_size: int = 8,
     on_progress: Callable[[int], object] | None = None,
 ) -> list[Ordering]:
@@ -58,97 +64,79 @@ def order(
 
     Args:
         model: from ``load``.
-        sequences: their events may stand in any order.
-        decoder: ``"events"`` searches over permutations; ``"free"`` is the paper's search over tokens.
-        beam_size: of either search.
+        sequences: the order of their events plays no part.
+        decoder: ``"events"`` searches over permutations; ``"free"`` is the paper's search over tokens, and
+            the only one for a model without indexed tags.
+        beam_size: of either search. It grows to ``n_best``.
+        n_best: the most orders to give, the best included.
         batch_size: the most sequences to run at once.
         on_progress: called with the number of sequences that were just finished.
     """
     require(decoder in get_args(Decoder), f"decoder must be one of {get_args(Decoder)}, not {decoder!r}")
-    require(beam_size >= 1 and batch_size >= 1, "beam_size and batch_size must be 1 or more")
-    jobs = [_job(model, index, sequence) for index, sequence in enumerate(sequences)]
+    require(min(beam_size, batch_size, n_best) >= 1, "beam_size, n_best and batch_size must be 1 or more")
+    require(n_best <= WIDEST_BEAM, f"n_best must be {WIDEST_BEAM} or less, not {n_best}")
+    jobs = [job_of(model, sequence) for sequence in sequences]
     if longer := [sequence for sequence in sequences if len(sequence.events) > model.trained_events]:
         message = (
             "%s: the model was trained on at most %d events at a time; expect less of it on longer sequences"
         )
         logger.warning(message, longer[0].place, model.trained_events)
 
-    results = {job.index_in_input: ([0], 0.0) for job in jobs if len(job.event_lengths) == 1}
-    decode = _by_events if decoder == "events" else _by_tokens
-    for batch, shape in _batches(
-        model, [job for job in jobs if job.index_in_input not in results], batch_size
-    ):
-        for job, result in zip(batch, decode(model, batch, shape, beam_size), strict=False):
-            results[job.index_in_input] = result
+    results: list[_Found] = [[([0], 0.0)] for _ in jobs]
+    waiting = [index for index, job in enumerate(jobs) if len(job.shown) > 1]
+    decode = _by_events if decoder == "events" and model.tagger.indexed else _by_tokens
+    for batch, shape in shapes.grouped([jobs[i].example for i in waiting], model.bart.config, batch_size):
+        indices = [waiting[member] for member in batch]
+        for index, found in zip(
+            indices, decode(model, [jobs[i] for i in indices], shape, max(beam_size, n_best)), strict=True
+        ):
+            results[index] = found
         if on_progress:
             on_progress(len(batch))
-    return [_ordering(sequence, *results[index]) for index, sequence in enumerate(sequences)]
+    return [_ordering(*parts, n_best) for parts in zip(sequences, jobs, results, strict=True)]
 
 
-def _job(model: Model, index: int, sequence: EventSequence) -> _Job:
-    events = model.tagger.tokenize(sequence)
+def job_of(model: Model, sequence: EventSequence) -> Job:
+    tokenized, shown = model.tagger.tokenize(sequence), canonical(sequence.events)
+    events = [tokenized[index] for index in shown]
     lengths = [len(model.tagger.output_event(event, 0)) for event in events]
-    return _Job(index, model.tagger.example(events, range(len(events))), lengths)
+    return Job(shown, model.tagger.example(events, range(len(events))), lengths)
 
 
-def _batches(
-    model: Model, jobs: list[_Job], batch_size: int
-) -> Iterator[tuple[list[_Job], tuple[int, int, int]]]:
-    """Groups similar lengths into a few shapes, since each shape is compiled."""
-
-    def rounded(length: int) -> int:
-        step = max(16, 2 ** (length.bit_length() - 2))  # 16, 32, 48, 64, 96, 128, 192, …
-        return min(math.ceil(length / step) * step, model.bart.config.max_position_embeddings)
-
-    jobs = sorted(jobs, key=lambda job: len(job.example.labels))
-    for length, group in itertools.groupby(jobs, key=lambda job: rounded(len(job.example.labels))):
-        members = list(group)
-        rows = min(batch_size, 2 ** (len(members) - 1).bit_length())
-        source_length = min(length, math.ceil(max(len(job.example.source) for job in members) / 8) * 8)
-        for start in range(0, len(members), rows):
-            yield members[start : start + rows], (rows, source_length, length)
-
-
-def _by_events(
-    model: Model, jobs: list[_Job], shape: tuple[int, int, int], beam_size: int
-) -> list[tuple[list[int], float]]:
+def _by_events(model: Model, jobs: list[Job], shape: shapes.Shape, beam_size: int) -> list[_Found]:
     batch = collate([job.example for job in jobs], model.bart.config.pad_token_id, shape)
     lengths = padded([job.event_lengths for job in jobs], (shape[0], model.tagger.max_events), 0)
     orders, scores = jax.device_get(
         search_events(model.bart, model.params, batch.source, batch.labels, lengths, beam_size)
     )
     return [
-        (orders[i, 0, : len(job.event_lengths)].tolist(), float(scores[i, 0])) for i, job in enumerate(jobs)
+        list(zip(orders[row, :, : len(job.shown)].tolist(), scores[row].tolist(), strict=True))
+        for row, job in enumerate(jobs)
     ]
 
 
-def _by_tokens(
-    model: Model, jobs: list[_Job], shape: tuple[int, int, int], beam_size: int
-) -> list[tuple[list[int], float]]:
-    config = model.bart.config
-    # Spare rows repeat a real one: an empty source could keep the search going to its limit.
-    examples = [job.example for job in itertools.islice(itertools.cycle(jobs), shape[0])]
-    batch = collate(examples, config.pad_token_id, shape)
-    room = min(2 * shape[2], config.max_position_embeddings + 1)  # the model may add events of its own
-    found = beam_search(
-        model.bart, model.params, batch.source, batch.source_mask, max_length=room, beam_size=beam_size
-    )
-    tokens, scores = np.asarray(found.tokens[:, 0]), np.asarray(found.log_probability[:, 0])
+def _by_tokens(model: Model, jobs: list[Job], shape: shapes.Shape, beam_size: int) -> list[_Found]:
     return [
-        (generated_order(tokens[i].tolist(), config.vocab_size, len(job.event_lengths)), float(scores[i]))
-        for i, job in enumerate(jobs)
+        [([index for index, _ in written if index is not None], score) for written, score in texts]
+        for texts in generate(model, [job.example for job in jobs], shape, beam_size)
     ]
 
 
-def generated_order(tokens: list[int], vocab_size: int, count: int) -> list[int]:
-    """The input events in a generated text, each at the first use of its tag."""
-    indices = (token - vocab_size - FIRST_EVENT_TAG for token in tokens)
-    return list(dict.fromkeys(index for index in indices if 0 <= index < count))
+def _ordering(sequence: EventSequence, job: Job, found: _Found, n_best: int) -> Ordering:
+    require_finite(found[0][1], sequence)
+    distinct: dict[tuple[int, ...], Ordering] = {}
+    for places, score in found:
+        indices = [job.shown[place] for place in places]
+        missing = sorted(set(job.shown) - set(indices))
+        if math.isfinite(score):
+            texts = [sequence.events[index].text for index in indices]
+            distinct.setdefault(tuple(indices), Ordering(indices, texts, score, missing))
+    best, *others = list(distinct.values())[:n_best]
+    return dataclasses.replace(best, alternatives=others)
 
 
-def _ordering(sequence: EventSequence, indices: list[int], score: float) -> Ordering:
+def require_finite(scores: float | np.ndarray, sequence: EventSequence) -> None:
     require(
-        math.isfinite(score), f"{sequence.place}: the model gives no finite score; its weights are damaged"
+        np.isfinite(scores).all(),
+        f"{sequence.place}: the model gives no finite score; its weights are damaged",
     )
-    missing = sorted(set(range(len(sequence.events))) - set(indices))
-    return Ordering(indices, [sequence.events[index].text for index in indices], score, missing)

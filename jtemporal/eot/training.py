@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -22,6 +21,7 @@ from jtemporal.eot.examples import Batch, Tagger, collate, corrupt
 from jtemporal.eot.objective import Solver, loss
 from jtemporal.eot.storage import Model
 from jtemporal.errors import require
+from jtemporal.nn import hub
 from jtemporal.nn.adapters import joined, split_added
 from jtemporal.nn.layers import Params
 from jtemporal.nn.pretrained import load_bart
@@ -32,7 +32,7 @@ from jtemporal.train.step import Metrics, State, initial_state, train_step
 _DEFAULTS = TrainConfig()
 
 # Tags start as words that BART can already copy from input to output. Digits are too alike, and learn slower.
-_TAG_WORDS = (  # noqa: SIM905
+_TAG_WORDS = (
     "Alpha Beta Gamma Delta Sigma Omega Zen Nova Echo Bravo Sierra Lima Phi Atlas Orion Titan Apollo "
     "Neptune Saturn Pluto Vega Luna Aurora Zeus Athena Phoenix Vector Prism Quartz Neon Matrix Comet"
 ).split()
@@ -41,7 +41,7 @@ _TAG_WORDS = (  # noqa: SIM905
 def prepare(config: TrainConfig = _DEFAULTS) -> Model:
     """The untrained model: ``config.base``, with tags and any adapters added."""
     bart, params, tokenizer = load_bart(config.base, jnp.dtype(config.dtype))
-    tagger = Tagger(tokenizer, bart.config, config.max_events)
+    tagger = Tagger(tokenizer, bart.config, config.max_events, config.indexed)
     numbers = (str(number + 1) for number in range(len(_TAG_WORDS), config.max_events))
     spellings = [":", "*", *_TAG_WORDS[: config.max_events], *numbers]  # [A], [E], [E1], …
     table = np.asarray(params["embedding"])
@@ -58,27 +58,31 @@ def train(
     config: TrainConfig = _DEFAULTS,
     *,
     solver: Solver = ot.ipot,
+    on_checkpoint: Callable[[int, Model], object] | None = None,
 ) -> Model:
     """Trains on ``sequences``, whose order is the true one, and writes the model to the folder ``out``.
 
     Called again with the same data and settings, it resumes. ``steps`` and ``checkpoint_every`` may change.
+    ``on_checkpoint`` gets the step and the model so far, whose weights the next step uses up.
     """
     longest = max((len(sequence.events) for sequence in sequences), default=0)
     require(
         longest > 1, f"{sequences[0].place if sequences else 'the data'}: no sequence has two events to order"
     )
-    if Path(config.base).is_dir():  # so that the model loads from any working directory
-        config = dataclasses.replace(config, base=str(Path(config.base).resolve()))
-    out = Path(out)
+    out, config = Path(out), dataclasses.replace(config, base=hub.absolute(config.base))
     model = prepare(config)
     base_fingerprint = storage.fingerprint(model.params)
     batch_at = batch_maker(model.tagger, sequences, config)
     with folder.claimed(out, _settings(sequences, config) | {"base_fingerprint": base_fingerprint}):
         update, state, frozen = updater(model, config, solver)
-        state = loop.run(update, state, batch_at, out, config.steps, config.checkpoint_every)
-        model = dataclasses.replace(model, params=joined(state.trainable, frozen), trained_events=longest)
-        storage.save(out, model, config.base, base_fingerprint)
-    return model
+
+        def at(state: State) -> Model:
+            return dataclasses.replace(model, params=joined(state.trainable, frozen), trained_events=longest)
+
+        report = on_checkpoint and (lambda state: on_checkpoint(int(state.step), at(state)))
+        trained = at(loop.run(update, state, batch_at, out, config.steps, config.checkpoint_every, report))
+        storage.save(out, trained, config.base, base_fingerprint)
+    return trained
 
 
 def updater(
@@ -105,15 +109,16 @@ def batch_maker(
     tokenized = [tagger.tokenize(sequence) for sequence in sequences]
     whole = (tagger.example(events, range(len(events))) for events in tokenized)
     lengths = np.array([(len(example.source), len(example.labels)) for example in whole])
-    buckets = batches.length_buckets(lengths[:, 1])
+    buckets = batches.length_buckets(lengths[:, 1], config.buckets)
     shapes = {bucket: lengths[buckets == bucket].max(0) for bucket in np.unique(buckets)}
     schedule = batches.Schedule(buckets, config.batch_size, config.seed)
 
     def batch_at(step: int) -> Batch:
         members, rng = schedule(step), np.random.default_rng([config.seed, step, 1])
-        examples = [
-            tagger.example(tokenized[i], corrupt(rng, len(tokenized[i]), config.deletion)) for i in members
-        ]
+        epoch, examples = step // schedule.steps_per_epoch, []
+        for events, shuffles in ((tokenized[i], sequences[i].shuffles or ((),)) for i in members):
+            shown = corrupt(rng, len(events), config.deletion, shuffles[epoch % len(shuffles)])
+            examples.append(tagger.example(events, shown))
         source_length, label_length = shapes[buckets[members[0]]]
         return collate(examples, tagger.config.pad_token_id, (config.batch_size, source_length, label_length))
 
@@ -125,11 +130,11 @@ def _settings(sequences: Sequence[EventSequence], config: TrainConfig) -> dict[s
     settings = dataclasses.asdict(config)
     del settings["steps"], settings["checkpoint_every"]
     events = json.dumps(
-        [[(event.text, event.predicate) for event in sequence.events] for sequence in sequences]
+        [[*((event.text, event.predicate) for event in s.events), *s.shuffles] for s in sequences]
     )
     return {
         "kind": "eot",
-        "data": hashlib.sha256(events.encode()).hexdigest()[:16],
+        "data": folder.digest(events),
         **settings.pop("loss"),
         **settings,
     }

@@ -74,3 +74,15 @@ class Bert(nn.Module):
             )
             states.append(layer.encode(states[-1], mask[:, None].astype(bool), deterministic))
         return tuple(states)
+
+
+def middle_layers(states: tuple[Array, ...]) -> Array:
+    """The mean of layers 7 to 11 of 12, which carry the most meaning when frozen."""
+    depth = len(states) - 1
+    return jnp.mean(jnp.stack(states[round(depth * 7 / 12) : max(depth, 2)]), 0)
+
+
+def lower_layers(states: tuple[Array, ...]) -> Array:
+    """The mean of layers 3 to 6 of 12, which carry more of the syntax."""
+    depth = len(states) - 1
+    return jnp.mean(jnp.stack(states[depth // 4 : round(depth * 7 / 12)]), 0)

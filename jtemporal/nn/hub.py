@@ -40,8 +40,14 @@ def locate(source: str | os.PathLike[str]) -> Path:
     except Exception as error:  # the hub's client raises its own errors, and those of its HTTP library
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise InputError(
-            f"{name}: not a folder, and not to be had from the Hugging Face hub: {cause}"
+            f"{name}: not a folder, and not to be had from the Hugging Face hub ({cause}). Where there is a "
+            f"network, run `hf download {name} {' '.join(needed)} --local-dir DIR`; then give DIR as --base"
         ) from error
+
+
+def absolute(source: str) -> str:
+    """A folder's full path, so that a model which names it loads from any working directory."""
+    return str(Path(source).resolve()) if Path(source).is_dir() else source
 
 
 def read_safetensors(path: Path) -> dict[str, jax.Array]:

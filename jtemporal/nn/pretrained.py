@@ -1,6 +1,7 @@
 """Turning a Hugging Face checkpoint into a model and its parameters."""
 
 import dataclasses
+import functools
 import hashlib
 import os
 import re
@@ -115,6 +116,17 @@ def load_bert(
         if not _NOT_BERT.fullmatch(name)
     }
     return model, checked_params(model, tensors, source), hub.read_tokenizer(folder)
+
+
+def shared_bert(source: str) -> tuple[Bert, Params, Tokenizer]:
+    """Models on the same base share one copy of it, until its files change."""
+    files = sorted(hub.locate(source).iterdir())
+    return _last_bert(source, *((path.resolve(), path.stat().st_mtime_ns) for path in files))
+
+
+@functools.lru_cache(maxsize=1)
+def _last_bert(source: str, *_version: object) -> tuple[Bert, Params, Tokenizer]:
+    return load_bert(source)
 
 
 def parameter_name(checkpoint_name: str, renames: list[tuple[str, str]] = _BART_RENAMES) -> str:

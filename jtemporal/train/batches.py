@@ -8,17 +8,17 @@ _MOST_BUCKETS = 4
 _WORTH_COMPILING = 0.1  # the share of padded tokens that one more bucket must save
 
 
-def length_buckets(lengths: np.ndarray) -> np.ndarray:
-    """Gives each example one of a few buckets, chosen to leave little padding."""
+def length_buckets(lengths: np.ndarray, count: int | None = None) -> np.ndarray:
+    """Gives each example one of ``count`` buckets, by default a few, chosen to leave little padding."""
 
     def padded_total(edges: list[int]) -> int:
         ordered = np.sort(edges)
         return int(ordered[np.searchsorted(ordered, lengths)].sum())
 
     edges = [int(lengths.max())]
-    while len(edges) < _MOST_BUCKETS:
+    while len(edges) < (count or _MOST_BUCKETS):
         more = min(([*edges, int(edge)] for edge in np.unique(lengths)), key=padded_total)
-        if padded_total(more) > (1 - _WORTH_COMPILING) * padded_total(edges):
+        if count is None and padded_total(more) > (1 - _WORTH_COMPILING) * padded_total(edges):
             break
         edges = more
     return np.searchsorted(np.sort(edges), lengths)

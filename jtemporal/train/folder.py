@@ -1,6 +1,7 @@
 """The folder that a run writes to."""
 
 import contextlib
+import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,11 @@ from jtemporal.files import check_format_version, read_json, write_json
 
 FORMAT_VERSION = 1
 _RECORD, _LOCK = "run.json", ".lock"
+
+
+def digest(data: str) -> str:
+    """Stands for a run's data in its settings."""
+    return hashlib.sha256(data.encode()).hexdigest()[:16]
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 from jtemporal.errors import require
-from jtemporal.train import checkpoint, logs
+from jtemporal.train import logs
 from jtemporal.train.step import Metrics, State
 
 logger = logging.getLogger(__name__)
@@ -24,8 +24,11 @@ def run(
     folder: Path,
     steps: int,
     checkpoint_every: int,
+    on_checkpoint: Callable[[State], object] | None = None,
 ) -> State:
     """Trains up to ``steps``, going on from the newest checkpoint in ``folder``."""
+    from jtemporal.train import checkpoint  # Orbax takes seconds to import, and only training needs it
+
     checkpoints, metrics_file = folder / "checkpoints", folder / "metrics.jsonl"
     state = checkpoint.restore(checkpoints, state)
     first, skipped = int(state.step), 0
@@ -52,4 +55,6 @@ def run(
             )
             if step % checkpoint_every == 0 or step == steps:
                 checkpoint.save(checkpoints, state)
+                if on_checkpoint:
+                    on_checkpoint(state)
     return state

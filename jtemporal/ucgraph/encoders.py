@@ -3,8 +3,6 @@
 import dataclasses
 import functools
 import hashlib
-import io
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,20 +18,16 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from jtemporal import nn
 from jtemporal.data import Document
 from jtemporal.data.glove import read_glove
-from jtemporal.data.sources import cache_root
-from jtemporal.files import write_atomically
-from jtemporal.nn import hub
+from jtemporal.data.sentences import starts_of
+from jtemporal.nn import feature_cache, passages
+from jtemporal.nn.bert import middle_layers
 from jtemporal.nn.layers import Params
-from jtemporal.nn.pretrained import fingerprint, load_bert
-from jtemporal.ucgraph import passages
+from jtemporal.nn.passages import Passages
+from jtemporal.nn.pretrained import fingerprint, shared_bert
 from jtemporal.ucgraph.config import EncoderConfig, States
 from jtemporal.ucgraph.graphs import bucket
-from jtemporal.ucgraph.passages import Passages
 
-logger = logging.getLogger(__name__)
-
-_TOKENS_AT_ONCE = 256
-_CACHE_VERSION = 1  # raise it with any change to what a frozen encoder gives
+_ROW_LENGTHS = {"document": passages.ROW_LENGTH, "sentence": 64}
 
 
 class Reader(linen.Module):
@@ -52,9 +46,7 @@ class Reader(linen.Module):
         states = self.body(tokens, mask, deterministic=deterministic)
         if not isinstance(states, tuple):
             return states
-        depth = len(states) - 1
-        chosen = states[-1:] if self.states == "last" else states[round(depth * 7 / 12) : max(depth, 2)]
-        return jnp.mean(jnp.stack(chosen), 0)
+        return states[-1] if self.states == "last" else middle_layers(states)
 
 
 def _span_means(states: Array, spans: Any) -> Array:
@@ -84,47 +76,34 @@ class Encoder:
         return self.reader.bert.hidden_size if self.reader.bert else nn.BiLSTM.features
 
     def cut(self, document: Document) -> Passages:
-        length = passages.LENGTHS[self.config.context]
+        """Its spans are padded, as the document's graph is."""
+        length = _ROW_LENGTHS[self.config.context]
         length = min(length, self.reader.bert.max_tokens) if self.reader.bert else length
-        return passages.cut(document, self.tokenizer, self.config.context, length)
+        parts = starts_of(document) if self.config.context == "sentence" else (0,)
+        spans = [(event.start, event.end) for event in document.events]
+        text = passages.cut(document.text, spans, self.tokenizer, length, parts)
+        return text._replace(spans=np.pad(text.spans, [(0, bucket(len(spans)) - len(spans)), (0, 0)]))
 
     def reader_input(self, text: Passages, rows: int | None = None) -> Passages:
         """Padded to one of a few numbers of rows."""
         padding = [(0, (rows or bucket(len(text.tokens), 4)) - len(text.tokens)), (0, 0)]
-        tokens, mask = np.pad(text.tokens, padding), np.pad(text.mask, padding)
-        return Passages(tokens if self.table is None else self.table[tokens], mask, text.spans)
+        return Passages(self._looked_up(np.pad(text.tokens, padding)), np.pad(text.mask, padding), text.spans)
+
+    def _looked_up(self, tokens: np.ndarray) -> np.ndarray:
+        return tokens if self.table is None else self.table[tokens]
 
     def features(self, text: Passages) -> np.ndarray:
-        """``[events, width]``. Rows are run a few at a time, so that any document takes one compilation."""
-        rows, length = text.tokens.shape
-        size, found = max(_TOKENS_AT_ONCE // length, 1), {}
-        for start in range(0, rows, size):
-            part = Passages(text.tokens[start : start + size], text.mask[start : start + size], text.spans)
-            states = np.asarray(_token_states(self.reader, self.params, *self.reader_input(part, size)[:2]))
-            for index, (row, first, after) in enumerate(text.spans.tolist()):
-                if start <= row < start + size:
-                    found[index] = states[row - start, first:after].sum(0) / max(after - first, 1)
-        return np.stack([found[index] for index in range(len(text.spans))])
+        """``[events, width]``."""
+
+        def states_of(tokens: np.ndarray, mask: np.ndarray) -> Array:
+            return _token_states(self.reader, self.params, self._looked_up(tokens), mask)
+
+        return passages.span_vectors(states_of, [text], self.width)[0]
 
     def cached_features(self, text: Passages) -> np.ndarray:
         """Those of the pretrained weights, kept in the user's cache folder."""
-        digest = hashlib.sha256(
-            repr((_CACHE_VERSION, self.fingerprint, self.reader.bert, self.config.states)).encode()
-        )
-        for array in text:
-            digest.update(repr(array.shape).encode() + array.tobytes())
-        path = cache_root() / "features" / f"{digest.hexdigest()[:32]}.npy"
-        try:
-            return np.load(path)
-        except (OSError, ValueError, EOFError):
-            features = self.features(text)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            np.save(buffer := io.BytesIO(), features)
-            write_atomically(path, buffer.getvalue())
-        except OSError as error:
-            logger.debug("the features are not cached: %s", error)
-        return features
+        reader = self.fingerprint, self.reader.bert, self.config.states
+        return feature_cache.cached(reader, [text], lambda texts: map(self.features, texts))[0]
 
 
 def load_encoder(config: EncoderConfig, seed: int = 0) -> Encoder:
@@ -134,7 +113,7 @@ def load_encoder(config: EncoderConfig, seed: int = 0) -> Encoder:
         tokenizer, table = _word_table(vectors)
         mark = hashlib.sha256(table.tobytes() + "\n".join(vectors).encode()).hexdigest()[:16]
     else:
-        bert, params, tokenizer = _pretrained(config.base, *_version(config.base))
+        bert, params, tokenizer = shared_bert(config.base)
         table, mark = np.asarray(params["embedding"]), fingerprint(params)
         if config.kind != "bilstm":
             params = (
@@ -146,16 +125,6 @@ def load_encoder(config: EncoderConfig, seed: int = 0) -> Encoder:
     return Encoder(
         config, reader, mark, tokenizer, jax.jit(reader.init)(jax.random.key(seed), example)["params"], table
     )
-
-
-def _version(base: str) -> list[tuple[Path, int]]:
-    return [(path.resolve(), path.stat().st_mtime_ns) for path in sorted(hub.locate(base).iterdir())]
-
-
-@functools.lru_cache(maxsize=1)
-def _pretrained(base: str, *_version: object) -> tuple[nn.Bert, Params, Tokenizer]:
-    """Models on the same base share one copy of it."""
-    return load_bert(base)
 
 
 def _word_table(vectors: dict[str, np.ndarray]) -> tuple[Tokenizer, np.ndarray]:

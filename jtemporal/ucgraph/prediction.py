@@ -43,6 +43,7 @@ def predict(
     protocol: Protocol = "blind",
     seed: int = 0,
     cache: bool = False,
+    features: np.ndarray | None = None,
 ) -> Timeline:
     """Relates the events of ``document``.
 
@@ -52,6 +53,7 @@ def predict(
             not its label, and relates only those.
         seed: for dropout.
         cache: whether to keep a frozen encoder's features in the user's cache folder.
+        features: ``[events, width]``, if the model's encoder has read the text already.
     """
     config = config or model.completion
     require(protocol in get_args(Protocol), f"protocol must be one of {get_args(Protocol)}, not {protocol!r}")
@@ -61,9 +63,13 @@ def predict(
     if len(document.events) > 1:
         encoder = model.encoder
         read = encoder.cached_features if cache and encoder.config.kind == "frozen" else encoder.features
-        features = read(encoder.cut(document))
+        features = read(encoder.cut(document)) if features is None else features
+        features = np.pad(features, [(0, len(graph.sentences) - len(features)), (0, 0)])
         result = complete_document(model.network, config, model.params, features, graph, jax.random.key(seed))
-        relations = _relations(document, graph, jax.device_get(result))
+        result = jax.device_get(result)
+        if model.calibration:
+            result = result._replace(confidence=model.calibration(result.confidence))
+        relations = _relations(document, graph, result)
     return Timeline(document.id, document.text, document.date, document.events, relations)
 
 

@@ -15,10 +15,11 @@ from jax import Array
 from jtemporal.algebra import LABELS
 from jtemporal.data import Document
 from jtemporal.errors import InputError, require
-from jtemporal.files import read_model_config, write_atomically, write_json
+from jtemporal.files import SHIPPED, read_model_config, write_atomically, write_json
 from jtemporal.nn import hub
 from jtemporal.nn.layers import Params
 from jtemporal.nn.pretrained import checked_like
+from jtemporal.ucgraph.calibration import Calibration
 from jtemporal.ucgraph.config import CompletionConfig, EncoderConfig, NetworkConfig
 from jtemporal.ucgraph.encoders import Encoder, load_encoder
 from jtemporal.ucgraph.graphs import empty_graph
@@ -42,6 +43,7 @@ class Model:
     network: Network
     params: Params = dataclasses.field(repr=False)
     completion: CompletionConfig
+    calibration: Calibration | None = None
 
 
 def standardised(params: Params, features: Any) -> Array:
@@ -70,22 +72,27 @@ def save(folder: Path, model: Model) -> None:
         "labels": model.network.labels,
         "completion": dataclasses.asdict(model.completion),
     }
+    if model.calibration:
+        record["calibration"] = model.calibration._asdict()
     write_json(folder / "config.json", record)
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
-    """Loads what ``train`` wrote.
+def load(folder: str | os.PathLike[str] | None = None, *, base: str | None = None) -> Model:
+    """Loads what ``train`` wrote, or the shipped model. ``base`` names another copy of its encoder.
 
     Raises:
         InputError: naming the file that is missing, damaged or too new.
     """
-    folder = Path(folder)
+    folder = SHIPPED / "ucgraph" if folder is None else Path(folder)
     record = read_model_config(folder, "ucgraph", FORMAT_VERSION, _FIELDS)
     try:
         config, completion = EncoderConfig(**record["encoder"]), CompletionConfig(**record["completion"])
         network = Network(NetworkConfig(**record["network"]), tuple(record["labels"]))
+        config = dataclasses.replace(config, base=base or config.base)
+        scaling = record.get("calibration")
+        calibration = Calibration(float(scaling["slope"]), float(scaling["shift"])) if scaling else None
         require(network.labels and set(network.labels) <= set(LABELS), f"labels must be among {LABELS}")
-    except (TypeError, InputError) as error:
+    except (TypeError, KeyError, ValueError) as error:
         raise InputError(f"{folder / 'config.json'}: {error}") from error
     tensors, encoder = hub.read_safetensors(folder / "model.safetensors"), load_encoder(config)
     require(
@@ -95,4 +102,4 @@ def load(folder: str | os.PathLike[str]) -> Model:
     shapes = jax.eval_shape(lambda: initial_params(network, encoder.width, jax.random.key(0)))
     params = checked_like(_weights(encoder, shapes), tensors, folder / "model.safetensors")
     encoder = dataclasses.replace(encoder, params=params.pop("encoder", encoder.params))
-    return Model(encoder, network, params, completion)
+    return Model(encoder, network, params, completion, calibration)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -20,8 +19,11 @@ from jax import Array
 from jtemporal.algebra import LABELS, inverse
 from jtemporal.data import Document
 from jtemporal.errors import require
+from jtemporal.nn import hub
 from jtemporal.nn.layers import Params
+from jtemporal.nn.passages import Passages
 from jtemporal.train import batches, folder, logs, loop
+from jtemporal.train.features import standardiser
 from jtemporal.train.optimiser import adamw
 from jtemporal.train.step import Metrics, State, initial_state, train_step
 from jtemporal.ucgraph import storage
@@ -30,7 +32,6 @@ from jtemporal.ucgraph.encoders import Encoder, Reader, load_encoder
 from jtemporal.ucgraph.graphs import Graph, empty_graph, gold_labels
 from jtemporal.ucgraph.network import Network
 from jtemporal.ucgraph.objective import loss
-from jtemporal.ucgraph.passages import Passages
 from jtemporal.ucgraph.storage import Model
 
 logger = logging.getLogger(__name__)
@@ -88,8 +89,7 @@ def train(
 
 def _with_absolute_paths(config: TrainConfig) -> TrainConfig:
     """So that the model loads from any working directory."""
-    base, glove = config.encoder.base, config.encoder.glove
-    base = str(Path(base).resolve()) if Path(base).is_dir() else base
+    base, glove = hub.absolute(config.encoder.base), config.encoder.glove
     encoder = dataclasses.replace(config.encoder, base=base, glove=glove and str(Path(glove).resolve()))
     return dataclasses.replace(config, encoder=encoder)
 
@@ -137,9 +137,7 @@ def prepare(
         real = np.concatenate(
             [x[: len(document.events)] for x, document in zip(features, documents, strict=True)]
         )
-        spread = real.std(0)
-        # The floor keeps a feature that hardly varies in a small corpus from dominating on new text.
-        params |= {"mean": real.mean(0), "deviation": np.maximum(spread, 0.1 * spread.mean() + 1e-6)}
+        params |= standardiser(real)
         texts = features if encoder.config.kind == "frozen" else texts
     shapes = [(len(graph.sentences), len(graph.edges), graph.reach) for graph, _ in graphs]
     buckets = np.unique(np.array(shapes), axis=0, return_inverse=True)[1]
@@ -206,7 +204,7 @@ def _settings(documents: Sequence[Document], config: TrainConfig) -> dict[str, A
         )
         for document in documents
     ]
-    data = hashlib.sha256(ascii(content).encode()).hexdigest()[:16]
+    data = folder.digest(ascii(content))
     return {
         "kind": "ucgraph",
         "data": data,

@@ -2,7 +2,7 @@ import pytest
 
 from jtemporal import InputError
 from jtemporal.data import Event, EventSequence, load_sequences, read_sequences, rocstories
-from jtemporal.data.sources import corpus_root
+from jtemporal.data.locations import corpus_root
 
 
 def test_two_shared_sentences_drop_a_story():

@@ -11,7 +11,6 @@ from jtemporal import eot
 from jtemporal.data import Event, EventSequence
 from jtemporal.eot.event_beam import search_events
 from jtemporal.eot.examples import padded
-from jtemporal.eot.ordering import generated_order
 
 TEXTS = [
     "He ran",
@@ -57,7 +56,7 @@ def test_a_wide_beam_finds_every_order_with_its_probability(untrained):
 
 @pytest.mark.slow
 def test_a_ragged_batch_follows_a_plain_beam_search(untrained):
-    inputs = [TEXTS, TEXTS[:2], ["alone"], TEXTS[1:4], ["the same"] * 3]
+    inputs = list(map(sorted, [TEXTS, TEXTS[:2], ["alone"], TEXTS[1:4], ["the same"] * 3]))
     for texts, result in zip(
         inputs, eot.order(untrained, list(map(sequence, inputs)), beam_size=2), strict=True
     ):
@@ -70,10 +69,6 @@ def test_a_ragged_batch_follows_a_plain_beam_search(untrained):
         assert result.order == list(beam[0])
         assert result.events == [texts[i] for i in result.order]
         assert result.score == pytest.approx(prefixes[beam[0]], abs=1e-4)
-
-
-def test_generated_text_is_read_by_the_first_use_of_each_tag():
-    assert generated_order([2, 0, 404, 400, 9, 401, 9, 402, 404, 407, 2], vocab_size=400, count=3) == [2, 0]
 
 
 def test_the_free_decoder_says_what_it_left_out(untrained):

@@ -113,12 +113,13 @@ def test_bad_input_gets_one_message(run, model, train, folder, examples, tiny_ba
     shutil.copy(twins / "ferry.tml", twins / "copy.tml")
     for command, message in [
         (f"evaluate ucgraph --data {twins} --predictions {folder}", "has the same id as"),
-        (f"timeline {folder}", "no model was given"),
-        (f"timeline {folder} {tmp_path}/bare.tml --model {model}", "bare.tml: marks no EVENT"),
         (f"timeline {folder} --model {model} --window -1", "window must be 0 or more"),
         (f"timeline {folder} --model {odd}", "breadth"),
         (f"order {examples}/events.txt --model {model}", "kind is 'ucgraph', not 'eot'"),
-        (f"evaluate ucgraph --data {folder}", "either --model or --predictions"),
+        (
+            f"evaluate ucgraph --data {folder} --model {model} --predictions {folder}",
+            "either --model or --predictions",
+        ),
         (f"evaluate ucgraph --data {folder} --predictions {tmp_path}/both.tsv", "is both after and before"),
         (f"train ucgraph --data tdd-other --out {tmp_path}/new", "not one of the corpora"),
         (f"train ucgraph --data {tmp_path}/bare.tml --out {tmp_path}/new", "no document has a link"),

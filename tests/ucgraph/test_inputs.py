@@ -10,7 +10,9 @@ import pytest
 
 from jtemporal import InputError, nn, ucgraph
 from jtemporal.data import Document, Link, Mention
-from jtemporal.ucgraph import graphs, passages
+from jtemporal.data.sentences import sentence_starts
+from jtemporal.nn import passages
+from jtemporal.ucgraph import graphs
 from jtemporal.ucgraph.graphs import NA, OPEN
 from jtemporal.ucgraph.objective import hidden_edges
 
@@ -31,7 +33,8 @@ def test_no_event_of_a_long_text_is_cut_or_misplaced(fixtures, kind, context):
     long = document(
         "Café 😀 </s>. She\n walked " + "and ate  and walked on " * 40 + "home.\n\nThey ate. " * 30
     )
-    rows = passages.cut(long, tokenizer, context, 32)
+    parts = sentence_starts(long.text) if context == "sentence" else [0]
+    rows = passages.cut(long.text, [(event.start, event.end) for event in long.events], tokenizer, 32, parts)
     for event, (row, first, after) in zip(long.events, rows.spans, strict=False):
         assert tokenizer.decode(rows.tokens[row, first:after].tolist()).strip() == event.text
     assert (rows.spans[5:75, 1] > 4).all()

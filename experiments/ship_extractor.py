@@ -1,0 +1,34 @@
+"""Rebuilds the shipped extractor, and scores it.
+
+python experiments/ship_extractor.py
+"""
+
+import dataclasses
+import logging
+
+from shipping import RESULTS, RUNS, ship
+
+from jtemporal import extract
+from jtemporal.data import ewt, load_documents
+from jtemporal.data.locations import corpus_root
+from jtemporal.extract.scoring import argument_scores, trigger_scores
+from jtemporal.report.results import save
+
+
+def main() -> None:
+    config, run = extract.TrainConfig(), RUNS / "shipped-extractor"
+    extract.train(load_documents("tempeval3"), ewt.read(corpus_root(), "train"), run, config)
+    model, scores = extract.load(ship(run, "extractor")), {}
+    for split in ("dev", "test"):
+        scores[split] = {
+            "triggers": trigger_scores(model, load_documents("tempeval3", split)),
+            "arguments": argument_scores(model, ewt.read(corpus_root(), split)),
+        }
+        print(split, scores[split], flush=True)
+    save(RESULTS / "shipped_extractor.json", {"config": dataclasses.asdict(config), **scores})
+
+
+if __name__ == "__main__":
+    logging.basicConfig()
+    logging.getLogger("jtemporal").setLevel(logging.INFO)
+    main()

@@ -1,0 +1,82 @@
+"""Working through several files, where a bad one must not cost the others."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jtemporal.data import Document, articles
+from jtemporal.data.sources import files_at
+from jtemporal.data.text import STANDARD_INPUT
+from jtemporal.errors import InputError, require
+from jtemporal.files import require_not_an_input
+
+logger = logging.getLogger(__name__)
+
+
+class Inputs:
+    """The documents that could be read, and a count of the files that failed."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        require(paths, "give one file or more: plain text or TimeML, or - for standard input")
+        self._is_one = len(paths) == 1 and not paths[0].is_dir()
+        self.files: list[Path] = []
+        self.documents: list[tuple[Path, Document]] = []
+        self._failures = 0
+        for path in paths:
+            with self.going_on():
+                self.files += files_at(path, articles.ENDINGS)
+        for file in self.files:
+            with self.going_on():
+                self.documents.append((file, articles.read_document(file)))
+
+    @contextlib.contextmanager
+    def going_on(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            if self._is_one:
+                raise
+            logger.error("%s", error)
+            self._failures += 1
+
+    def finish(self) -> None:
+        if self._failures:
+            raise SystemExit(2)
+
+    def targets(self, output: Path, ending: str | None, default: str) -> list[Path]:
+        """Where each document's result goes: ``output`` itself, or a file of its own name in that folder."""
+        from jtemporal.report import writers
+
+        names_a_file = output.suffix.lower() in writers.ENDINGS and not output.is_dir()
+        if self._is_one and not output.is_dir() and (output.suffix or not ending):
+            writers.check_ending(output)
+            require(ending in (None, output.suffix.lower()), f"{output}: its ending is not that of --format")
+            targets = [output]
+        else:
+            require(
+                not names_a_file and not output.is_file(),
+                f"{output}: with several files, -o names a folder, and --format what to write in it",
+            )
+            stems = _distinct(
+                ["timeline" if file == STANDARD_INPUT else file.stem for file, _ in self.documents]
+            )
+            targets = [output / f"{stem}{ending or default}" for stem in stems]
+        for target in targets:
+            require_not_an_input(target, self.files)
+            target.parent.mkdir(parents=True, exist_ok=True)
+        return targets
+
+
+def _distinct(stems: list[str]) -> list[str]:
+    """news, news-2, …; letter case aside, which some file systems ignore."""
+    reserved, given = {stem.lower() for stem in stems}, {}
+    for stem in stems:
+        name, number = stem, 1
+        while name.lower() in given or (number > 1 and name.lower() in reserved):
+            number += 1
+            name = f"{stem}-{number}"
+        given[name.lower()] = name
+    return list(given.values())

@@ -1,0 +1,97 @@
+"""``jtemporal infill`` and ``jtemporal complete``."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+from jtemporal.cli.order import UsingEot, numbered
+from jtemporal.data import read_sequences
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing(UsingEot):
+    file: tyro.conf.Positional[Path]
+    """.txt (an event a line), .jsonl, .csv or .tsv (a sequence a line), or - for standard input."""
+    search: Literal["beam", "nucleus"] = "beam"
+    """`beam` finds the likeliest events. `nucleus` samples, and varies more."""
+    top_p: float = 0.8
+    """The share of each token's probability that `nucleus` samples from."""
+    seed: int = 0
+    """For `nucleus`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Infill(Writing):
+    """Write the event that is missing from events that are in time order.
+
+    Example: jtemporal infill examples/steps.txt --at 2
+    """
+
+    at: int
+    """The index that the new event is to have: 0 is before the first."""
+    candidates: int = 4
+    """How many to write."""
+
+    def run(self) -> None:
+        sequences = read_sequences(self.file)
+
+        from jtemporal import eot
+        from jtemporal.api.ordering import found_predicates
+        from jtemporal.eot.infilling import require_position
+
+        config = eot.InfillConfig(
+            candidates=self.candidates, search=self.search, top_p=self.top_p, seed=self.seed
+        )
+        for sequence in sequences:
+            require_position(sequence, self.at)
+        model = self.load()
+        for sequence in sequences:  # so that one which is too long is refused before any output
+            model.tagger.tokenize(sequence)
+        results = (
+            eot.infill(model, sequence, self.at, config, banned=banned)
+            for sequence, banned in zip(sequences, found_predicates(sequences), strict=True)
+        )
+        self.show(
+            sequences,
+            ((dataclasses.asdict(r), [f"{c.score:6.2f}  {c.text}" for c in r.candidates]) for r in results),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Complete(Writing):
+    """Put events in time order, and write those that are missing among them.
+
+    Example: jtemporal complete examples/events.txt --missing 1
+    """
+
+    missing: int | None = None
+    """How many to write. By default as many as the model expects, but at least one."""
+    decoder: Literal["events", "free"] = "events"
+    """`free` is the paper's single beam search, which adds and drops events as it likes."""
+
+    def run(self) -> None:
+        sequences = read_sequences(self.file)
+
+        from jtemporal import eot
+        from jtemporal.api.ordering import found_predicates
+
+        config, model = (
+            eot.InfillConfig(candidates=1, search=self.search, top_p=self.top_p, seed=self.seed),
+            self.load(),
+        )
+        stories = (
+            eot.complete(
+                model, sequence, missing=self.missing, decoder=self.decoder, config=config, banned=banned
+            )
+            for sequence, banned in zip(sequences, found_predicates(sequences), strict=True)
+        )
+
+        def lines(story: eot.Story) -> list[str]:
+            return numbered(
+                text + " (new)" * (i is None) for text, i in zip(story.events, story.order, strict=True)
+            )
+
+        self.show(sequences, ((dataclasses.asdict(story), lines(story)) for story in stories))

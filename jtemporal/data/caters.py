@@ -1,0 +1,44 @@
+"""CaTeRS (Mostafazadeh et al. 2016): stories with events, and causal and temporal links."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from jtemporal.data import brat
+from jtemporal.data.documents import Document, Link, Mention, Span
+from jtemporal.data.locations import present
+from jtemporal.data.text import read_text
+
+# In every other relation, the first argument starts first.
+_UNORDERED = ("IDENTITY", "DURING", "TEMP", "CAUSE_TO_END")
+_STORY = re.compile(r"(?:^(?!\*\*\*).*\S.*\n?)+", re.MULTILINE)
+
+
+def stories(root: Path) -> list[str]:
+    return [story for file in _files(root) for story in _STORY.findall(read_text(file))]
+
+
+def read(root: Path) -> list[Document]:
+    """All stories. Their links say which event starts first. A discontinuous event is its first part."""
+    return [document for file in _files(root) for document in _documents(present(file.with_suffix(".ann")))]
+
+
+def _files(root: Path) -> list[Path]:
+    return sorted(present(root / "caters").glob("*/*.txt"))
+
+
+def _documents(path: Path) -> Iterator[Document]:
+    text, spans, relations = brat.read(path)
+    for number, story in enumerate(_STORY.finditer(text), 1):
+        own: dict[str, Span] = {
+            name: (parts[0][0] - story.start(), parts[0][1] - story.start())
+            for name, parts in sorted(spans.items(), key=lambda item: item[1])
+            if story.start() <= parts[0][0] < story.end()
+        }
+        events = tuple(Mention(name, story[0][start:end], start, end) for name, (start, end) in own.items())
+        links = tuple(
+            Link(first, second, "before", starts_only=True)
+            for kind, first, second in relations
+            if len({first, second} & own.keys()) == 2 and not kind.startswith(_UNORDERED)
+        )
+        yield Document(f"{path.stem}-{number}", story[0], events, links, origin=f"{path}, story {number}")

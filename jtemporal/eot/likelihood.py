@@ -1,0 +1,43 @@
+"""How likely the model finds a given output."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from jtemporal.eot import shapes
+from jtemporal.eot.examples import Batch, Example, collate
+from jtemporal.eot.objective import read_out, shifted_right
+from jtemporal.eot.storage import Model
+from jtemporal.nn import Bart
+from jtemporal.nn.layers import Params
+
+
+class Likelihood(NamedTuple):
+    """Log-probabilities at each of an example's labels."""
+
+    labels: np.ndarray  # of the label itself
+    tags: np.ndarray  # of each of the model's extra tokens
+
+
+@functools.partial(jax.jit, static_argnames="model")
+def _teacher_forced(model: Bart, params: Params, batch: Batch) -> tuple[Array, Array]:
+    bart = model.bind({"params": params})
+    source, source_mask, _, labels, _ = map(jax.numpy.asarray, batch)
+    states = bart.decode(shifted_right(model, labels), bart.encode(source, source_mask), source_mask)
+    surprise, _, tags = read_out(bart.word_logits(states), bart.extra_logits(states), labels, model)
+    return -surprise, tags
+
+
+def likelihoods(model: Model, examples: Sequence[Example], batch_size: int = 8) -> list[Likelihood]:
+    config, found = model.bart.config, {}
+    for members, shape in shapes.grouped(examples, config, batch_size):
+        batch = collate([examples[index] for index in members], config.pad_token_id, shape)
+        labels, tags = jax.device_get(_teacher_forced(model.bart, model.params, batch))
+        for row, index in enumerate(members):
+            length = len(examples[index].labels)
+            found[index] = Likelihood(labels[row, :length], tags[row, :length])
+    return [found[index] for index in range(len(examples))]

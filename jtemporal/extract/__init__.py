@@ -1,0 +1,20 @@
+"""Text → events: small heads on a frozen encoder find triggers and their arguments."""
+
+from jtemporal.extract.config import NetworkConfig, TrainConfig
+from jtemporal.extract.events import Argument, ExtractedEvent, Extraction
+from jtemporal.extract.extraction import find_events, find_predicates
+from jtemporal.extract.storage import Model, load
+from jtemporal.extract.training import train
+
+__all__ = [
+    "Argument",
+    "ExtractedEvent",
+    "Extraction",
+    "Model",
+    "NetworkConfig",
+    "TrainConfig",
+    "find_events",
+    "find_predicates",
+    "load",
+    "train",
+]

@@ -1,0 +1,66 @@
+"""Running the heads over texts: the words that name events, and a predicate's roles."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jax import Array
+
+from jtemporal.data.ewt import Role
+from jtemporal.extract import tags
+from jtemporal.extract.network import RoleHead, WordHead
+from jtemporal.extract.storage import Model
+from jtemporal.nn.layers import Params
+
+_WORDS_AT_ONCE = 512
+_LENGTHS = (16, 32, 64, 128)  # a longer sentence is cut around its predicate
+
+
+@functools.partial(jax.jit, static_argnames="head")
+def _apply(head: WordHead | RoleHead, params: Params, *inputs: np.ndarray) -> Array:
+    return jax.numpy.asarray(head.apply({"params": params}, *inputs))
+
+
+def word_scores(model: Model, head: str, vectors: np.ndarray) -> np.ndarray:
+    """Each word's log-odds of being a ``"trigger"``, or its sentence's ``"root"``."""
+    padded = np.pad(vectors.astype(np.float32), [(0, _WORDS_AT_ONCE - len(vectors) % _WORDS_AT_ONCE), (0, 0)])
+    chunks = padded.reshape(-1, _WORDS_AT_ONCE, vectors.shape[1])
+    return np.concatenate([_apply(model.word_head, model.params[head], x) for x in chunks])[: len(vectors)]
+
+
+def roles(model: Model, questions: Sequence[tuple[np.ndarray, int]]) -> list[tuple[Role, ...]]:
+    """The roles for each pair of a sentence's vectors and its predicate's place."""
+
+    def length_of(index: int) -> int:
+        return next((length for length in _LENGTHS if length >= len(questions[index][0])), _LENGTHS[-1])
+
+    found = {}
+    for length, group in itertools.groupby(sorted(range(len(questions)), key=length_of), length_of):
+        members, size = list(group), _WORDS_AT_ONCE // length
+        for start in range(0, len(members), size):
+            chosen = members[start : start + size]
+            found.update(
+                zip(chosen, _label(model, [questions[i] for i in chosen], size, length), strict=True)
+            )
+    return [found[index] for index in range(len(questions))]
+
+
+def _label(
+    model: Model, questions: Sequence[tuple[np.ndarray, int]], size: int, length: int
+) -> list[tuple[Role, ...]]:
+    vectors = np.zeros((size, length, model.encoder.width), np.float32)
+    mask, predicates, shifts = np.zeros((size, length), bool), np.zeros(size, np.int32), []
+    for row, (words, predicate) in enumerate(questions):
+        shifts.append(low := max(min(predicate - length // 2, len(words) - length), 0))
+        vectors[row, : len(words)], mask[row, : len(words)] = words[low : low + length], True
+        predicates[row] = predicate - low
+    logits = np.asarray(_apply(model.role_head, model.params["roles"], vectors, mask, predicates))
+    return [
+        tuple(
+            Role(label, first + low, after + low)
+            for label, first, after in tags.decode(logits[row, mask[row]], predicates[row], model.labels)
+        )
+        for row, low in enumerate(shifts)
+    ]

@@ -1,0 +1,134 @@
+"""Training the extractor's heads."""
+
+import dataclasses
+import functools
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax.traverse_util import flatten_dict
+from jax import Array
+
+from jtemporal.data import Document
+from jtemporal.data.ewt import RoleDocument
+from jtemporal.errors import require
+from jtemporal.extract import examples, storage
+from jtemporal.extract.config import TrainConfig
+from jtemporal.extract.encoder import load_encoder
+from jtemporal.extract.network import RoleHead, WordHead
+from jtemporal.extract.storage import Model
+from jtemporal.nn import hub
+from jtemporal.nn.layers import Params
+from jtemporal.train import folder, loop
+from jtemporal.train.features import standardiser
+from jtemporal.train.optimiser import adamw
+from jtemporal.train.step import Metrics, initial_state, train_step
+
+logger = logging.getLogger(__name__)
+
+_DEFAULTS = TrainConfig()
+
+
+def train(
+    events: Sequence[Document],
+    roles: Sequence[RoleDocument],
+    out: str | os.PathLike[str],
+    config: TrainConfig = _DEFAULTS,
+) -> Model:
+    """Learns triggers from ``events`` and all else from ``roles``, and writes the model to ``out``.
+
+    If either is empty, its heads are the shipped extractor's. Called again with the same data and settings,
+    it resumes. ``steps`` and ``checkpoint_every`` may change.
+    """
+    require(events or roles, "there is nothing to train on")
+    marked = any(document.events for document in events)
+    require(marked or not events, f"{events[0].place if events else ''}: no document marks an event")
+    out, config = Path(out), dataclasses.replace(config, base=hub.absolute(config.base))
+    model = _start(config, roles, complete=bool(events and roles))
+    settings = _settings(events, roles, config) | {"base_fingerprint": model.encoder.fingerprint}
+    with folder.claimed(out, settings):
+        sources = _sources(model, events, roles, config)
+        fresh = jax.jit(functools.partial(storage.initial_params, model))(jax.random.key(config.seed))
+        trainable = {
+            head: fresh[head] | {"input": jax.tree.map(jnp.asarray, standardiser(source.vectors))}
+            for head, source in sources.items()
+        }
+        optimiser = adamw(config.learning_rate, config.warmup_steps, config.steps, config.weight_decay, 0.99)
+        step = functools.partial(
+            train_step, functools.partial(_loss, model.word_head, model.role_head), optimiser
+        )
+        key = jax.random.key(config.seed + 1)
+        state = loop.run(
+            lambda state, batch: step(state, None, batch, key),
+            initial_state(trainable, optimiser),
+            lambda step: {head: source(step) for head, source in sources.items()},
+            out,
+            config.steps,
+            config.checkpoint_every,
+        )
+        model = dataclasses.replace(model, params=model.params | state.trainable)
+        storage.save(out, model)
+    return model
+
+
+def _start(config: TrainConfig, roles: Sequence[RoleDocument], complete: bool) -> Model:
+    model = Model(load_encoder(config.base), config.network, examples.role_labels(roles), {})
+    if complete:
+        return model
+    logger.info("the %s are the shipped extractor's", "triggers" if roles else "arguments")
+    shipped = storage.load()
+    require(
+        (shipped.encoder.fingerprint, shipped.config) == (model.encoder.fingerprint, model.config),
+        "another base or network needs every head trained: give both TimeML and ewt",
+    )
+    return dataclasses.replace(model, labels=model.labels or shipped.labels, params=shipped.params)
+
+
+def _sources(
+    model: Model, events: Sequence[Document], roles: Sequence[RoleDocument], config: TrainConfig
+) -> dict[str, examples.WordExamples | examples.RoleExamples]:
+    sources: dict[str, examples.WordExamples | examples.RoleExamples] = {}
+    sizes = config.batch_size, config.seed
+    if events:
+        sources["trigger"] = examples.WordExamples(*examples.trigger_words(model.encoder, events), *sizes)
+    if roles:
+        vectors = examples.role_vectors(model.encoder, roles)
+        sources["root"] = examples.WordExamples(vectors, examples.root_flags(roles), *sizes)
+        sources["roles"] = examples.RoleExamples(vectors, roles, *sizes)
+    return sources
+
+
+def _loss(
+    word_head: WordHead,
+    role_head: RoleHead,
+    params: Params,
+    _frozen: None,
+    batches: dict[str, Any],
+    key: Array,
+) -> tuple[Array, Metrics]:
+    parts = {}
+    for (head, batch), head_key in zip(batches.items(), jax.random.split(key, len(batches)), strict=True):
+        variables, rngs = {"params": params[head]}, {"dropout": head_key}
+        if head == "roles":
+            logits = role_head.apply(variables, *batch[:3], deterministic=False, rngs=rngs)
+            surprise = optax.softmax_cross_entropy_with_integer_labels(logits, batch.tags)
+            parts[head] = surprise.mean(where=batch.mask)
+        else:
+            logits = word_head.apply(variables, batch.vectors, deterministic=False, rngs=rngs)
+            parts[head] = optax.sigmoid_binary_cross_entropy(logits, batch.chosen).mean()
+    return jnp.stack(list(parts.values())).sum(), parts
+
+
+def _settings(
+    events: Sequence[Document], roles: Sequence[RoleDocument], config: TrainConfig
+) -> dict[str, Any]:
+    """All that must stay the same for a run to resume."""
+    settings = dataclasses.asdict(config)
+    del settings["steps"], settings["checkpoint_every"]
+    content = [(d.text, [(e.start, e.end) for e in d.events]) for d in events], list(roles)
+    return {"kind": "extractor", "data": folder.digest(ascii(content)), **flatten_dict(settings, sep=".")}
