@@ -54,6 +54,7 @@ class Infilling:
 class _Hypothesis(NamedTuple):
     tokens: tuple[int, ...]
     log_p: float
+    score: float  # the mean for each token, its ending included
 
 
 _DEFAULTS = InfillConfig()
@@ -82,11 +83,11 @@ def infill(
     width, rng = max(config.candidates, _NARROWEST_BEAM), np.random.default_rng(config.seed)
     scores: dict[str, Candidate] = {}
     for _ in range(1 if config.search == "beam" else _MOST_DRAWS):  # samples may come out alike
-        for tokens, log_p in _search(
+        for tokens, _, score in _search(
             Writer(model, example.source, prefix, width, room), rules, width, config, rng
         ):
             text = rules.text(tokens)
-            scores.setdefault(_plain(text), Candidate(text, log_p / (len(tokens) + 1)))
+            scores.setdefault(_plain(text), Candidate(text, score))
         if len(scores) >= config.candidates:
             break
     require(scores, f"{sequence.place}: the model writes no new event here")
@@ -133,7 +134,8 @@ class _Rules:
         else:
             allowed[slice(None) if len(tokens) + 1 >= self._room else self._middle] = -np.inf
             allowed[self.end] = -np.inf if _plain(self.text(tokens)) in self._inputs else end
-        trigrams = zip(tokens, tokens[1:], tokens[2:], strict=False)  # small models loop without this
+        words = tokens[tokens.index(self._middle) :] if self._middle in tokens else ()
+        trigrams = zip(words, words[1:], words[2:], strict=False)  # small models loop without this
         for *start, last in (*self._banned, *trigrams):
             if list(tokens[len(tokens) - len(start) :]) == start:
                 allowed[last] = -np.inf
@@ -143,9 +145,9 @@ class _Rules:
 def _search(
     writer: Writer, rules: _Rules, width: int, config: InfillConfig, rng: np.random.Generator
 ) -> list[_Hypothesis]:
-    live, ended = [_Hypothesis((), 0.0)] * (1 if config.search == "beam" else width), list[_Hypothesis]()
+    live, ended = [_Hypothesis((), 0.0, 0.0)] * (1 if config.search == "beam" else width), list[_Hypothesis]()
     parents, tokens = [0] * len(live), [rules.first] * len(live)
-    while live and len({_plain(rules.text(hypothesis.tokens)) for hypothesis in ended}) < width:
+    while live and (config.search == "nucleus" or _may_improve(live, ended, rules, config.candidates)):
         log_p = np.stack(
             [rules.applied(h.tokens, row) for h, row in zip(live, writer.feed(parents, tokens), strict=True)]
         )
@@ -153,13 +155,17 @@ def _search(
         chosen = (
             _best(totals, width, rules.end) if config.search == "beam" else _sampled(log_p, config.top_p, rng)
         )
-        ended += [
-            _Hypothesis(live[i].tokens, float(totals[i, token])) for i, token in chosen if token == rules.end
-        ]
-        going_on = [(i, token) for i, token in chosen if token != rules.end]
-        parents, tokens = [i for i, _ in going_on], [token for _, token in going_on]
-        live = [_Hypothesis((*live[i].tokens, token), totals[i, token]) for i, token in going_on]
-    return ended
+        length = len(live[0].tokens) + 1
+        grown = [_Hypothesis((*live[i].tokens, token), totals[i, token], float(totals[i, token]) / length) for i, token in chosen]
+        ended += [hypothesis for hypothesis in grown if hypothesis.tokens[-1] == rules.end]
+        live = [hypothesis for hypothesis in grown if hypothesis.tokens[-1] != rules.end]
+        parents, tokens = [i for i, token in chosen if token != rules.end], [h.tokens[-1] for h in live]
+    return sorted(ended, key=lambda hypothesis: -hypothesis.score)
+
+
+def _may_improve(live: list[_Hypothesis], ended: list[_Hypothesis], rules: _Rules, wanted: int) -> bool:
+    best = {_plain(rules.text(h.tokens)): h.score for h in sorted(ended, key=lambda h: h.score)}
+    return len(best) < wanted or live[0].score > sorted(best.values())[-wanted]
 
 
 def _best(totals: np.ndarray, width: int, end: int) -> list[tuple[int, int]]:

@@ -126,10 +126,9 @@ def _ordering(sequence: EventSequence, job: Job, found: _Found, n_best: int) -> 
     require_finite(found[0][1], sequence)
     distinct: dict[tuple[int, ...], Ordering] = {}
     for places, score in found:
-        indices = [job.shown[place] for place in places]
-        missing = sorted(set(job.shown) - set(indices))
-        if math.isfinite(score):
-            texts = [sequence.events[index].text for index in indices]
+        if math.isfinite(score):  # a beam that is wider than there are orders has empty places
+            indices = [job.shown[place] for place in places]
+            texts, missing = [sequence.events[i].text for i in indices], sorted(set(job.shown) - set(indices))
             distinct.setdefault(tuple(indices), Ordering(indices, texts, score, missing))
     best, *others = list(distinct.values())[:n_best]
     return dataclasses.replace(best, alternatives=others)

@@ -29,14 +29,14 @@ def sequence(*places):
 def folder(tiny_bart, tmp_path_factory):
     config = eot.TrainConfig(
         base=str(tiny_bart),
-        steps=900,
-        checkpoint_every=900,
+        steps=1200,
+        checkpoint_every=1200,
         batch_size=16,
         lora_rank=0,
-        learning_rate=0.01,
+        learning_rate=0.005,
         max_events=5,
         deletion=0.25,
-        loss=eot.LossConfig(alpha=0, tag_weight=3),
+        loss=eot.LossConfig(alpha=0, tag_weight=10),
     )
     eot.train([sequence(0, 1, 2, 3)] * 16, out := tmp_path_factory.mktemp("day"), config)
     return out
@@ -162,7 +162,7 @@ def test_a_share_of_positions_scores_tags_and_new_words_first(untrained):
     loss = jax.jit(eot.loss, static_argnames=("model", "config"))
     total, parts = loss(untrained.params, untrained.bart, eot.collate([example], 1), config=config)
     assert parts["likelihood"] == pytest.approx(surprise[wanted].sum(), rel=1e-5)
-    assert total - parts["likelihood"] == pytest.approx(0.5 * parts["word_transport"], abs=1e-4)
+    assert total - parts["likelihood"] == pytest.approx(0.5 * float(parts["word_transport"]), abs=1e-4)
     assert parts["word_transport"] > 0
 
 

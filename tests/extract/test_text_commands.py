@@ -60,7 +60,7 @@ def test_extracted_events_can_be_ordered(run, extractor, ferry, tmp_path):
 
 def test_a_text_is_encoded_once_and_to_the_same_effect(graph_model, extractor, ferry, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.delattr(Encoder, "features")
+        patch.setattr(Encoder, "features", None)
         found = jtemporal.timeline(ferry.read_text(), graph_model, extractor=extractor)
     apart = ucgraph.predict(ucgraph.load(graph_model), data.Document("1", found.text, found.events))
     assert len(found.events) > 5
