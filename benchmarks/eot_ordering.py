@@ -16,7 +16,7 @@ from transformers import BartForConditionalGeneration, GenerationConfig
 
 from jtemporal import eot
 from jtemporal.data import EventSequence, load_sequences
-from jtemporal.eot.ordering import generated_order
+from jtemporal.eot.ordering import job_of
 from jtemporal.eot.scoring import shuffled
 from jtemporal.report.results import save
 
@@ -25,8 +25,8 @@ Orders = list[list[int]]
 
 def generate(peer: BartForConditionalGeneration, model: eot.Model, stories: list[EventSequence]) -> Orders:
     config, tagger = model.bart.config, model.tagger
-    examples = [tagger.example(tagger.tokenize(story), range(len(story.events))) for story in stories]
-    batch = eot.collate(examples, config.pad_token_id)
+    jobs = [job_of(model, story) for story in stories]
+    batch = eot.collate([job.example for job in jobs], config.pad_token_id)
     settings = GenerationConfig(
         num_beams=4,
         early_stopping=True,
@@ -40,8 +40,8 @@ def generate(peer: BartForConditionalGeneration, model: eot.Model, stories: list
         generation_config=settings,
     )
     return [
-        generated_order(row, config.vocab_size, len(s.events))
-        for row, s in zip(tokens.tolist(), stories, strict=True)
+        [job.shown[i] for i, _ in tagger.parse(row) if i is not None and i < len(job.shown)]
+        for row, job in zip(tokens.tolist(), jobs, strict=True)
     ]
 
 

@@ -2,8 +2,11 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from ship_eot import extractions
 from shipping import RUNS
 
@@ -15,7 +18,7 @@ from jtemporal.extract.sequences import narrated, with_shuffles
 from jtemporal.files import read_json, write_json
 from jtemporal.metrics import pairwise_accuracy
 
-SEQUENCES = 2000
+SEQUENCES, INFILLED_CHAINS = 2000, 40
 BUDGET = eot.TrainConfig(steps=252, buckets=3, checkpoint_every=126)  # one epoch, short batches included
 
 
@@ -39,7 +42,11 @@ def training_chains() -> list[EventSequence]:
 
 @functools.cache
 def tests() -> tuple[list[EventSequence], list[corpora.Question]]:
-    return corpora.sequences("caters", "test"), corpora.questions("test")
+    """CaTeRS's chains, in a fixed random order, and MCTaco's questions."""
+    chains = corpora.sequences("caters", "test")
+    return [chains[index] for index in np.random.default_rng(0).permutation(len(chains))], corpora.questions(
+        "test"
+    )
 
 
 def trained(system: str, seed: int) -> Path:
@@ -49,17 +56,40 @@ def trained(system: str, seed: int) -> Path:
     return folder
 
 
-def answers(system: str, seed: int) -> dict[str, list[float]]:
-    """A figure for each chain or question, so that systems can be compared pair by pair."""
-    path = RUNS / f"eot-{system}-{seed}-answers.json"
+def _kept(system: str, seed: int, name: str, compute: Callable[[eot.Model], Any]) -> Any:
+    path = RUNS / f"eot-{system}-{seed}-{name}.json"
     if not path.exists():
-        model, (chains, questions) = eot.load(trained(system, seed)), tests()
-        inputs, golds = scoring.shuffled(chains, 0)
+        write_json(path, {name: compute(_model(system, seed))})
+    return read_json(path)[name]
+
+
+@functools.lru_cache(maxsize=1)
+def _model(system: str, seed: int) -> eot.Model:
+    return eot.load(trained(system, seed))
+
+
+def answers(system: str, seed: int, ordered: int, inserted: int) -> dict[str, list[float]]:
+    """A figure for each question and for the first so many chains, so that systems can be compared in pairs."""
+    chains, questions = tests()
+
+    def pairwise(model: eot.Model) -> list[float]:
+        inputs, golds = scoring.shuffled(chains[:ordered], 0)
         orders = zip(eot.order(model, inputs), golds, strict=True)
-        found = {
-            "pairwise": [100 * pairwise_accuracy(ordering.order, gold) for ordering, gold in orders],
-            "ranks": scoring.insertion_ranks(functools.partial(eot.place, model, unseen=True), chains, 0),
-            "before": eot.before(model, [sequence for sequence, _ in questions]),
-        }
-        write_json(path, found)
-    return read_json(path)
+        return [100 * pairwise_accuracy(ordering.order, gold) for ordering, gold in orders]
+
+    def ranks(model: eot.Model) -> list[int]:
+        return scoring.insertion_ranks(functools.partial(eot.place, model, unseen=True), chains[:inserted], 0)
+
+    return {
+        "pairwise": _kept(system, seed, f"pairwise-{ordered}", pairwise),
+        "ranks": _kept(system, seed, f"ranks-{inserted}", ranks),
+        "before": _kept(system, seed, "before", lambda model: eot.before(model, [s for s, _ in questions])),
+    }
+
+
+def infilling_scores(model: eot.Model) -> dict[str, Any]:
+    return scoring.infilling(functools.partial(eot.infill, model), tests()[0][:INFILLED_CHAINS], 0)
+
+
+def infilling(system: str, seed: int) -> dict[str, Any]:
+    return _kept(system, seed, "infilling", infilling_scores)

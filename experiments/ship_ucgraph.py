@@ -51,7 +51,10 @@ def unseen(split: str) -> dict[str, list[Document]]:
 
 def predictions(model: ucgraph.Model, gold: dict[str, list[Document]], **changes: int) -> Found:
     texts, config = {d.id: d for part in gold.values() for d in part}, changed(model.completion, **changes)
-    return {name: ucgraph.predict(model, document, config, cache=True).relations for name, document in texts.items()}
+    return {
+        name: ucgraph.predict(model, document, config, cache=True).relations
+        for name, document in texts.items()
+    }
 
 
 def f1(gold: list[Document], found: Found) -> float:
@@ -63,20 +66,28 @@ def judged(gold: list[Document], found: Found) -> tuple[np.ndarray, np.ndarray]:
     rows = []
     for document in gold:
         confidence = {frozenset((r.source, r.target)): r.confidence for r in found[document.id]}
-        for link, outcome in zip(document.links, outcomes(document, answers(found[document.id])), strict=True):
+        for link, outcome in zip(
+            document.links, outcomes(document, answers(found[document.id])), strict=True
+        ):
             if link.label != "vague" and outcome.predicted:
-                rows.append((confidence[frozenset((link.source, link.target))], outcome.predicted == link.label))
+                rows.append(
+                    (confidence[frozenset((link.source, link.target))], outcome.predicted == link.label)
+                )
     return np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
 
 
 def in_text_order(document: Document) -> list[Link]:
-    return [Link(first.id, second.id, "before") for first, second in itertools.combinations(document.events, 2)]
+    return [
+        Link(first.id, second.id, "before") for first, second in itertools.combinations(document.events, 2)
+    ]
 
 
 def main() -> None:
     dev, candidates = unseen("dev"), []
     for seed in range(3):
-        model = ucgraph.train(training_documents(), RUNS / f"shipped-ucgraph-{seed}", changed(CONFIG, seed=seed))
+        model = ucgraph.train(
+            training_documents(), RUNS / f"shipped-ucgraph-{seed}", changed(CONFIG, seed=seed)
+        )
         quick = predictions(model, dev, samples=1, rounds=1)
         candidates.append((model, {corpus: f1(gold, quick) for corpus, gold in dev.items()}))
         print(seed, candidates[-1][1], flush=True)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from jtemporal import extract
 from jtemporal.api.models import resolve
@@ -11,6 +11,7 @@ from jtemporal.data.locations import corpus_root
 from jtemporal.data.sources import Split
 from jtemporal.errors import require
 from jtemporal.extract.corpus import cached_events
+from jtemporal.extract.events import AUXILIARIES
 from jtemporal.extract.sequences import annotated
 
 logger = logging.getLogger(__name__)
@@ -18,7 +19,6 @@ logger = logging.getLogger(__name__)
 Question = tuple[
     EventSequence, bool
 ]  # the answer's event, the question's, and context; whether that is their order
-_CONTEXT_EVENTS = 3
 
 
 def sequences(data: str | os.PathLike[str], split: Split) -> list[EventSequence]:
@@ -35,21 +35,31 @@ def as_text(story: EventSequence) -> Document:
     return Document(story.id, " ".join(event.text for event in story.events), (), origin=story.place)
 
 
-def questions(split: Split, context_events: int = _CONTEXT_EVENTS) -> list[Question]:
-    """MCTaco's before-or-after rows in whose question and answer the extractor finds an event."""
-    rows = mctaco.read(corpus_root(), split)
-    texts = list(dict.fromkeys(text for row in rows for text in (row.context, row.asked, row.answer)))
-    found = cached_events(resolve(None, extract.load), [Document("", text, ()) for text in texts])
-    events = {text: extraction.events for text, extraction in zip(texts, found, strict=True)}
-    kept = [row for row in rows if events[row.asked] and events[row.answer]]
-    logger.info(
-        "%d of %d before-or-after rows have an event in both question and answer", len(kept), len(rows)
-    )
+def questions(split: Split, context_events: int = 0) -> list[Question]:
+    """MCTaco's before-or-after rows whose question and answer both name an event or a state."""
+    rows, extractor = mctaco.read(corpus_root(), split), resolve(None, extract.load)
+
+    def events_of(texts: Iterable[str]) -> dict[str, tuple[extract.ExtractedEvent, ...]]:
+        distinct = list(dict.fromkeys(texts))
+        documents = [Document("", f"{text[:1].upper()}{text[1:].rstrip('.')}.", ()) for text in distinct]
+        return {
+            text: found.events
+            for text, found in zip(distinct, cached_events(extractor, documents), strict=True)
+        }
+
+    events = events_of(text for row in rows for text in (row.asked, row.answer))
+    contexts = events_of(row.context for row in rows if context_events)
     questions = []
-    for row in kept:
-        pair = [Event(text, events[text][0].predicate) for text in (row.answer, row.asked)]
-        context = _others(events[row.context], (*events[row.asked], *events[row.answer]))[:context_events]
-        questions.append((EventSequence(row.place, (*pair, *context), row.place), row.answer_is_first))
+    for row in rows:
+        texts = row.answer, row.asked
+        if all(events[text] or AUXILIARIES.intersection(text.split()) for text in texts):
+            pair = [
+                Event(text, events[text][0].predicate.lower() if events[text] else None) for text in texts
+            ]
+            context = _others(contexts.get(row.context, ()), events[row.asked] + events[row.answer])
+            sequence = EventSequence(row.place, (*pair, *context[:context_events]), row.place)
+            questions.append((sequence, row.answer_is_first))
+    logger.info("%d of %d before-or-after rows name two events", len(questions), len(rows))
     return questions
 
 

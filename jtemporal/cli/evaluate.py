@@ -30,6 +30,8 @@ class EvaluateEot(Decoding):
     """Which part of a corpus. A file or folder is scored whole."""
     task: Literal["ordering", "insertion", "unseen-insertion", "infilling"] = "ordering"
     """Order shuffled events; put back one that was taken out (unseen, as in the paper); or write it anew."""
+    context_events: int = 0
+    """For mctaco, how many events of a question's sentence are ordered along with its two."""
     seed: int = 0
     """For the shuffles, the events that are taken out, and the bootstrap."""
 
@@ -57,7 +59,7 @@ class EvaluateEot(Decoding):
         from jtemporal.api import corpora
         from jtemporal.eot import scoring
 
-        sequences, truths = zip(*corpora.questions(self.split), strict=True)
+        sequences, truths = zip(*corpora.questions(self.split, max(self.context_events, 0)), strict=True)
         return scoring.questions(eot.before(self.load(), sequences), truths, self.seed)
 
     def _sequences(self) -> dict[str, Any]:

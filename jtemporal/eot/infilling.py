@@ -156,7 +156,10 @@ def _search(
             _best(totals, width, rules.end) if config.search == "beam" else _sampled(log_p, config.top_p, rng)
         )
         length = len(live[0].tokens) + 1
-        grown = [_Hypothesis((*live[i].tokens, token), totals[i, token], float(totals[i, token]) / length) for i, token in chosen]
+        grown = [
+            _Hypothesis((*live[i].tokens, token), totals[i, token], float(totals[i, token]) / length)
+            for i, token in chosen
+        ]
         ended += [hypothesis for hypothesis in grown if hypothesis.tokens[-1] == rules.end]
         live = [hypothesis for hypothesis in grown if hypothesis.tokens[-1] != rules.end]
         parents, tokens = [i for i, token in chosen if token != rules.end], [h.tokens[-1] for h in live]

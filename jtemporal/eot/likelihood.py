@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -15,6 +16,8 @@ from jtemporal.eot.storage import Model
 from jtemporal.nn import Bart
 from jtemporal.nn.layers import Params
 
+_ROWS_AT_ONCE = 4
+
 
 class Likelihood(NamedTuple):
     """Log-probabilities at each of an example's labels."""
@@ -23,20 +26,23 @@ class Likelihood(NamedTuple):
     tags: np.ndarray  # of each of the model's extra tokens
 
 
-@functools.partial(jax.jit, static_argnames="model")
-def _teacher_forced(model: Bart, params: Params, batch: Batch) -> tuple[Array, Array]:
+@functools.partial(jax.jit, static_argnames=("model", "words"))
+def _teacher_forced(model: Bart, params: Params, batch: Batch, words: bool) -> tuple[Array, Array]:
     bart = model.bind({"params": params})
-    source, source_mask, _, labels, _ = map(jax.numpy.asarray, batch)
+    source, source_mask, _, labels, _ = map(jnp.asarray, batch)
     states = bart.decode(shifted_right(model, labels), bart.encode(source, source_mask), source_mask)
+    if not words:
+        return jnp.full(labels.shape, jnp.nan), jax.nn.log_softmax(bart.extra_logits(states))
     surprise, _, tags = read_out(bart.word_logits(states), bart.extra_logits(states), labels, model)
     return -surprise, tags
 
 
-def likelihoods(model: Model, examples: Sequence[Example], batch_size: int = 8) -> list[Likelihood]:
+def likelihoods(model: Model, examples: Sequence[Example], *, words: bool = True) -> list[Likelihood]:
+    """Without ``words``, which is a third faster, only ``tags`` is known, and is normalised over the tags."""
     config, found = model.bart.config, {}
-    for members, shape in shapes.grouped(examples, config, batch_size):
+    for members, shape in shapes.grouped(examples, config, _ROWS_AT_ONCE):
         batch = collate([examples[index] for index in members], config.pad_token_id, shape)
-        labels, tags = jax.device_get(_teacher_forced(model.bart, model.params, batch))
+        labels, tags = jax.device_get(_teacher_forced(model.bart, model.params, batch, words))
         for row, index in enumerate(members):
             length = len(examples[index].labels)
             found[index] = Likelihood(labels[row, :length], tags[row, :length])

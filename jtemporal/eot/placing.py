@@ -36,9 +36,13 @@ def place(
         for sequence, event in zip(sequences, events, strict=True)
     ]
     groups = [_insertions(model, sequence, unseen) for sequence in joined]
-    found, placements = iter(likelihoods(model, [example for group in groups for example in group])), []
+    examples, by_words = (
+        [example for group in groups for example in group],
+        unseen or not model.tagger.indexed,
+    )
+    found, placements = iter(likelihoods(model, examples, words=by_words)), []
     for sequence, group in zip(joined, groups, strict=True):
-        if unseen or not model.tagger.indexed:
+        if by_words:
             scores = np.array([next(found).labels.mean() for _ in group])
         else:
             scores = log_softmax([_order_score(model, example, next(found)) for example in group])

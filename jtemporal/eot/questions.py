@@ -18,8 +18,8 @@ def before(model: Model, sequences: Sequence[EventSequence], *, orders: int = 8)
     """
     for sequence in sequences:
         require(len(sequence.events) > 1, f"{sequence.place}: a question needs two events")
-    if all(len(sequence.events) == 2 for sequence in sequences) and model.tagger.indexed:
-        orders = 2
+    if all(len(sequence.events) == 2 for sequence in sequences):
+        orders = 2 if model.tagger.indexed else 4
     found = ([best, *best.alternatives] for best in order(model, sequences, beam_size=orders, n_best=orders))
     return [
         float(softmax([o.score for o in best]) @ np.array([_says_before(o) for o in best])) for best in found

@@ -10,7 +10,7 @@ from jtemporal.data.documents import Span
 from jtemporal.data.ewt import Role
 
 # PropBank gives these no role, but "the ferry hit by a wave" would say something else without them.
-_AUXILIARIES = set(
+AUXILIARIES = set(
     """am is are was were be been being has have had do does did 's 're 've 'd 'm get gets got""".split()
 )
 _PARTICLES = {"up", "out", "off", "down", "in", "on", "over", "back", "away", "around", "through", "along"}
@@ -63,7 +63,7 @@ def phrase(text: str, words: Sequence[Span], predicate: range, roles: Sequence[R
     if predicate.stop < len(words) and text[slice(*words[predicate.stop])].lower() in _PARTICLES:
         kept.add(predicate.stop)
     for place in reversed(range(predicate.start)):
-        if text[slice(*words[place])].lower().replace("’", "'") in _AUXILIARIES:
+        if text[slice(*words[place])].lower().replace("’", "'") in AUXILIARIES:
             kept.add(place)
         elif place not in kept:
             break

@@ -1,0 +1,43 @@
+"""Scores the shipped EOT adapter on every test set.
+
+python experiments/eot_shipped_scores.py
+"""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from eot_runs import infilling_scores, tests
+from shipping import RESULTS
+
+from jtemporal import eot
+from jtemporal.data import load_sequences
+from jtemporal.eot import scoring
+from jtemporal.report.results import save
+
+STEP_LISTS = Path(__file__).parent / "step_lists.tsv"  # written by a language model, and never trained on
+
+
+def main() -> None:
+    model, (chains, questions) = eot.load(), tests()
+    order, (sequences, truths) = functools.partial(eot.order, model), zip(*questions, strict=True)
+    jobs = {
+        "step_lists": lambda: scoring.evaluate(order, load_sequences(STEP_LISTS), 0),
+        "caters": lambda: scoring.evaluate(order, chains, 0),
+        "mctaco": lambda: scoring.questions(eot.before(model, sequences), truths, 0),
+        "rocstories": lambda: scoring.evaluate(order, load_sequences("rocstories", "test"), 0),
+        "caters_unseen_insertion": lambda: scoring.insertion(
+            functools.partial(eot.place, model, unseen=True), chains, 0
+        ),
+        "caters_insertion": lambda: scoring.insertion(functools.partial(eot.place, model), chains, 0),
+        "caters_infilling": lambda: infilling_scores(model),
+    }
+    results: dict[str, Any] = {}
+    for name, job in jobs.items():
+        results[name] = job()
+        print(name, results[name], flush=True)
+    save(RESULTS / "shipped_eot.json", results)
+
+
+if __name__ == "__main__":
+    main()

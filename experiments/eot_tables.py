@@ -1,0 +1,135 @@
+"""EOT's Tables 1 and 2, Figure 5, and automatic scores in place of Table 3. Run again, it resumes.
+
+python experiments/eot_tables.py
+"""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import tyro
+from eot_runs import SYSTEMS, answers, infilling, tests, training_chains
+from shipping import RESULTS
+
+from jtemporal.eot import scoring
+from jtemporal.metrics import pairwise_accuracy
+from jtemporal.metrics.answers import macro_f1
+from jtemporal.report.results import save
+
+FIGURE = Path(__file__).parents[1] / "docs" / "eot_systems.png"
+RESAMPLES = 2000
+Answers = dict[str, np.ndarray]
+Column = Callable[[Answers], np.ndarray]  # the score, and then that of each resample of the test set
+
+
+def columns(ordered: int, inserted: int) -> dict[str, Column]:
+    """Every system is scored on the same resamples, so that differences are paired."""
+    chains, questions = tests()
+    rng, truths = np.random.default_rng(0), np.array([truth for _, truth in questions])
+
+    def resampled(items: np.ndarray) -> np.ndarray:
+        return np.vstack([items, rng.choice(items, (RESAMPLES, len(items)))])
+
+    def all_and_longer(count: int) -> list[np.ndarray]:
+        lengths = np.array([len(chain.events) for chain in chains[:count]])
+        return [resampled(np.flatnonzero(lengths > least)) for least in (0, scoring.LONGER_THAN)]
+
+    (orders, longer_orders), (gaps, longer_gaps) = all_and_longer(ordered), all_and_longer(inserted)
+    asked = resampled(np.arange(len(truths)))
+    return {
+        "pairwise": lambda a: a["pairwise"][orders].mean(-1),
+        "pairwise, longer": lambda a: a["pairwise"][longer_orders].mean(-1),
+        "MCTaco accuracy": lambda a: 100 * ((a["before"] > 0.5) == truths)[asked].mean(-1),
+        "MCTaco macro-F1": lambda a: macro_f1(a["before"][asked] > 0.5, truths[asked]),
+        "top-1": lambda a: 100 * (a["ranks"][gaps] < 1).mean(-1),
+        "top-2": lambda a: 100 * (a["ranks"][gaps] < 2).mean(-1),
+        "top-1, longer": lambda a: 100 * (a["ranks"][longer_gaps] < 1).mean(-1),
+        "top-2, longer": lambda a: 100 * (a["ranks"][longer_gaps] < 2).mean(-1),
+    }
+
+
+def baselines() -> dict[str, list[dict[str, Any]]]:
+    """Copying keeps the shuffled order, puts a new event last, and so says "after", as the majority does."""
+    (chains, questions), rng = tests(), np.random.default_rng(0)
+    golds, places = scoring.shuffled(chains, 0)[1], scoring.less_one(chains, 0)[2]
+    lengths = np.array([len(chain.events) for chain in chains])
+    random = [
+        {
+            "pairwise": [100 * pairwise_accuracy(rng.permutation(gold).tolist(), gold) for gold in golds],
+            "ranks": rng.integers(lengths),
+            "before": rng.random(len(questions)),
+        }
+        for _ in range(20)
+    ]
+    copy = {
+        "pairwise": [100 * pairwise_accuracy(sorted(gold), gold) for gold in golds],
+        "ranks": lengths - 1 - places,
+        "before": np.zeros(len(questions)),
+    }
+    return {"Random": random, "Copy the input, or majority": [copy]}
+
+
+def described(scores: np.ndarray) -> dict[str, Any]:
+    """Of ``[runs, 1 + resamples]``."""
+    mean = scores.mean(0)
+    interval = np.percentile(mean[1:], [2.5, 97.5])
+    return {
+        "mean": round(mean[0], 1),
+        "interval": interval.round(1).tolist(),
+        "runs": scores[:3, 0].round(1).tolist(),
+    }
+
+
+def draw(rows: dict[str, dict[str, Any]]) -> None:
+    figure, axes = plt.subplots(2, 4, figsize=(11, 4), sharey=True, layout="constrained")
+    for axis, column in zip(axes.flat, rows["EOT"], strict=True):
+        for place, cell in enumerate(rows[system][column] for system in SYSTEMS):
+            axis.plot(cell["interval"], [place] * 2, color=f"C{place}")
+            axis.plot(cell["mean"], place, "o", color=f"C{place}")
+        axis.set(
+            title=column, yticks=range(len(SYSTEMS)), yticklabels=SYSTEMS, ylim=(len(SYSTEMS) - 0.5, -0.5)
+        )
+    figure.savefig(FIGURE, dpi=100)
+
+
+def main(ordered: int = 945, inserted: int = 945) -> None:
+    """Ordering and insertion are scored on so many of CaTeRS's chains, drawn at random. By default, all."""
+    runs = {
+        system: [answers(system, seed, ordered, inserted) for seed in seeds]
+        for system, (_, seeds) in SYSTEMS.items()
+    }
+    measures, (chains, questions) = columns(ordered, inserted), tests()
+    scores = {
+        system: {
+            name: np.array([measure({key: np.array(x) for key, x in run.items()}) for run in its_runs])
+            for name, measure in measures.items()
+        }
+        for system, its_runs in (baselines() | runs).items()
+    }
+    rows = {system: {name: described(cell) for name, cell in row.items()} for system, row in scores.items()}
+    results = {
+        "configs": {
+            system: dataclasses.asdict(config) | {"seed": seeds}
+            for system, (config, seeds) in SYSTEMS.items()
+        },
+        "training_lengths": np.bincount([len(chain.events) for chain in training_chains()]).tolist(),
+        "caters_lengths": np.bincount([len(chain.events) for chain in chains]).tolist(),
+        "chains_scored": {"ordered": ordered, "inserted": inserted},
+        "mctaco_questions": len(questions),
+        "rows": rows,
+        "eot_minus_indexed": {
+            name: described(scores["EOT"][name] - scores["TemporalBART-indexed"][name]) for name in measures
+        },
+        "infilling": {
+            system: infilling(system, 0) for system in ("TemporalBART", "TemporalBART-indexed", "EOT")
+        },
+    }
+    save(RESULTS / "eot_tables.json", results)
+    draw(rows)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

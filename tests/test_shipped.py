@@ -1,0 +1,80 @@
+"""The shipped models on the real encoders, and the corpora that EOT is tested on."""
+
+import json
+import random
+
+import pytest
+
+import jtemporal
+from jtemporal import algebra, extract
+from jtemporal.data import caters, load_documents, load_sequences, mctaco, rocstories
+from jtemporal.data.locations import corpus_root
+from jtemporal.extract.scoring import trigger_scores
+from jtemporal.files import SHIPPED
+
+
+@pytest.mark.parametrize("name", ["eot", "extractor", "ucgraph"])
+def test_each_is_small_and_names_a_hub_model(name):
+    record = json.loads((SHIPPED / name / "config.json").read_text())
+    assert (SHIPPED / name / "model.safetensors").stat().st_size < 10_000_000
+    assert record.get("encoder", record)["base"] in ("facebook/bart-base", "FacebookAI/roberta-base")
+
+
+@pytest.mark.weights
+def test_the_main_job(run, examples, tmp_path):
+    code, out, _ = run(f"timeline {examples}/news.txt -o {tmp_path}/timeline.html --json")
+    record = json.loads(out)
+    assert (code, record["date"]) == (0, "2024-03-14")
+    assert "evacuated" in (tmp_path / "timeline.html").read_text()
+    times = algebra.intervals([(r["source"], r["target"], r["label"]) for r in record["relations"]])
+    starts = {event["text"]: times[event["id"]][0] for event in record["events"]}
+    assert starts["opened"] < starts["evacuated"] < starts["told"] < starts["meet"]
+
+
+@pytest.mark.weights
+def test_one_line_events_get_their_predicates():
+    lines = ["buy a ticket", "After lunch, the investors sold their stocks."]
+    assert extract.find_predicates(extract.load(), lines) == ["buy", "sold"]
+
+
+@pytest.mark.weights
+def test_order_and_infill_need_no_model(run, examples):
+    assert jtemporal.order(["She ate the cake.", "She baked a cake."]).order == [1, 0]
+    candidates = json.loads(run(f"infill {examples}/steps.txt --at 2 --json")[1])["candidates"]
+    assert len(candidates) == 4
+    assert not {"walk", "buy", "ride", "get"} & {word for c in candidates for word in c["text"].split()}
+
+
+@pytest.mark.weights
+def test_thirty_two_events_get_an_order():
+    steps = random.Random(0).sample([f"do step {number}" for number in range(32)], 32)
+    assert sorted(jtemporal.order(steps).order) == list(range(32))
+    with pytest.raises(jtemporal.InputError, match="at most 32"):
+        jtemporal.order([*steps, "one more"])
+
+
+@pytest.mark.weights
+@pytest.mark.corpora
+def test_the_extractor_finds_triggers_in_news():
+    assert trigger_scores(extract.load(), load_documents("tempeval3", "dev")[:4])["f1"] > 75
+
+
+@pytest.mark.corpora
+def test_no_caters_story_is_trained_on():
+    stories, train = (
+        [document.text.split("\n") for document in caters.read(corpus_root())],
+        load_sequences("rocstories"),
+    )
+    assert len(stories) == 280
+    seen = [{event.text for event in story.events} for story in train]
+    everything = [
+        s for name in ("valid", "test") for s in load_sequences(corpus_root() / "rocstories" / f"{name}.tsv")
+    ]
+    assert len(everything) - len(rocstories.without(everything, stories)) == 63
+    assert not any(len(own.intersection(story)) > 1 for story in stories for own in seen)
+
+
+@pytest.mark.corpora
+def test_most_of_mctaco_says_after():
+    rows = mctaco.read(corpus_root(), "test")
+    assert 0.05 < sum(row.answer_is_first for row in rows) / len(rows) < 0.15
