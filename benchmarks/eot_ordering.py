@@ -16,6 +16,7 @@ from transformers import BartForConditionalGeneration, GenerationConfig
 
 from jtemporal import eot
 from jtemporal.data import EventSequence, load_sequences
+from jtemporal.eot.generation import matched
 from jtemporal.eot.ordering import job_of
 from jtemporal.eot.scoring import shuffled
 from jtemporal.report.results import save
@@ -40,7 +41,7 @@ def generate(peer: BartForConditionalGeneration, model: eot.Model, stories: list
         generation_config=settings,
     )
     return [
-        [job.shown[i] for i, _ in tagger.parse(row) if i is not None and i < len(job.shown)]
+        [job.shown[i] for i, _ in matched(tagger.parse(row), [""] * len(job.shown), True) if i is not None]
         for row, job in zip(tokens.tolist(), jobs, strict=True)
     ]
 

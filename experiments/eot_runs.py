@@ -69,7 +69,7 @@ def _model(system: str, seed: int) -> eot.Model:
 
 
 def answers(system: str, seed: int, ordered: int, inserted: int) -> dict[str, list[float]]:
-    """A figure for each question and for the first so many chains, so that systems can be compared in pairs."""
+    """A figure for each question and for the first so many chains, so that comparisons are paired."""
     chains, questions = tests()
 
     def pairwise(model: eot.Model) -> list[float]:

@@ -30,24 +30,27 @@ def columns(ordered: int, inserted: int) -> dict[str, Column]:
     chains, questions = tests()
     rng, truths = np.random.default_rng(0), np.array([truth for _, truth in questions])
 
-    def resampled(items: np.ndarray) -> np.ndarray:
-        return np.vstack([items, rng.choice(items, (RESAMPLES, len(items)))])
+    def means(count: int, longer_than: int) -> Callable[[np.ndarray], np.ndarray]:
+        """Chains of one story share events, so whole stories are resampled."""
+        stories = np.unique([chain.id.rpartition("-")[0] for chain in chains[:count]], return_inverse=True)[1]
+        size = stories.max() + 1
+        draws = np.vstack([np.ones(size), rng.multinomial(size, np.full(size, 1 / size), RESAMPLES)])
+        weights = draws[:, stories] * [len(chain.events) > longer_than for chain in chains[:count]]
+        return lambda values: weights @ values[:count] / weights.sum(-1)
 
-    def all_and_longer(count: int) -> list[np.ndarray]:
-        lengths = np.array([len(chain.events) for chain in chains[:count]])
-        return [resampled(np.flatnonzero(lengths > least)) for least in (0, scoring.LONGER_THAN)]
-
-    (orders, longer_orders), (gaps, longer_gaps) = all_and_longer(ordered), all_and_longer(inserted)
-    asked = resampled(np.arange(len(truths)))
+    orders, longer_orders, gaps, longer_gaps = (
+        means(n, k) for n in (ordered, inserted) for k in (0, scoring.LONGER_THAN)
+    )
+    asked = np.vstack([np.arange(len(truths)), rng.integers(len(truths), size=(RESAMPLES, len(truths)))])
     return {
-        "pairwise": lambda a: a["pairwise"][orders].mean(-1),
-        "pairwise, longer": lambda a: a["pairwise"][longer_orders].mean(-1),
+        "pairwise": lambda a: orders(a["pairwise"]),
+        "pairwise, longer": lambda a: longer_orders(a["pairwise"]),
         "MCTaco accuracy": lambda a: 100 * ((a["before"] > 0.5) == truths)[asked].mean(-1),
         "MCTaco macro-F1": lambda a: macro_f1(a["before"][asked] > 0.5, truths[asked]),
-        "top-1": lambda a: 100 * (a["ranks"][gaps] < 1).mean(-1),
-        "top-2": lambda a: 100 * (a["ranks"][gaps] < 2).mean(-1),
-        "top-1, longer": lambda a: 100 * (a["ranks"][longer_gaps] < 1).mean(-1),
-        "top-2, longer": lambda a: 100 * (a["ranks"][longer_gaps] < 2).mean(-1),
+        "top-1": lambda a: 100 * gaps(a["ranks"] < 1),
+        "top-2": lambda a: 100 * gaps(a["ranks"] < 2),
+        "top-1, longer": lambda a: 100 * longer_gaps(a["ranks"] < 1),
+        "top-2, longer": lambda a: 100 * longer_gaps(a["ranks"] < 2),
     }
 
 
@@ -73,9 +76,9 @@ def baselines() -> dict[str, list[dict[str, Any]]]:
 
 
 def described(scores: np.ndarray) -> dict[str, Any]:
-    """Of ``[runs, 1 + resamples]``."""
-    mean = scores.mean(0)
-    interval = np.percentile(mean[1:], [2.5, 97.5])
+    """Of ``[runs, 1 + resamples]``. The interval resamples the runs too."""
+    mean, runs = scores.mean(0), np.random.default_rng(0).integers(len(scores), size=scores.shape)
+    interval = np.percentile(np.take_along_axis(scores, runs, 0).mean(0)[1:], [2.5, 97.5])
     return {
         "mean": round(mean[0], 1),
         "interval": interval.round(1).tolist(),

@@ -10,7 +10,7 @@ from jtemporal.extract import ExtractedEvent, Extraction
 from jtemporal.extract.sequences import narrated
 
 _OWNER = re.compile(
-    r"\b(?:his|my|their|our|her(?= (?!to|a|an|the|and|in|on|at|for|with|that|up|out)\w))\b", re.I
+    r"\b(?:his|my|their|our|her(?= (?!(?:to|an?|the|and|in|on|at|for|with|that|up|out)\b)\w))\b", re.I
 )
 _OBJECT_ROLE = re.compile(r"(C-)?ARG[1-4]|C-V|ARGM-(DIR|LOC|GOL|PRD|PRR|COM)")
 # They name a state or a wish, which nobody lists as a step.

@@ -155,3 +155,13 @@ def test_training_refuses_what_would_lose_work(run, train, model, data):
 def test_imports_stay_light(program, banned):
     check = f"{program}\nimport sys\nassert not set({banned}) & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)
+
+
+def test_a_run_that_recorded_fewer_settings_resumes_only_with_those_it_had(run, train, model, tmp_path):
+    old = shutil.copytree(model, tmp_path / "old")
+    record = json.loads((old / "run.json").read_text())
+    for name in ("indexed", "buckets", "word_alpha", "scored_share"):
+        del record["settings"][name]
+    (old / "run.json").write_text(json.dumps(record))
+    assert run(f"{train} --out {old}")[0] == 0
+    assert "indexed was True" in run(f"{train} --out {old} --indexed False")[2]

@@ -7,6 +7,7 @@ import pytest
 
 import jtemporal
 from jtemporal import algebra, extract
+from jtemporal.api import corpora
 from jtemporal.data import caters, load_documents, load_sequences, mctaco, rocstories
 from jtemporal.data.locations import corpus_root
 from jtemporal.extract.scoring import trigger_scores
@@ -78,3 +79,13 @@ def test_no_caters_story_is_trained_on():
 def test_most_of_mctaco_says_after():
     rows = mctaco.read(corpus_root(), "test")
     assert 0.05 < sum(row.answer_is_first for row in rows) / len(rows) < 0.15
+
+
+@pytest.mark.weights
+@pytest.mark.corpora
+def test_caters_chains_and_mctaco_questions():
+    chains, questions = corpora.sequences("caters", "test"), corpora.questions("dev")
+    assert 800 < len(chains) < 1100
+    assert all(event.predicate.split()[0] in event.text for chain in chains for event in chain.events)
+    assert len(questions) > 200
+    assert {len(sequence.events) for sequence, _ in questions} == {2}

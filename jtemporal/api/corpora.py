@@ -21,13 +21,15 @@ Question = tuple[
 ]  # the answer's event, the question's, and context; whether that is their order
 
 
-def sequences(data: str | os.PathLike[str], split: Split) -> list[EventSequence]:
+def sequences(
+    data: str | os.PathLike[str], split: Split, extractor: extract.Model | None = None
+) -> list[EventSequence]:
     """As ``load_sequences``, and also the chains of ``caters``, all of which is a test set."""
     if data != "caters":
         return load_sequences(data, split)
     require(split == "test", f"caters is a test set, and has no {split} split")
     documents = caters.read(corpus_root())
-    found = cached_events(resolve(None, extract.load), documents)
+    found = cached_events(resolve(extractor, extract.load), documents)
     return [chain for pair in zip(documents, found, strict=True) for chain in annotated(*pair)]
 
 

@@ -12,6 +12,7 @@ from jax.experimental.compilation_cache import compilation_cache
 from jtemporal.data.locations import cache_root
 
 Model = TypeVar("Model")
+_MOST_BYTES = 2**29  # of compiled programs; those used longest ago make room
 Folder = str | os.PathLike[str] | None
 
 
@@ -41,5 +42,6 @@ def keep_compilations() -> None:
         return
     if os.access(folder, os.W_OK):
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+        jax.config.update("jax_compilation_cache_max_size", _MOST_BYTES)
         compilation_cache.set_cache_dir(str(folder))
         compilation_cache.reset_cache()  # JAX decides at its first compilation that there is no cache

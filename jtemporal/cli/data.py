@@ -62,7 +62,7 @@ class Chains:
         from jtemporal.extract.corpus import cached_events
 
         if self.data == ("caters",):
-            chains = corpora.sequences("caters", "test")
+            chains = corpora.sequences("caters", "test", resolve(self.extractor, extract.load, self.base))
         else:
             documents = [document for data in self.data for document in self._narratives(data)]
             found = cached_events(resolve(self.extractor, extract.load, self.base), documents)
@@ -106,8 +106,8 @@ class Chains:
 class Data:
     """Make data sets."""
 
-    # A union of one needs a second member for tyro to make it a subcommand.
     task: Annotated[Chains, tyro.conf.subcommand("chains")] | Annotated[None, tyro.conf.Suppress]
+    """What to make."""  # tyro makes subcommands only of a union
 
     def run(self) -> None:
         require(self.task, "say what to make: `jtemporal data chains`")

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jtemporal.data import Document, articles
+from jtemporal.data import Document, articles, timeml
 from jtemporal.data.sources import files_at
 from jtemporal.data.text import STANDARD_INPUT
 from jtemporal.errors import InputError, require
@@ -25,7 +25,7 @@ class Inputs:
         self._failures = 0
         for path in paths:
             with self.going_on():
-                self.files += files_at(path, articles.ENDINGS)
+                self.files += _texts_at(path)
         for file in self.files:
             with self.going_on():
                 self.documents.append((file, articles.read_document(file)))
@@ -68,6 +68,15 @@ class Inputs:
             require_not_an_input(target, self.files)
             target.parent.mkdir(parents=True, exist_ok=True)
         return targets
+
+
+def _texts_at(path: Path) -> list[Path]:
+    """Beside TimeML, a folder's text files are likely its notes or its sources."""
+    files = files_at(path, articles.ENDINGS)
+    marked = [file for file in files if file.suffix.lower() in timeml.ENDINGS]
+    if 0 < len(marked) < len(files):
+        logger.warning("%s: holds TimeML, so its %d text files are left out", path, len(files) - len(marked))
+    return marked or files
 
 
 def _distinct(stems: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Plain text, or TimeML, as a document."""
 
 import datetime
+import itertools
 import os
 import re
 from pathlib import Path
@@ -29,7 +30,8 @@ _DATES = [
 ]
 # A date in a sentence is an event's. The text's own stands apart: "LYON, 8 March 2024 — …", "Date: …".
 _BEFORE_A_DATELINE = re.compile(
-    r"(?:.{0,40}[,:|—–(-])?\s*(?:(?:published|updated|posted)(?: on)?|\w+day)?\s*", re.I
+    r"(?:(?:[A-Z][\w.'’]*+\s?){1,4}[,|—–-]\s*){0,3}"
+    r"(?:(?i:date|published|updated|posted)(?: on)?:?\s*)?(?:\w+day,?\s*)?"
 )
 _AFTER_A_DATELINE = re.compile(r"\)?\s*(?:$|[—–|(-]|[,T]?\s*(?:at )?\d\d?:\d\d)")
 _HEAD_LINES = 5
@@ -66,10 +68,15 @@ def as_document(text: str, identifier: str, place: str) -> Document:
 def dateline(text: str) -> str | None:
     """The date at the head of a text, as YYYY-MM-DD. Such as 03/04/2024 is ambiguous, and is not read."""
     lines = [line.strip() for line in text[:2000].splitlines() if line.strip()][:_HEAD_LINES]
-    for line, match in ((text, found) for text in lines for date in _DATES for found in date.finditer(text)):
-        if _BEFORE_A_DATELINE.fullmatch(line, 0, match.start()) and _AFTER_A_DATELINE.match(
-            line, match.end()
-        ):
+    for line, following in itertools.pairwise([*lines, ""]):
+        for match in (found for date in _DATES for found in date.finditer(line)):
+            runs_on = match.end() == len(line) and following[:1].islower()
+            if (
+                runs_on
+                or not _BEFORE_A_DATELINE.fullmatch(line, 0, match.start())
+                or not _AFTER_A_DATELINE.match(line, match.end())
+            ):
+                continue
             month = match["month"].lower()
             try:
                 number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1

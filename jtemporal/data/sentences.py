@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import re
+import statistics
 from collections.abc import Sequence
 
 from syntok import segmenter
@@ -17,7 +18,8 @@ _WORD = re.compile(
 )
 _LINE = re.compile(r"\S[^\n]*")
 _NEW_START = re.compile(r"""["“‘'(]?[A-Z]|[-*•–]\s|\d{1,3}[.)]\s""")
-_NARROWEST_WRAP = 50  # characters
+_RUNS_ON = re.compile(r"(?:,|\b(?:an?|the|and|or|of|to|in|on|at|by|for|with|from|[A-Z][a-z]{0,3}\.))$")
+_USUAL_WRAP = 70  # characters
 
 
 def sentence_starts(text: str) -> list[int]:
@@ -51,12 +53,15 @@ def split(text: str) -> list[list[Span]]:
 
 def _chosen_line_breaks(text: str) -> list[int]:
     """The lines that begin anew after one that wrapping did not end, for there was room for more."""
-    lines = list(_LINE.finditer(text))
-    width = max([_NARROWEST_WRAP, *(len(line[0].rstrip()) for line in lines)])
+    lines = [(line.start(), line[0].rstrip()) for line in _LINE.finditer(text)]
+    pairs = list(itertools.pairwise(lines))
+    # Lines that plainly run on show the width. Where none does, the text is not wrapped.
+    wrapped = [len(before) for (_, before), (_, line) in pairs if line[0].islower()]
+    width = statistics.median(wrapped) if wrapped else _USUAL_WRAP
     return [
-        line.start()
-        for before, line in itertools.pairwise(lines)
-        if len(before[0].rstrip()) + len(line[0].split()[0]) < 0.8 * width
-        and not before[0].rstrip().endswith(",")
-        and _NEW_START.match(line[0])
+        start
+        for (_, before), (start, line) in pairs
+        if len(before) + len(line.split()[0]) < 0.85 * width
+        and _NEW_START.match(line)
+        and not _RUNS_ON.search(before)
     ]

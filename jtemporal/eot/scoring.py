@@ -94,7 +94,9 @@ def insertion(place: Place, sequences: Sequence[EventSequence], seed: int) -> di
     top_1, top_2 = (
         all_and_longer(f"top_{k}", [100 * (rank < k) for rank in ranks], scored, seed) for k in (1, 2)
     )
-    return {"sequences": len(scored), **top_1, **top_2}
+    lengths = np.array([len(sequence.events) for sequence in scored])
+    chance = [100 * float(np.mean(k / lengths)) for k in (1, 2)]
+    return {"sequences": len(scored), **top_1, **top_2, "top_1_chance": chance[0], "top_2_chance": chance[1]}
 
 
 def questions(probabilities: Sequence[float], truths: Sequence[bool], seed: int) -> dict[str, Any]:

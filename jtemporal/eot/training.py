@@ -30,6 +30,7 @@ from jtemporal.train.optimiser import adamw
 from jtemporal.train.step import Metrics, State, initial_state, train_step
 
 _DEFAULTS = TrainConfig()
+_IMPLIED = {"indexed": True, "buckets": None, "word_alpha": 0.0, "scored_share": 1.0}
 
 # Tags start as words that BART can already copy from input to output. Digits are too alike, and learn slower.
 _TAG_WORDS = (
@@ -73,7 +74,7 @@ def train(
     model = prepare(config)
     base_fingerprint = storage.fingerprint(model.params)
     batch_at = batch_maker(model.tagger, sequences, config)
-    with folder.claimed(out, _settings(sequences, config) | {"base_fingerprint": base_fingerprint}):
+    with folder.claimed(out, _settings(sequences, config) | {"base_fingerprint": base_fingerprint}, _IMPLIED):
         update, state, frozen = updater(model, config, solver)
 
         def at(state: State) -> Model:

@@ -62,7 +62,12 @@ def phrase(text: str, words: Sequence[Span], predicate: range, roles: Sequence[R
     kept = {*predicate, *(place for role in roles for place in range(role.first, role.after))}
     if predicate.stop < len(words) and text[slice(*words[predicate.stop])].lower() in _PARTICLES:
         kept.add(predicate.stop)
-    for place in reversed(range(predicate.start)):
+    # What stands before the subject is another clause's verb: "has" in "he has a dog that barks".
+    subject = max(
+        (role.after for role in roles if role.after <= predicate.start and role.label[-1].isdigit()),
+        default=0,
+    )
+    for place in reversed(range(subject, predicate.start)):
         if text[slice(*words[place])].lower().replace("’", "'") in AUXILIARIES:
             kept.add(place)
         elif place not in kept:

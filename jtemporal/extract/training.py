@@ -16,7 +16,7 @@ from jax import Array
 
 from jtemporal.data import Document
 from jtemporal.data.ewt import RoleDocument
-from jtemporal.errors import require
+from jtemporal.errors import InputError, require
 from jtemporal.extract import examples, storage
 from jtemporal.extract.config import TrainConfig
 from jtemporal.extract.encoder import load_encoder
@@ -81,11 +81,12 @@ def _start(config: TrainConfig, roles: Sequence[RoleDocument], complete: bool) -
     if complete:
         return model
     logger.info("the %s are the shipped extractor's", "triggers" if roles else "arguments")
-    shipped = storage.load()
-    require(
-        (shipped.encoder.fingerprint, shipped.config) == (model.encoder.fingerprint, model.config),
-        "another base or network needs every head trained: give both TimeML and ewt",
-    )
+    advice = "another base or network needs every head trained: give both TimeML and ewt"
+    try:
+        shipped = storage.load(base=config.base)
+    except InputError as error:
+        raise InputError(f"{error}; {advice}") from error
+    require(shipped.config == model.config, advice)
     return dataclasses.replace(model, labels=model.labels or shipped.labels, params=shipped.params)
 
 

@@ -41,7 +41,8 @@ def locate(source: str | os.PathLike[str]) -> Path:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise InputError(
             f"{name}: not a folder, and not to be had from the Hugging Face hub ({cause}). Where there is a "
-            f"network, run `hf download {name} {' '.join(needed)} --local-dir DIR`; then give DIR as --base"
+            f"network, run `hf download {name} {' '.join(needed)}`, and copy what it fetches into "
+            f"{huggingface_hub.constants.HF_HUB_CACHE}; or give the command's model a folder with --base"
         ) from error
 
 

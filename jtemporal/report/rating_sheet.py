@@ -1,6 +1,7 @@
 """A blind sheet on which people rate infilled events, and the majority of their ratings (EOT's Table 3)."""
 
 import csv
+import hashlib
 import io
 import statistics
 from collections.abc import Mapping, Sequence
@@ -29,13 +30,15 @@ class Item(NamedTuple):
 def blind(items: Sequence[Item], seed: int) -> tuple[str, dict[str, str]]:
     """The sheet as CSV, in random order and with no system named, and the key from its items to systems."""
     sheet, key = io.StringIO(), {}
+    mark = hashlib.sha256(ascii((items, seed)).encode()).hexdigest()[:6]  # so that no other key fits
     writer = csv.writer(sheet)
     writer.writerow(_HEADER)
     for number, index in enumerate(np.random.default_rng(seed).permutation(len(items)), 1):
-        key[str(number)], earlier, new, later = items[index]
+        name = f"s{mark}-{number}"
+        key[name], earlier, new, later = items[index]
         # The dash keeps a spreadsheet from taking an event for a formula.
         writer.writerow(
-            [number, *("\n".join(f"– {text}" for text in part) for part in (earlier, [new], later)), "", ""]
+            [name, *("\n".join(f"– {text}" for text in part) for part in (earlier, [new], later)), "", ""]
         )
     return "\ufeff" + sheet.getvalue(), key
 

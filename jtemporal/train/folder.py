@@ -21,8 +21,11 @@ def digest(data: str) -> str:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
-    """Holds ``folder`` for a run, if it is empty or holds an earlier start of the same run."""
+def claimed(folder: Path, settings: dict[str, Any], implied: dict[str, Any] | None = None) -> Iterator[None]:
+    """Holds ``folder`` for a run, if it is empty or holds an earlier start of the same run.
+
+    ``implied`` gives the settings of a run that was started by a release which did not record them.
+    """
     require(folder.is_dir() or not folder.exists(), f"{folder}: is a file, not a folder")
     record = folder / _RECORD
     folder.mkdir(parents=True, exist_ok=True)
@@ -38,7 +41,7 @@ def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
         raise InputError(f"{folder}: another run is still going here") from None
     with lock:
         if any(folder.glob("checkpoints/*")):
-            _require_same(record, settings)
+            _require_same(record, settings, implied or {})
         else:  # a start that saved nothing has nothing to protect, and may have failed for its settings
             finished = (folder / "config.json").exists()
             require(not finished, f"{folder}: holds a model but no checkpoint to go on from; choose another")
@@ -46,10 +49,10 @@ def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
         yield
 
 
-def _require_same(record: Path, settings: dict[str, Any]) -> None:
+def _require_same(record: Path, settings: dict[str, Any], implied: dict[str, Any]) -> None:
     changes = [
         f"{name} was {value!r} and is now {settings.get(name)!r}"
-        for name, value in read_json(record).get("settings", {}).items()
+        for name, value in (implied | read_json(record).get("settings", {})).items()
         if settings.get(name) != value
     ]
     require(not changes, f"{record.parent}: holds another run ({'; '.join(changes)}); choose another folder")

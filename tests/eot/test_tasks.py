@@ -178,7 +178,11 @@ def test_the_commands(run, folder, gap, tmp_path):
     assert "2. he ate (new)" in run(f"complete {gap} --model {folder}")[1]
     assert len(record(f"order {gap} --n-best 3")["alternatives"]) == 2
     assert sorted(record(f"place {gap} --event ate")["positions"]) == [0, 1, 2, 3]
-    assert record(f"before a b --context {gap}")["probability"] >= 0.5
+    asked, expected = (
+        record(f"before ate left --context {gap}"),
+        jtemporal.before("ate", "left", folder, context=[DAY[0], *DAY[2:]]),
+    )
+    assert asked["probability"] == pytest.approx(expected if asked["answer"] == "before" else 1 - expected)
     (tmp_path / "day.jsonl").write_text(to_json(sequence(0, 1, 2, 3)))
     assert record(f"evaluate eot --data {tmp_path}/day.jsonl --task unseen-insertion")["top_1_longer"] == 100
     assert record(f"evaluate eot --data {tmp_path}/day.jsonl --task infilling")["rouge_l"] == 100

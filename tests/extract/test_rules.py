@@ -39,6 +39,8 @@ def test_a_phrase_keeps_auxiliaries_particles_and_spacing():
     text = "Sadly, Ann didn’t hand\nout the maps, so we left."
     roles = [Role("ARG0", 2, 3), Role("ARGM-NEG", 4, 5), Role("ARG1", 7, 9)]
     assert phrase(text, sentences.words(text), range(5, 6), roles) == "Ann didn’t hand out the maps"
+    text, roles = "He has a dog that barks", [Role("ARG0", 2, 4), Role("R-ARG0", 4, 5)]
+    assert phrase(text, sentences.words(text), range(5, 6), roles) == "a dog that barks"
 
 
 def test_headlines_and_list_items_are_sentences_but_wrapped_lines_are_not():
@@ -49,6 +51,8 @@ def test_headlines_and_list_items_are_sentences_but_wrapped_lines_are_not():
     found = [text[sentence[0][0] : sentence[-1][1]] for sentence in sentences.split(text)]
     assert [sentence.split()[0] for sentence in found] == ["Ferry", "The", "It", "-", "-"]
     assert found[1].endswith("go on”.")
+    narrow = "The ferry left with Mr.\nHolt aboard, and Captain\nLee steered it out of the\nharbour.\n\n"
+    assert len(sentences.split(narrow + "Source " * 30)) == 2
 
 
 @pytest.mark.parametrize(
@@ -61,6 +65,10 @@ def test_headlines_and_list_items_are_sentences_but_wrapped_lines_are_not():
         ("The mill burned on 8 March 1924 and was rebuilt.", None),
         ("On March 8, 1924, the mill burned.", None),
         ("03/04/2024\nIt rained.", None),
+        ("Ann Lee (12 May 1931 – 3 June 2001) was a poet.", None),
+        ("He was born in Paris on\n4 May 1950\nand died.", None),
+        ("Deadline: 1 June 2030\nDate: 8 March 2024", "2024-03-08"),
+        ("NEW YORK, March 8, 2024 (Wire) - It rained.", "2024-03-08"),
         ("30 February 2024", None),
     ],
 )
