@@ -10,10 +10,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jtemporal.ot.linalg import divide, select
-from jtemporal.ot.potentials import Potential, finite_row_minima, reduced_cost
+from jtemporal.ot.linalg import divide, scale_matrix, select
+from jtemporal.ot.potentials import Potential, above_lowest, finite_row_minima, reduced_cost
 from jtemporal.ot.problem import Problem
-from jtemporal.ot.scaling import MAX_MOMENTUM, Scaling, scale
+from jtemporal.ot.scaling import MAX_MOMENTUM, Scaling, Side, scale
 
 COOLING = 4.0  # the most that ε falls by between stages
 
@@ -40,6 +40,16 @@ class Goal(NamedTuple):
     limit: Array  # on the path's sweeps; zero leaves a problem alone
     patience: Array  # after this many sweeps, go straight to the last stage
     min_beta: Array | float = 0.0  # no stage raises 1/ε by more than 1/min_beta
+    # The marginals' rules, from the potentials in the kernel and from ε. Without it, they are a and b.
+    relaxation: Callable[[Array, Array, Array], tuple[Side, Side]] | None = None
+
+    def sides(
+        self, problem: Problem, f: Potential, row_offset: Array, g: Potential, epsilon: Array
+    ) -> tuple[Side, Side]:
+        if self.relaxation is None:
+            return problem.a, problem.b
+        rows = above_lowest(f.high, problem.a) + (above_lowest(row_offset, problem.a) + f.low)
+        return self.relaxation(rows, above_lowest(g.high, problem.b) + g.low, epsilon)
 
     def for_stage(self, epsilon: Array, last: Array) -> tuple[Array, Array]:
         """A stage's tolerance, and its limit on sweeps."""
@@ -66,6 +76,12 @@ def lowest_epsilon(path: Path, target: Array) -> Array:
     """``target``, unless the potentials' own rounding would drown it. By then the plan no longer changes."""
     rounding = jnp.abs(path.f.low).max(-1) + jnp.abs(path.g.low).max(-1)
     return jnp.maximum(target, 10 * jnp.finfo(target.dtype).eps * rounding)
+
+
+def plan_over(kernel: Array, u: Array, scaling: Scaling) -> Array:
+    """A loop of one turn writes the plan over the kernel. Otherwise XLA may compute and store it twice."""
+    once = (scaling.iterations >= 0).all().astype(jnp.int32)
+    return lax.fori_loop(0, once, lambda _, kernel: scale_matrix(u, kernel, scaling.v), kernel)
 
 
 def anneal(problem: Problem, path: Path, kernel: Array, goal: Goal) -> tuple[Path, Array]:
@@ -101,7 +117,8 @@ def anneal(problem: Problem, path: Path, kernel: Array, goal: Goal) -> tuple[Pat
         )
         scaling = select(active, fresh, path.scaling)
         tol, limit = goal.for_stage(epsilon, epsilon <= floor)
-        scaling = scale(kernel, problem.a, problem.b, scaling, tol, jnp.where(active, limit, 0))
+        sides = goal.sides(problem, f, row_offset, g, epsilon)
+        scaling = scale(kernel, *sides, scaling, tol, jnp.where(active, limit, 0))
         path = Path(
             f=f,
             g=g,

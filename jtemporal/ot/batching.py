@@ -10,8 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jtemporal.ot.problem import Problem
-
 Result = TypeVar("Result")
 
 # A chunk is large enough to hide the cost of starting an operation, and small enough to stay in cache.
@@ -19,7 +17,7 @@ CHUNK_ENTRIES = 65_536
 _CHUNK_PROBLEMS = 32
 
 
-def natively_batched(solve: Callable[[Problem, Array], Result], problem: Problem, tol: Array) -> Result:
+def natively_batched(solve: Callable[[Any, Any], Result], problem: Any, tol: Any) -> Result:
     """Makes ``vmap`` add a batch axis to the call, rather than turn each branch and loop into a select."""
     run = jax.custom_batching.custom_vmap(lambda problem, tol: solve(problem, tol))
 

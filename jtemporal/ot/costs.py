@@ -16,7 +16,7 @@ def cosine_cost(x: ArrayLike, y: ArrayLike) -> Array:
 
     A zero vector is at cost 1 from everything.
     """
-    return _between_finite_points(lambda x, y: 1 - _products(_unit(x), _unit(y)), x, y)
+    return _between_finite_points(lambda x, y: 1 - _products(unit_length(x), unit_length(y)), x, y)
 
 
 @jax.jit
@@ -50,7 +50,7 @@ def _squared_distances(x: Array, y: Array) -> Array:
     return squared - lax.stop_gradient(jnp.minimum(squared, 0))
 
 
-def _unit(x: Array) -> Array:
+def unit_length(x: Array) -> Array:
     x = divide(x, lax.stop_gradient(jnp.abs(x).max(-1, keepdims=True)))  # or squares could overflow
     squared_norm = (x * x).sum(-1, keepdims=True)
     return x * lax.rsqrt(jnp.where(squared_norm > 0, squared_norm, 1))

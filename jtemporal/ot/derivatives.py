@@ -10,32 +10,33 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jtemporal.ot.linalg import divide, inner, matvec, outer_sum, select, vecmat
+from jtemporal.ot.linalg import divide, inner, outer_sum
+from jtemporal.ot.linear_systems import solve_marginal_system
 from jtemporal.ot.logdomain import log_weights
 from jtemporal.ot.problem import Problem, centred, marginals
 from jtemporal.ot.solution import Solution
 
-Solver = Callable[[Problem, Array], tuple[Solution, Array]]
-Rule = Callable[[Problem, Problem, Solution], dict[str, Array]]
+Solver = Callable[[Any, Any], tuple[Solution, Array]]  # of a problem, and options that get no derivative
+Rule = Callable[[Any, Any, Solution], dict[str, Array]]
 
 
 def differentiable(solver: Solver, rule: Rule) -> Solver:
     """Gives ``solver`` the tangents that ``rule(problem, tangent, solution)`` names; all others are zero."""
 
     @jax.custom_jvp
-    def in_floats(problem: Problem, tol: Array) -> tuple[Solution, Array]:
+    def in_floats(problem: Any, options: Any) -> tuple[Solution, Array]:
         # Under shard_map, a custom rule has no way to write the tangent of an integer.
-        return jax.tree.map(lambda x: x.astype(tol.dtype), solver(problem, tol))
+        return jax.tree.map(lambda x: x.astype(problem.cost.dtype), solver(problem, options))
 
     @in_floats.defjvp
-    def tangents(primals: tuple[Problem, Array], changes: tuple[Problem, Array]) -> tuple[Any, Any]:
+    def tangents(primals: tuple[Any, Any], changes: tuple[Any, Any]) -> tuple[Any, Any]:
         solution, fault = in_floats(*primals)
         change = changes[0]._replace(cost=jnp.where(solution.plan > 0, changes[0].cost, 0))
         zeros, no_fault = jax.tree.map(jnp.zeros_like, (solution, fault))
         return (solution, fault), (zeros._replace(**rule(primals[0], change, solution)), no_fault)
 
-    def solve(problem: Problem, tol: Array) -> tuple[Solution, Array]:
-        solution, fault = in_floats(problem, tol)
+    def solve(problem: Any, options: Any) -> tuple[Solution, Array]:
+        solution, fault = in_floats(problem, options)
         iterations, converged = solution.iterations.astype(jnp.int32), solution.converged > 0
         return solution._replace(iterations=iterations, converged=converged), fault.astype(jnp.int32)
 
@@ -44,15 +45,15 @@ def differentiable(solver: Solver, rule: Rule) -> Solver:
 
 def linear_rule(problem: Problem, change: Problem, solution: Solution) -> dict[str, Array]:
     """A linear programme's value: the plan is its subgradient in C, the potentials in the weights."""
-    value = _through_cost(change, solution) + _through_weights(change, solution)
+    value = through_cost(change, solution) + _through_weights(change, solution)
     return {"cost": value, "objective": value}
 
 
 def envelope_rule(problem: Problem, change: Problem, solution: Solution) -> dict[str, Array]:
     """Holds the plan constant. By the envelope theorem the objective's first derivative is still exact."""
     epsilon, mass = problem.regularisation, problem.mass
-    cost = _through_cost(change, solution)
-    divergence = (solution.plan * _log_density(problem, solution)).sum((-2, -1)) + mass * (mass - 1)
+    cost = through_cost(change, solution)
+    divergence = (solution.plan * log_density_of(problem, solution)).sum((-2, -1)) + mass * (mass - 1)
     through_mass = epsilon * (mass - 1) * (change.a.sum(-1) + change.b.sum(-1))
     through_epsilon = divergence * change.regularisation
     return {
@@ -68,10 +69,10 @@ def implicit_rule(problem: Problem, change: Problem, solution: Solution) -> dict
     """
     plan, epsilon = solution.plan, problem.regularisation[..., None]
     envelope = envelope_rule(problem, change, solution)
-    log_density = _log_density(problem, solution)
+    log_density = log_density_of(problem, solution)
     push = change.cost + log_density * change.regularisation[..., None, None]
     row_push, column_push = marginals(plan * push)
-    x, y = _solve_marginal_system(plan, epsilon * change.a + row_push, epsilon * change.b + column_push)
+    x, y = solve_marginal_system(plan, epsilon * change.a + row_push, epsilon * change.b + column_push)
     flow = plan * (outer_sum(x, y) - push)
 
     df, dg = centred(
@@ -89,7 +90,7 @@ def implicit_rule(problem: Problem, change: Problem, solution: Solution) -> dict
     }
 
 
-def _through_cost(change: Problem, solution: Solution) -> Array:
+def through_cost(change: Any, solution: Solution) -> Array:
     return (solution.plan * change.cost).sum((-2, -1))
 
 
@@ -97,57 +98,10 @@ def _through_weights(change: Problem, solution: Solution) -> Array:
     return inner(solution.f, change.a) + inner(solution.g, change.b)
 
 
-def _log_density(problem: Problem, solution: Solution) -> Array:
+def log_density_of(problem: Any, solution: Solution) -> Array:
     """log(plan / a⊗b): precise as a logarithm of the plan, smooth as (f + g − C) / ε."""
     moved = solution.plan > 0
     precise = log_weights(solution.plan) - outer_sum(log_weights(problem.a), log_weights(problem.b))
     smooth = jnp.where(moved, outer_sum(solution.f, solution.g) - problem.cost, 0)
     smooth = smooth / problem.regularisation[..., None, None]
     return jnp.where(moved, lax.stop_gradient(precise) + (smooth - lax.stop_gradient(smooth)), 0)
-
-
-def _solve_marginal_system(plan: Array, row_target: Array, column_target: Array) -> tuple[Array, Array]:
-    """Finds x, y such that plan ⊙ (x ⊕ y) has the given row and column sums."""
-    rows, columns = marginals(plan)
-    mass = columns.sum(-1, keepdims=True)
-    # Parts of a plan that exchange no mass leave the system singular; the ridge settles those directions.
-    ridge = 4 * jnp.finfo(plan.dtype).eps
-
-    def schur(y: Array) -> Array:
-        constant = divide(inner(columns, y)[..., None], mass)  # pins the direction that (x + c, y − c) frees
-        return columns * ((1 + ridge) * y + constant) - vecmat(divide(matvec(plan, y), rows), plan)
-
-    target = column_target - vecmat(divide(row_target, rows), plan)
-    y = lax.custom_linear_solve(
-        schur, target, lambda apply, target: _conjugate_gradients(apply, target, columns), symmetric=True
-    )
-    return divide(row_target - matvec(plan, y), rows), y
-
-
-def _conjugate_gradients(apply: Callable[[Array], Array], target: Array, diagonal: Array) -> Array:
-    """Preconditioned by ``diagonal``, and run problem by problem, which JAX's own cannot do."""
-    size = jnp.abs(jnp.where(diagonal > 0, target, 0)).max(-1, keepdims=True)
-    residual = divide(target, size)  # squares of a tiny or huge target would leave the float range
-    direction = divide(residual, diagonal)
-    energy = inner(residual, direction)
-    goal = energy * (8 * jnp.finfo(target.dtype).eps) ** 2
-    State = tuple[Array, Array, Array, Array]
-
-    def step(carry: tuple[int, State]) -> tuple[int, State]:
-        count, (y, residual, direction, energy) = carry
-        applied = apply(direction)
-        length = divide(energy, inner(direction, applied))[..., None]
-        new_residual = residual - length * applied
-        preconditioned = divide(new_residual, diagonal)
-        new_energy = jnp.where(length[..., 0] > 0, inner(new_residual, preconditioned), 0)
-        new_direction = preconditioned + divide(new_energy, energy)[..., None] * direction
-        advanced = (y + length * direction, new_residual, new_direction, new_energy)
-        return count + 1, select(energy > goal, advanced, carry[1])
-
-    def unfinished(carry: tuple[int, State]) -> Array:
-        return (carry[1][3] > goal).any() & (carry[0] < 10 * target.shape[-1] + 20)
-
-    _, (y, *_) = lax.while_loop(
-        unfinished, step, (0, (jnp.zeros_like(direction), residual, direction, energy))
-    )
-    return y * size

@@ -23,13 +23,14 @@ def start(problem: Problem, goal: Goal) -> tuple[Path, Array, Array]:
     lowest, excess = sampled_costs(problem)
     # Huge costs are mostly there to forbid a pair. If one must be paid after all, the guess fails.
     typical = inner(b, jnp.where(excess < 1e6 * goal.epsilon[..., None], excess, 0))
-    epsilon = _first_epsilon(typical, goal.epsilon)
+    epsilon = first_epsilon(typical, goal.epsilon)
     shift = lowest + 10 * epsilon  # other rows' minima lie on both sides of this row's
     kernel = _kernel(problem, shift, 1 / epsilon)
 
     guess = _unscaled(problem, jnp.zeros_like(a) + shift[..., None], jnp.zeros_like(b), epsilon)
     tol, limit = goal.for_stage(epsilon, epsilon <= goal.epsilon)
-    scaling = scale(kernel, a, b, guess.scaling, tol, jnp.minimum(limit, _SWEEPS_ON_A_GUESS))
+    sides = goal.sides(problem, guess.f, guess.row_offset, guess.g, epsilon)
+    scaling = scale(kernel, *sides, guess.scaling, tol, jnp.minimum(limit, _SWEEPS_ON_A_GUESS))
     in_range = ((a == 0) | ((scaling.kernel_v > 1e-12) & (scaling.kernel_v < 1e20))).all(-1)
     guess = guess._replace(scaling=scaling, solved=in_range & (scaling.error <= tol))
     cut_short = in_range & jnp.isfinite(scaling.error) & (scaling.iterations >= limit)
@@ -38,7 +39,7 @@ def start(problem: Problem, goal: Goal) -> tuple[Path, Array, Array]:
     def afresh() -> tuple[Path, Array]:
         f, g, fault = row_and_column_minima(problem)
         typical = _mean_reduced_cost(problem, f, g, goal.epsilon)
-        fresh = _unscaled(problem, f, g, _first_epsilon(typical, goal.epsilon))
+        fresh = _unscaled(problem, f, g, first_epsilon(typical, goal.epsilon))
         # A sound problem keeps a sweep, so that it gets a kernel of its own. A faulty one keeps none.
         sound = fault == Fault.NONE
         spent = jnp.where(sound, jnp.minimum(scaling.iterations, goal.limit - 1), goal.limit)
@@ -47,6 +48,11 @@ def start(problem: Problem, goal: Goal) -> tuple[Path, Array, Array]:
 
     path, fault = lax.cond(doubtful.any(), afresh, lambda: (guess, jnp.zeros_like(goal.limit)))
     return path, kernel, fault
+
+
+def warm_start(problem: Problem, f: Array, g: Array, epsilon: Array) -> tuple[Path, Array]:
+    """A path from earlier potentials, and room for its kernel. It does not check C."""
+    return _unscaled(problem, f, g, epsilon), jnp.zeros_like(problem.cost)
 
 
 def _kernel(problem: Problem, shift: Array, rate: Array) -> Array:
@@ -74,7 +80,7 @@ def _mean_reduced_cost(problem: Problem, f: Array, g: Array, target: Array) -> A
     return inner(problem.a, matvec(jnp.minimum(reduced, cap[..., None, None]), problem.b))
 
 
-def _first_epsilon(typical_cost: Array, target: Array) -> Array:
+def first_epsilon(typical_cost: Array, target: Array) -> Array:
     """A whole number of stages above ``target``."""
     stages = jnp.floor((jnp.log(_FIRST_EPSILON * typical_cost) - jnp.log(target)) / jnp.log(COOLING))
     return jnp.where(stages >= 1, jnp.exp(jnp.log(target) + stages * jnp.log(COOLING)), target)

@@ -21,6 +21,10 @@ def vecmat(vector: Array, matrix: Array) -> Array:
     return jnp.einsum("...i,...ij->...j", vector, matrix, precision=PRECISION)
 
 
+def matmul(left: Array, right: Array) -> Array:
+    return jnp.matmul(left, right, precision=PRECISION)
+
+
 def inner(x: Array, y: Array) -> Array:
     return jnp.einsum("...i,...i->...", x, y, precision=PRECISION)
 

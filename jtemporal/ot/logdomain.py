@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jtemporal.ot.problem import Problem
 
-_NOTHING = -1e30  # the log of zero; a true -inf would put NaN into derivatives
+NOTHING = -1e30  # the log of zero; a true -inf would put NaN into derivatives
 
 
 class LogPlan(NamedTuple):
@@ -23,10 +23,14 @@ def log_weights(weights: Array) -> Array:
     return jnp.where(weights > 0, jnp.log(jnp.where(weights > 0, weights, 1)), 0)
 
 
+def log_or_nothing(weights: Array) -> Array:
+    return jnp.where(weights > 0, log_weights(weights), NOTHING)
+
+
 def log_kernel(problem: Problem, row_shift: Array) -> Array:
     """−C / regularisation. A shift of the rows keeps precision and changes no iterate but the row scaling."""
     shifted = jnp.where(problem.allowed, problem.cost, row_shift[..., None]) - row_shift[..., None]
-    return jnp.maximum(-shifted / problem.regularisation[..., None, None], _NOTHING)
+    return jnp.maximum(-shifted / problem.regularisation[..., None, None], NOTHING)
 
 
 def sweeps(problem: Problem, kernel: Array, columns: Array, count: int) -> LogPlan:
@@ -34,7 +38,7 @@ def sweeps(problem: Problem, kernel: Array, columns: Array, count: int) -> LogPl
     allowed, log_a, log_b = problem.allowed, log_weights(problem.a), log_weights(problem.b)
 
     def masked(x: Array) -> Array:
-        return jnp.where(allowed, jnp.maximum(x, _NOTHING), 2 * _NOTHING)
+        return jnp.where(allowed, jnp.maximum(x, NOTHING), 2 * NOTHING)
 
     @jax.checkpoint
     def sweep(_: int, scalings: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -43,6 +43,12 @@ def finite_row_minima(matrix: Array) -> Array:
     return jnp.where(jnp.isfinite(minima), minima, 0)
 
 
+def above_lowest(potential: Array, weights: Array) -> Array:
+    """Without its shift, which would cost digits; zero on padding."""
+    lowest = finite_row_minima(jnp.where(weights > 0, potential, jnp.inf))
+    return jnp.where(weights > 0, potential - lowest[..., None], 0)
+
+
 def _two_sum(x: Array, y: Array) -> tuple[Array, Array]:
     """Knuth's error-free addition: the rounded sum, and exactly what rounding lost."""
     total = x + y

@@ -1,18 +1,18 @@
-"""A balanced transport problem: checking it, and measuring an answer to it."""
+"""A transport problem: checking it, and measuring an answer to it."""
 
 import enum
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jtemporal.ot.linalg import divide, inner, matvec, vecmat
-from jtemporal.ot.solution import Solution
 
 Gradient = Literal["implicit", "envelope", "unrolled"]
+Answer = TypeVar("Answer", bound=Any)  # a Solution, or a tuple with its scalar fields
 
 
 class Fault(enum.IntEnum):
@@ -24,6 +24,7 @@ class Fault(enum.IntEnum):
     MASS = 3
     WEIGHT = 4
     REGULARISATION = 5
+    SETTING = 6
 
 
 _MESSAGES = {
@@ -32,6 +33,7 @@ _MESSAGES = {
     Fault.MASS: "a and b have unequal total mass; a balanced solver needs them to sum to the same value",
     Fault.WEIGHT: "a weight is negative, NaN or infinite",
     Fault.REGULARISATION: "{name} must be positive and finite",
+    Fault.SETTING: "{setting}",
 }
 
 
@@ -80,49 +82,91 @@ def check_count(name: str, count: int) -> None:
 
 def build(cost: Array, a: Array | None, b: Array | None, regularisation: Array) -> tuple[Problem, Array]:
     """Broadcasts and balances the input. A problem with faulty weights or settings is left with no mass."""
+    tolerance = mass_tolerance(a, b)
+    problem, _, fault = build_unbalanced(cost, a, b, regularisation)
+    a, b, mass_fault = balanced(problem.a, problem.b, tolerance)
+    return problem._replace(a=a, b=b), jnp.maximum(fault, mass_fault)
+
+
+def build_unbalanced(
+    cost: Array, a: Array | None, b: Array | None, regularisation: Array, setting: ArrayLike = 0.0
+) -> tuple[Problem, Array, Array]:
+    """As ``build``, with the masses left as they are, and one more ``setting`` for each problem."""
     if cost.ndim < 2 or 0 in cost.shape[-2:]:
         raise ValueError(f"cost must have shape [..., n, m] with n, m >= 1, not {cost.shape}")
-    given = [weights for weights in (a, b) if weights is not None]
-    dtype = jnp.result_type(cost, *given, jnp.float32)
+    dtype = working_type(cost, a, b)
+    a, b = given_or_uniform("a", a, cost.shape[-2], dtype), given_or_uniform("b", b, cost.shape[-1], dtype)
+    regularisation, setting = jnp.asarray(regularisation, dtype), jnp.asarray(setting, dtype)
+    zero = batch_zeros(dtype, cost[..., 0, 0], a[..., 0], b[..., 0], regularisation, setting)
+    a, b, regularisation, fault = screened(a + zero[..., None], b + zero[..., None], regularisation + zero)
+    return Problem(cost.astype(dtype) + zero[..., None, None], a, b, regularisation), setting + zero, fault
+
+
+def working_type(*arrays: Array | None) -> np.dtype:
+    dtype = jnp.result_type(*(x for x in arrays if x is not None), jnp.float32)
     if not jnp.issubdtype(dtype, jnp.floating):
         raise ValueError(f"cost and weights must be real, not {dtype}")
-    mass_tolerance = max([1e-5] + [float(jnp.finfo(w.dtype).eps) for w in given if w.dtype.kind not in "iub"])
-    a, b = _weights("a", a, cost.shape[-2], dtype), _weights("b", b, cost.shape[-1], dtype)
-    regularisation = jnp.asarray(regularisation, dtype)
+    return dtype
 
-    leading = (cost[..., 0, 0], a[..., 0], b[..., 0], regularisation)
+
+def batch_zeros(dtype: np.dtype, *leading: Array) -> Array:
+    """Adding these, unlike ``broadcast_to``, also makes inputs vary over the same axes under shard_map."""
     try:
         jnp.broadcast_shapes(*(x.shape for x in leading))
     except ValueError:
         shapes = ", ".join(str(x.shape) for x in leading)
-        raise ValueError(f"batch shapes of cost, a, b and epsilon or beta do not match: {shapes}") from None
-    # Unlike broadcast_to, this also makes all inputs vary over the same axes under shard_map.
-    zero = sum((jnp.zeros_like(x, dtype) for x in leading[1:]), jnp.zeros_like(leading[0], dtype))
-    cost, a, b = cost.astype(dtype) + zero[..., None, None], a + zero[..., None], b + zero[..., None]
-    regularisation = regularisation + zero
+        raise ValueError(f"batch shapes of the arrays and settings do not match: {shapes}") from None
+    return sum((jnp.zeros_like(x, dtype) for x in leading[1:]), jnp.zeros_like(leading[0], dtype))
 
-    mass_a, mass_b = a.sum(-1), b.sum(-1)
+
+def screened(a: Array, b: Array, regularisation: Array) -> tuple[Array, Array, Array, Array]:
+    """The three with harmless values in place of faulty ones, and the fault."""
     fault = jnp.select(
         [
             ~((regularisation > 0) & jnp.isfinite(regularisation)),
-            ~((a >= 0).all(-1) & (b >= 0).all(-1) & jnp.isfinite(mass_a + mass_b)),
-            jnp.abs(mass_a - mass_b) > mass_tolerance * mass_a,
+            ~((a >= 0).all(-1) & (b >= 0).all(-1) & jnp.isfinite(a.sum(-1) + b.sum(-1))),
         ],
-        [Fault.REGULARISATION, Fault.WEIGHT, Fault.MASS],
+        [Fault.REGULARISATION, Fault.WEIGHT],
     ).astype(jnp.int32)
     sound = fault == Fault.NONE
     a, b = (jnp.where(sound[..., None] & (w > 0), w, 0) for w in (a, b))
-    mass = (a.sum(-1, keepdims=True) + b.sum(-1, keepdims=True)) / 2
-    a, b = (w * divide(mass, w.sum(-1, keepdims=True)) for w in (a, b))
-    return Problem(cost, a, b, jnp.where(sound, regularisation, 1)), fault
+    return a, b, jnp.where(sound, regularisation, 1), fault
 
 
-def _weights(name: str, weights: Array | None, size: int, dtype: np.dtype) -> Array:
+def mass_tolerance(*weights: Array | None) -> float:
+    given = [w.dtype for w in weights if w is not None and w.dtype.kind not in "iub"]
+    return max([1e-5] + [float(jnp.finfo(dtype).eps) for dtype in given])
+
+
+def balanced(a: Array, b: Array, tolerance: float) -> tuple[Array, Array, Array]:
+    """Both scaled to their mean mass, or to none if they differ by more than rounding; and that fault."""
+    mass_a, mass_b = a.sum(-1, keepdims=True), b.sum(-1, keepdims=True)
+    unequal = jnp.abs(mass_a - mass_b) > tolerance * mass_a
+    mass = jnp.where(unequal, 0, (mass_a + mass_b) / 2)
+    fault = jnp.where(unequal[..., 0], Fault.MASS, Fault.NONE).astype(jnp.int32)
+    return a * divide(mass, mass_a), b * divide(mass, mass_b), fault
+
+
+def given_or_uniform(name: str, weights: Array | None, size: int, dtype: np.dtype) -> Array:
     if weights is None:
         return jnp.full(size, 1 / size, dtype)
     if weights.shape[-1:] != (size,):
         raise ValueError(f"{name} must have shape [..., {size}] to match cost, not {weights.shape}")
     return weights.astype(dtype)
+
+
+def earlier_potentials(init: tuple[Array, Array], a: Array, b: Array) -> tuple[Array, Array]:
+    """As constants in the shapes of the weights, with zero for what is not finite."""
+
+    def like(potential: Array, weights: Array) -> Array:
+        if potential.shape not in [weights.shape[axis:] for axis in range(weights.ndim)]:
+            raise ValueError(
+                f"init must hold f and g of shapes {a.shape} and {b.shape}, not {potential.shape}"
+            )
+        usable = jnp.isfinite(potential) & (weights > 0)
+        return lax.stop_gradient(jnp.where(usable, potential, 0).astype(weights.dtype))
+
+    return like(init[0], a), like(init[1], b)
 
 
 def row_and_column_minima(problem: Problem) -> tuple[Array, Array, Array]:
@@ -140,7 +184,7 @@ def row_and_column_minima(problem: Problem) -> tuple[Array, Array, Array]:
     return f, g, fault.astype(jnp.int32)
 
 
-def mark_faults(solution: Solution, fault: Array) -> Solution:
+def mark_faults(solution: Answer, fault: Array) -> Answer:
     """Makes a faulty problem's answer unusable, since under ``jit`` nothing can be raised."""
     sound = fault == Fault.NONE
     return solution._replace(
@@ -151,12 +195,12 @@ def mark_faults(solution: Solution, fault: Array) -> Solution:
     )
 
 
-def raise_if_known(fault: Array, regularisation_name: str) -> None:
+def raise_if_known(fault: Array, regularisation_name: str, bad_setting: str = "") -> None:
     if isinstance(fault, jax.core.Tracer) or not fault.is_fully_addressable:
         return
     faults = np.asarray(fault)
     if faults.any():
-        message = _MESSAGES[Fault(faults.max())].format(name=regularisation_name)
+        message = _MESSAGES[Fault(faults.max())].format(name=regularisation_name, setting=bad_setting)
         index = [int(i) for i in np.unravel_index(faults.argmax(), faults.shape)]
         raise ValueError(f"{message} (problem {index} of the batch)" if index else message)
 
@@ -174,7 +218,14 @@ def transport_cost(plan: Array, cost: Array) -> Array:
     return (plan * jnp.where(plan > 0, cost, 0)).sum((-2, -1))
 
 
-def centred(problem: Problem, f: Array, g: Array) -> tuple[Array, Array]:
+def quick_transport_cost(plan: Array, cost: Array) -> Array:
+    """Masking the costs takes a pass and a buffer, and is needed only if some are not finite."""
+    total = (plan * cost).sum((-2, -1))
+    return lax.cond(jnp.isnan(total).any(), lambda: transport_cost(plan, cost), lambda: total)
+
+
+def centred(problem: Any, f: Array, g: Array) -> tuple[Array, Array]:
+    """Shifted until ⟨a, f⟩ = ⟨b, g⟩, for any problem with weights ``a`` and ``b``."""
     f, g = jnp.where(problem.a > 0, f, 0), jnp.where(problem.b > 0, g, 0)
-    shift = divide(inner(problem.a, f) - inner(problem.b, g), 2 * problem.mass)[..., None]
+    shift = divide(inner(problem.a, f) - inner(problem.b, g), 2 * problem.a.sum(-1))[..., None]
     return jnp.where(problem.a > 0, f - shift, 0), jnp.where(problem.b > 0, g + shift, 0)

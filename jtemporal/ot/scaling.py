@@ -8,10 +8,13 @@ from jax import Array, lax
 
 from jtemporal.ot.batching import CHUNK_ENTRIES, aligner, chunked_on_cpu
 from jtemporal.ot.linalg import inner, matvec, select, vecmat
+from jtemporal.ot.marginals import Capped, Penalised, exact_scaling
 
 MAX_MOMENTUM = 0.98
 _MAX_SCALING = 1e10  # beyond this, kernel entries that underflowed could begin to matter
 _TINY = 1e-37
+
+Side = Array | Penalised | Capped  # a marginal: fixed weights, or a rule for choosing it
 
 
 class Scaling(NamedTuple):
@@ -32,13 +35,15 @@ class _Sweeps(NamedTuple):
     running: Array
 
 
-def fit(weights: Array, sums: Array) -> Array:
-    """``weights / sums``, bounded where the sums have underflowed and zero on padding."""
-    return weights / (sums + (1e-18 * weights + _TINY))
+def fit(side: Side, sums: Array) -> Array:
+    """The scaling that gives the marginal, bounded where the sums have underflowed and zero on padding."""
+    if isinstance(side, Penalised | Capped):
+        return exact_scaling(side, sums)
+    return side / (sums + (1e-18 * side + _TINY))
 
 
 @jax.jit
-def scale(kernel: Array, a: Array, b: Array, start: Scaling, tol: Array, limit: Array) -> Scaling:
+def scale(kernel: Array, a: Side, b: Side, start: Scaling, tol: Array, limit: Array) -> Scaling:
     """Sweeps until the error is within ``tol``, ``iterations`` reaches ``limit``, or v is out of range.
 
     It begins at ``start.v``. A problem that is at its limit already keeps ``start``.
@@ -46,15 +51,16 @@ def scale(kernel: Array, a: Array, b: Array, start: Scaling, tol: Array, limit: 
     return chunked_on_cpu(_scale_aligned, kernel, a, b, start, tol, limit)
 
 
-def _scale_aligned(kernel: Array, a: Array, b: Array, start: Scaling, tol: Array, limit: Array) -> Scaling:
+def _scale_aligned(kernel: Array, a: Side, b: Side, start: Scaling, tol: Array, limit: Array) -> Scaling:
     (n, m), padded = kernel.shape[-2:], aligner(kernel)
     start = start._replace(v=padded(start.v), kernel_v=padded(start.kernel_v))
-    scaling = _scale_together(padded(kernel, 2), padded(a), padded(b), start, tol, limit)
+    a, b = jax.tree.map(lambda x: padded(x) if x.ndim > tol.ndim else x, (a, b))
+    scaling = _scale_together(padded(kernel, 2), a, b, start, tol, limit)
     return scaling._replace(v=scaling.v[..., :m], kernel_v=scaling.kernel_v[..., :n])
 
 
 @jax.jit
-def _scale_together(kernel: Array, a: Array, b: Array, start: Scaling, tol: Array, limit: Array) -> Scaling:
+def _scale_together(kernel: Array, a: Side, b: Side, start: Scaling, tol: Array, limit: Array) -> Scaling:
     block = 3 if kernel.shape[-2] * kernel.shape[-1] > CHUNK_ENTRIES else 5  # sweeps between two checks
 
     def run_block(state: _Sweeps) -> _Sweeps:
@@ -66,9 +72,9 @@ def _scale_together(kernel: Array, a: Array, b: Array, start: Scaling, tol: Arra
             index: Array | int, u: Array, v: Array, kernel_v: Array
         ) -> tuple[Array, Array, Array, Array]:
             live = (index < sweeps)[..., None]
-            u = jnp.where(live, _relaxed(u, kernel_v, a, momentum), u)
+            u = jnp.where(live, overshot(u, fit(a, kernel_v), momentum), u)
             u_kernel = vecmat(u, kernel)
-            v = jnp.where(live, _relaxed(v, u_kernel, b, momentum), v)
+            v = jnp.where(live, overshot(v, fit(b, u_kernel), momentum), v)
             return u, v, matvec(kernel, v), u_kernel
 
         # XLA runs a loop body this short on one thread, with none of the scheduling that the check costs.
@@ -80,11 +86,11 @@ def _scale_together(kernel: Array, a: Array, b: Array, start: Scaling, tol: Arra
         # This mean takes the overshoot back out, and by linearity needs no further product.
         settled_v = (v + momentum * previous_v) / (1 + momentum)
         settled_kernel_v = (kernel_v + momentum * previous_kernel_v) / (1 + momentum)
-        in_range = (v <= _MAX_SCALING * b) & (_MAX_SCALING * v + 1e-25 >= b)
-        column_errors = jnp.where(in_range, jnp.abs(settled_v * u_kernel - b), jnp.inf)
-        error = _total(jnp.abs(u * settled_kernel_v - a)) + _total(column_errors)
-        retuned = _retuned(last.momentum, (error / last.error) ** (1 / block))
-        momentum = jnp.where(jnp.isfinite(last.error + error), retuned, last.momentum)
+        column_errors = jnp.where(_in_range(u, v, b), _misfit(b, settled_v, u_kernel), jnp.inf)
+        error = _total(_misfit(a, u, settled_kernel_v)) + _total(column_errors)
+        momentum = retuned(last.momentum, last.error, error, block)
+        if isinstance(b, Capped):  # at a kink, overshooting can go round in circles
+            momentum = jnp.where(error > last.error, 0.8 * last.momentum, momentum)
         best = Scaling(settled_v, settled_kernel_v, error, momentum, last.iterations + sweeps)
         best = select(running, best, last)
         running &= (error > tol) & (error < jnp.inf) & (best.iterations < limit)
@@ -100,23 +106,33 @@ def _total(x: Array) -> Array:
     return inner(x, jnp.ones_like(x))
 
 
-def _relaxed(scaling: Array, sums: Array, weights: Array, momentum: Array) -> Array:
-    """Sinkhorn's update, overshot.
+def _in_range(u: Array, v: Array, b: Side) -> Array:
+    if isinstance(b, Penalised | Capped):  # a column may rightly lose all its mass
+        return (v <= _MAX_SCALING * b.weights) & (u < 1e15).all(-1, keepdims=True)
+    return (v <= _MAX_SCALING * b) & (_MAX_SCALING * v + 1e-25 >= b)
 
-    To first order this is the usual (weights / marginal) ** momentum. It needs no power, and for any
-    momentum below 1 it cannot lower the dual objective, however far from the optimum it starts.
+
+def _misfit(side: Side, scaling: Array, sums: Array) -> Array:
+    wanted = fit(side, sums) * sums if isinstance(side, Penalised | Capped) else side
+    return jnp.abs(scaling * sums - wanted)
+
+
+def overshot(scaling: Array, exact: Array, momentum: Array) -> Array:
+    """A step from ``scaling`` to ``exact``, and beyond.
+
+    To first order this is the usual exact × (exact / scaling) ** momentum. It needs no power, and for any
+    momentum below 1 it cannot lower Sinkhorn's dual objective, however far from the optimum it starts.
     """
-    marginal = scaling * sums
-    return fit(weights, sums) * (
-        1 + momentum * (weights - marginal) / (jnp.maximum(weights, marginal) + _TINY)
-    )
+    return exact * (1 + momentum * (exact - scaling) / (jnp.maximum(exact, scaling) + _TINY))
 
 
-def _retuned(momentum: Array, rate: Array) -> Array:
-    """Young's optimal over-relaxation, given the rate at which the error fell under the present one."""
+def retuned(momentum: Array, last_error: Array, error: Array, sweeps: int) -> Array:
+    """Young's optimal over-relaxation, given how far the error fell in ``sweeps`` under the present one."""
+    rate = (error / last_error) ** (1 / sweeps)
     # Early blocks fall faster than the slowest mode, which is the one to tune for.
     rate = jnp.clip(rate**0.7, momentum + 1e-3, 1)
     plain_rate = (rate + momentum) ** 2 / (rate * (1 + momentum) ** 2)
     optimal = 2 / (1 + jnp.sqrt(jnp.maximum(1 - plain_rate, 0))) - 1
     # The estimate can only rise, so it is shaded down; and one slow block must not send it to the limit.
-    return jnp.clip(1 - 1.15 * (1 - optimal), 0, jnp.minimum(1 - 0.6 * (1 - momentum), MAX_MOMENTUM))
+    shaded = jnp.clip(1 - 1.15 * (1 - optimal), 0, jnp.minimum(1 - 0.6 * (1 - momentum), MAX_MOMENTUM))
+    return jnp.where(jnp.isfinite(last_error + error), shaded, momentum)

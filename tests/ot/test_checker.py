@@ -1,0 +1,89 @@
+"""Our solvers pass ``check_solver``, and broken ones do not."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jtemporal import ot
+from jtemporal.ot.testing import check_solver
+
+
+def between_paths(cost, a, b):
+    """Graphs of the real points' order."""
+    x, y = (jnp.sign(t[..., None, :] - t[..., None]) for t in (jnp.cumsum(w > 0, -1) for w in (a, b)))
+    return ot.fused_gromov_wasserstein(cost, x, y, a, b, alpha=0.1, epsilon=0.2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("solver", "options"),
+    [
+        (ot.sinkhorn, {}),
+        (ot.ipot, {}),
+        (ot.unbalanced, {"marginals": "free"}),
+        (functools.partial(ot.partial, mass=0.6), {"marginals": "at most"}),
+        (ot.order_preserving, {}),
+        (between_paths, {"linear": False}),
+    ],
+    ids=["sinkhorn", "ipot", "unbalanced", "partial", "order_preserving", "graphs"],
+)
+def test_our_solvers_pass(solver, options):
+    check_solver(solver, **options)
+
+
+@jax.jit
+def plain(cost, a, b):
+    """A sound solver that compiles fast."""
+    return ot.sinkhorn(cost, a, b, epsilon=0.2, gradient="unrolled", max_iters=60)
+
+
+def changed(**changes):
+    def solver(cost, a, b):
+        found = plain(cost, a, b)
+        return found._replace(**{name: change(found, cost) for name, change in changes.items()})
+
+    return solver
+
+
+def eager_only(cost, a, b):
+    return plain(np.asarray(cost), a, b)
+
+
+def mixes_the_batch(cost, a, b):
+    real = (a > 0)[..., :, None] & (b > 0)[..., None, :]
+    found = plain(cost, a, b)
+    return found._replace(objective=found.objective * (1 + jnp.where(real, cost, 0).sum() / 100))
+
+
+def leaks_nan_into_gradients(cost, a, b):
+    found = plain(cost, a, b)
+    return found._replace(cost=found.cost + 0 * jnp.where(found.plan > 0, cost**2, 0).sum((-2, -1)))
+
+
+BROKEN = {
+    "marginals: the plan's are": changed(plan=lambda s, _: s.plan * 0.99),
+    "marginals: error is smaller": changed(plan=lambda s, _: s.plan * 1.0002),
+    "fields: cost is": changed(cost=lambda s, _: s.objective),
+    "fields: converged is false": changed(converged=lambda s, _: ~s.converged),
+    "padding: cost differs": changed(cost=lambda s, cost: (s.plan * cost).sum((-2, -1))),
+    "padding: a problem with no mass": changed(objective=lambda s, _: s.objective + 1),
+    "jit: raised TracerArrayConversionError": eager_only,
+    "vmap: objective differs": mixes_the_batch,
+    "derivatives: that of cost by cost": changed(cost=lambda s, _: jax.lax.stop_gradient(s.cost)),
+    "derivatives: that of objective by a": lambda cost, a, b: plain(cost, jax.lax.stop_gradient(a), b),
+    "derivatives: that of cost is not finite": leaks_nan_into_gradients,
+}
+
+
+def test_the_solver_that_the_broken_ones_wrap_passes():
+    check_solver(plain)
+
+
+@pytest.mark.parametrize("message", BROKEN)
+def test_a_broken_solver_is_caught(message):
+    derivatives = [message.split()[3]] if message.startswith("derivatives") else []
+    with pytest.raises(AssertionError, match=message):
+        check_solver(BROKEN[message], derivatives=derivatives)

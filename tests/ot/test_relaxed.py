@@ -1,0 +1,115 @@
+"""Unbalanced and partial transport."""
+
+import jax
+import numpy as np
+import pytest
+import references as ref
+import variant_references as exact
+from numpy.testing import assert_allclose, assert_array_equal
+
+from jtemporal import ot
+
+
+def unequal(seed):
+    cost, a, b = ref.problems(seed)
+    return cost, 1.3 * a, 0.9 * b
+
+
+def assert_solves(solution, cost, a, b, reference):
+    assert solution.converged.all()
+    for i in range(ref.COUNT):
+        plan, objective = reference(*exact.real_part(cost[i], a[i], b[i]))
+        found = np.asarray(solution.plan[i])[a[i] > 0][:, b[i] > 0]
+        assert np.abs(found - plan).sum() < 1e-3 * plan.sum()
+        assert_allclose(solution.objective[i], objective, atol=1e-4)
+    assert_allclose(solution.cost, (solution.plan * cost).sum((1, 2)), atol=1e-5)
+
+
+@pytest.mark.parametrize(("epsilon", "rho"), [(0.05, 1.0), (0.01, 0.05), (0.5, 0.01), (0.02, 5.0)])
+def test_unbalanced_agrees_with_float64(epsilon, rho):
+    cost, a, b = unequal(0)
+    solution = ot.unbalanced(cost, a, b, epsilon=epsilon, rho=rho, tol=1e-4)
+    assert_solves(solution, cost, a, b, lambda *problem: exact.unbalanced(*problem, epsilon, rho))
+    plan, f, g = map(np.asarray, (solution.plan, solution.f, solution.g))
+    density = np.exp((f[:, :, None] + g[:, None, :] - cost) / epsilon)
+    assert_allclose(plan, a[:, :, None] * b[:, None, :] * density, rtol=2e-3, atol=1e-9)
+    residual = np.abs(plan.sum(2) - a * np.exp(-f / rho)).sum(1) + np.abs(
+        plan.sum(1) - b * np.exp(-g / rho)
+    ).sum(1)
+    assert_allclose(solution.error, residual / plan.sum((1, 2)), atol=2e-5)
+
+
+@pytest.mark.parametrize(("epsilon", "mass"), [(0.05, 0.6), (0.02, 0.2), (0.1, 0.85)])
+def test_partial_agrees_with_float64(epsilon, mass):
+    cost, a, b = unequal(1)
+    solution = ot.partial(cost, a, b, mass=mass, epsilon=epsilon, tol=1e-4)
+    assert_solves(solution, cost, a, b, lambda *problem: exact.partial(*problem, mass, epsilon))
+    density = np.exp((solution.f[:, :, None] + solution.g[:, None, :] - cost) / epsilon)
+    assert_allclose(solution.plan, np.where(ref.unpadded(a, b), density, 0), rtol=2e-3, atol=1e-9)
+
+
+def test_both_reach_balanced_transport():
+    problem = ref.problems(2)
+    balanced = ot.sinkhorn(*problem).cost
+    for solution in (ot.unbalanced(*problem, rho=1e6), ot.partial(*problem, mass=1.0)):
+        assert solution.converged.all()
+        assert_allclose(solution.cost, balanced, atol=1e-3)
+
+
+def test_partial_moves_the_lighter_side_by_default():
+    cost, a, b = unequal(3)
+    assert np.abs(ot.partial(cost, a, b).plan.sum(1) - b).sum(1).max() < 1e-3
+
+
+SOLVERS = {"unbalanced": (ot.unbalanced, {"rho": 0.3}), "partial": (ot.partial, {"mass": 0.4})}
+
+
+@pytest.mark.parametrize("name", SOLVERS)
+class TestBoth:
+    @pytest.mark.parametrize("epsilon", [1e-2, 1e-3, 2e-4])
+    def test_a_small_epsilon_converges(self, name, epsilon):
+        solve, options = SOLVERS[name]
+        assert solve(*unequal(4), epsilon=epsilon, **options).converged.all()
+
+    @pytest.mark.parametrize("huge", [1e3, 1e20, np.inf])
+    def test_an_outlier_gets_no_mass(self, name, huge):
+        (solve, options), (cost, a, b) = SOLVERS[name], unequal(5)
+        a[:], b[:] = 0.1, 0.1
+        cost[:, 0, :] = cost[:, :, 1] = huge
+        solution = solve(cost, a, b, epsilon=0.05, **options)
+        a[:, 0] = b[:, 1] = 0
+        without = solve(cost, a, b, epsilon=0.05, **options)
+        assert solution.converged.all()
+        assert all(np.isfinite(field).all() for field in solution)
+        assert_allclose(solution.plan, without.plan, atol=1e-3)
+        assert_allclose(solution.cost, without.cost, atol=1e-3)
+
+    def test_a_plan_cut_short_does_not_converge(self, name):
+        solve, options = SOLVERS[name]
+        problem = unequal(6)
+        short, whole = (solve(*problem, epsilon=0.002, max_iters=n, **options) for n in (6, 10_000))
+        assert not short.converged.all()
+        assert np.abs(short.plan - whole.plan).sum((1, 2))[short.converged].max(initial=0) < 0.01
+
+    def test_bad_input_raises_or_under_jit_does_not_converge(self, name):
+        (solve, options), (cost, a, b) = SOLVERS[name], unequal(7)
+        for bad in (-1.0, np.nan, np.inf):
+            with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
+                solve(cost, a, b, epsilon=0.05, **dict.fromkeys(options, bad))
+        cost[2, a[2].argmax(), b[2].argmax()] = np.nan
+        with pytest.raises(ValueError, match=r"NaN.*problem \[2\]"):
+            solve(cost, a, b, epsilon=0.05, **options)
+        solution = jax.jit(lambda cost: solve(cost, a, b, epsilon=0.05, **options))(cost)
+        assert_array_equal(solution.converged, np.arange(ref.COUNT) != 2)
+
+
+def test_a_shift_of_the_costs_leaves_the_partial_plan():
+    cost, a, b = unequal(8)
+    plain, shifted = (ot.partial(cost + shift, a, b, mass=0.4, epsilon=0.05) for shift in (0, 100))
+    assert shifted.converged.all()
+    assert_allclose(shifted.plan, plain.plan, atol=1e-3)
+
+
+def test_more_mass_than_there_is_raises():
+    with pytest.raises(ValueError, match="mass must be from 0 to the smaller total"):
+        ot.partial(*unequal(9), mass=0.95, epsilon=0.05)

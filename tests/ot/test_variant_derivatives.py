@@ -1,0 +1,115 @@
+"""Every output of every variant, by every input, against finite differences in float64."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from jtemporal import ot
+
+pytestmark = pytest.mark.slow
+
+RNG = np.random.default_rng(0)
+A, B = np.array([0.3, 0, 0.5, 0.4]), np.array([0.2, 0.1, 0, 0.6, 0.3])
+COST = np.where(np.outer(A, B) > 0, RNG.random((4, 5)), np.nan)
+X, Y = (np.where(w[:, None] > 0, RNG.random((len(w), 2)), np.nan) for w in (A, B))
+GRAPHS = [np.where(np.outer(w, w) > 0, RNG.random((len(w), len(w))), np.nan) for w in (A, B)]
+HISTOGRAMS = np.array([B, [0.6, 0, 0, 0.2, 0.4], [0.1, 0.7, 0, 0.2, 0.2]])
+ALL = ("plan", "cost", "objective", "f", "g")
+MATRIX = {"cost": COST, "a": A, "b": B, "epsilon": 0.2}
+POINTS = {"x": X, "y": Y, "a": A, "b": B, "epsilon": 0.2}
+
+CASES = {
+    "unbalanced": (ot.unbalanced, MATRIX | {"rho": 0.4}, ALL),
+    "partial": (ot.partial, MATRIX | {"mass": 0.9}, ALL),
+    "order_preserving": (ot.order_preserving, MATRIX | {"locality": 0.3, "sigma": 1.5}, ALL),
+    "graphs": (
+        ot.fused_gromov_wasserstein,
+        MATRIX | {"row_graph": GRAPHS[0], "column_graph": GRAPHS[1], "alpha": 0.6},
+        ALL,
+    ),
+    "divergence": (ot.sinkhorn_divergence, POINTS | {"epsilon": 0.4}, ("value",)),
+    "points": (lambda **given: ot.sinkhorn_points(**given, block_size=3), POINTS, ALL[1:]),
+    "barycenter": (
+        ot.barycenter,
+        {
+            "cost": RNG.random((4, 5)),
+            "histograms": HISTOGRAMS,
+            "weights": np.array([1, 2, 3.0]),
+            "epsilon": 0.2,
+        },
+        ("histogram", "cost", "objective"),
+    ),
+}
+
+
+def direction(inputs):
+    """It leaves zeros alone, and changes all masses alike."""
+    rng, moves = np.random.default_rng(1), {}
+    for name, value in inputs.items():
+        move = rng.normal(size=np.shape(value)) * np.nan_to_num(value)
+        if name in ("a", "b", "histograms"):
+            move += value * (0.3 - move.sum(-1, keepdims=True) / value.sum(-1, keepdims=True))
+        moves[name] = move
+    return moves
+
+
+def along(name, **options):
+    """The outputs, each mixed down to one number, as a function of the inputs."""
+    solve, inputs, fields = CASES[name]
+
+    def outputs(inputs):
+        found = solve(**inputs, tol=1e-11, **options)
+        values = [getattr(found, field).ravel() for field in fields]
+        return jnp.stack([x @ jnp.cos(jnp.arange(x.size) * 2.0) for x in values])
+
+    return outputs, inputs, direction(inputs)
+
+
+def moved(inputs, moves, step):
+    return {name: value + step * moves[name] for name, value in inputs.items()}
+
+
+def slope(function, inputs, moves):
+    return (function(moved(inputs, moves, 1e-4)) - function(moved(inputs, moves, -1e-4))) / 2e-4
+
+
+def projected(jacobian, moves):
+    return sum(
+        (jacobian[name] * move).reshape(len(jacobian[name]), -1).sum(1) for name, move in moves.items()
+    )
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_reverse_mode_and_second_derivatives(name):
+    with jax.enable_x64():
+        outputs, inputs, moves = along(name)
+
+        @jax.jit
+        def first_and_second(inputs):
+            return jax.jvp(lambda inputs: (outputs(inputs), jax.jacrev(outputs)(inputs)), (inputs,), (moves,))
+
+        (_, jacobian), (forward, second) = first_and_second(inputs)
+        expected = slope(lambda inputs: first_and_second(inputs)[0][0], inputs, moves)
+        assert_allclose(forward, expected, atol=1e-5)
+        assert_allclose(projected(jacobian, moves), expected, atol=1e-5)
+        bend = slope(lambda inputs: projected(first_and_second(inputs)[0][1], moves), inputs, moves)
+        assert_allclose(projected(second, moves), bend, atol=1e-4)
+        for key, value in inputs.items():
+            assert not np.asarray(jacobian[key])[:, np.nan_to_num(value) == 0].any()
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ("order_preserving", "divergence")])
+def test_unrolled_and_envelope_derivatives(name):
+    with jax.enable_x64():
+        outputs, inputs, moves = along(name, gradient="unrolled", max_iters=150)
+        unrolled = jax.jit(lambda inputs: jax.jvp(outputs, (inputs,), (moves,)))
+        expected = slope(lambda inputs: unrolled(inputs)[0], inputs, moves)
+        assert_allclose(unrolled(inputs)[1], expected, atol=1e-5)
+
+        value, held = jax.jit(lambda x: jax.jvp(along(name, gradient="envelope")[0], (x,), (moves,)))(inputs)
+        assert_allclose(value, unrolled(inputs)[0], atol=1e-6)
+        for field, found, true in zip(CASES[name][2], held, expected, strict=True):
+            if field != "cost":
+                assert_allclose(found, true if field == "objective" else 0, atol=1e-5)
