@@ -22,7 +22,7 @@ SEQUENCES, INFILLED_CHAINS = 2000, 40
 BUDGET = eot.TrainConfig(steps=252, buckets=3, checkpoint_every=126)  # one epoch, short batches included
 
 
-def _system(indexed: bool = True, **loss: float) -> eot.TrainConfig:
+def _system(indexed: bool = True, **loss: Any) -> eot.TrainConfig:
     return dataclasses.replace(BUDGET, indexed=indexed, loss=dataclasses.replace(BUDGET.loss, **loss))
 
 
@@ -32,6 +32,10 @@ SYSTEMS = {
     "WOT": (_system(alpha=0.0, word_alpha=0.1), (0,)),
     "EOT": (_system(), (0, 1, 2)),
     "EOT+WOT": (_system(word_alpha=0.1), (0,)),
+}
+VARIANTS = {
+    "partial": (_system(transport="partial"), (0, 1, 2)),
+    "order-preserving": (_system(transport="order-preserving"), (0, 1, 2)),
 }
 
 
@@ -52,7 +56,7 @@ def tests() -> tuple[list[EventSequence], list[corpora.Question]]:
 def trained(system: str, seed: int) -> Path:
     folder = RUNS / f"eot-{system}-{seed}"
     if not (folder / "config.json").exists():
-        eot.train(training_chains(), folder, dataclasses.replace(SYSTEMS[system][0], seed=seed))
+        eot.train(training_chains(), folder, dataclasses.replace((SYSTEMS | VARIANTS)[system][0], seed=seed))
     return folder
 
 

@@ -53,6 +53,8 @@ class TrainEot:
     """The weight of the transport loss. 0 leaves it out."""
     word_alpha: float | None = None
     """The weight of a transport loss between single tokens (the paper's WOT)."""
+    transport: Literal["ipot", "sinkhorn", "partial", "order-preserving"] | None = None
+    """The solver between events. `order-preserving` compares the output with the input in its true order."""
     pooling: Literal["mean", "max", "attention"] | None = None
     """How an event's words become one vector."""
     cuts: Literal["argmax", "gold"] | None = None

@@ -7,6 +7,7 @@ from jtemporal.errors import require, require_among, require_at_least
 from jtemporal.nn.pooling import Pooling
 
 Cuts = Literal["argmax", "gold"]
+Transport = Literal["ipot", "sinkhorn", "partial", "order-preserving"]
 Precision = Literal["float32", "bfloat16"]
 
 
@@ -23,6 +24,9 @@ class LossConfig:
         scored_share: of a batch's label positions, padding included, that enter the likelihood: first the
             tags, then the words of deleted events, then some copied words. Logits over the vocabulary are a
             third of a step's cost, and a copied word teaches little. Below 1, it needs gold cuts.
+        transport: the solver between events, unless one is passed. The paper's is IPOT.
+        gold_order: whether the solver gets the input events in their true order, not as shuffled.
+            ``"order-preserving"`` implies it.
     """
 
     alpha: float = 0.1
@@ -31,6 +35,12 @@ class LossConfig:
     tag_weight: float = 1.0
     word_alpha: float = 0.0
     scored_share: float = 1.0
+    transport: Transport = "ipot"
+    gold_order: bool = False
+
+    @property
+    def in_gold_order(self) -> bool:
+        return self.gold_order or self.transport == "order-preserving"
 
     def __post_init__(self) -> None:
         require_at_least(self, 0, "alpha", "tag_weight", "word_alpha")
@@ -41,6 +51,7 @@ class LossConfig:
         require(self.scored_share == 1 or not needs_argmax, "a scored_share below 1 needs gold cuts")
         require_among(self, "pooling", Pooling)
         require_among(self, "cuts", Cuts)
+        require_among(self, "transport", Transport)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +94,7 @@ class TrainConfig:
         require_at_least(self, 1, "steps", "batch_size", "max_events", "checkpoint_every")
         require(self.buckets is None or self.buckets >= 1, f"buckets must be 1 or more, not {self.buckets}")
         require_among(self, "dtype", Precision)
+        require(self.indexed or not self.loss.in_gold_order, "transport in the true order needs indexed tags")
         require(self.deletion <= 1, f"deletion is a probability, not {self.deletion}")
         require(0 <= self.adam_beta2 < 1, f"adam_beta2 must be from 0 to below 1, not {self.adam_beta2}")
         require(self.seed < 2**32, f"seed must be below 2**32, not {self.seed}")

@@ -1,7 +1,6 @@
 """The loss of Eq. 7: token likelihood, plus transport between input and output events."""
 
 import math
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +9,10 @@ from jax import Array, lax
 from jtemporal import ot
 from jtemporal.eot.config import LossConfig
 from jtemporal.eot.examples import ARGUMENTS_TAG, FIRST_EVENT_TAG, NEW_EVENT_TAG, NO_EVENT, Batch
+from jtemporal.eot.transports import SOLVERS, Solver
 from jtemporal.nn import Bart, pool_events
 from jtemporal.nn.layers import Params
 
-Solver = Callable[[Array, Array, Array], ot.Solution]
 _PAPER = LossConfig()
 
 
@@ -24,7 +23,7 @@ def loss(
     key: Array | None = None,
     *,
     config: LossConfig = _PAPER,
-    solver: Solver = ot.ipot,
+    solver: Solver | None = None,
 ) -> tuple[Array, dict[str, Array]]:
     """The mean over sequences of Σₜ −log p(labelₜ) + α ⟨T, C⟩, with C the cosine cost between events.
 
@@ -34,7 +33,7 @@ def loss(
         batch: from ``collate``.
         key: for dropout, which is off without one.
         config: α, the pooling, the cuts and the weight of tags.
-        solver: any ``(cost, a, b) -> Solution``; its ``cost`` is the transport loss.
+        solver: any ``(cost, a, b) -> Solution``, in place of ``config``'s. Its ``cost`` is the loss.
 
     Returns:
         The loss, and its unweighted parts and other means over the batch.
@@ -58,15 +57,20 @@ def loss(
     }
     if config.alpha:
         output_events = cut_events(model, predicted if config.cuts == "argmax" else labels, mask)
+        if config.in_gold_order:
+            source_events = in_gold_order(model, source_events, labels)
         inputs, has_input = pool_events(
             encoded, source_events, model.extra_tokens - FIRST_EVENT_TAG, config.pooling
         )
         outputs, has_output = pool_events(decoded, output_events, labels.shape[1], config.pooling)
-        solution = solver(ot.cosine_cost(inputs, outputs), _uniform(has_input), _uniform(has_output))
+        solve = solver or SOLVERS[config.transport]
+        solution = solve(ot.cosine_cost(inputs, outputs), _uniform(has_input), _uniform(has_output))
         metrics |= {"transport": mean(solution.cost), "transport_converged": mean(solution.converged)}
         total += config.alpha * metrics["transport"]
     if config.word_alpha:
-        solution = solver(ot.cosine_cost(encoded, decoded), _uniform(source_mask), _uniform(mask))
+        solution = (solver or ot.ipot)(
+            ot.cosine_cost(encoded, decoded), _uniform(source_mask), _uniform(mask)
+        )
         metrics["word_transport"] = mean(solution.cost)
         total += config.word_alpha * metrics["word_transport"]
     return total, metrics
@@ -110,6 +114,14 @@ def cut_events(model: Bart, tokens: Array, mask: Array) -> Array:
     cut = jnp.where(is_word, jnp.cumsum(opens, -1), NO_EVENT)
     one_each = jnp.where(mask, jnp.arange(tokens.shape[-1]), NO_EVENT)
     return jnp.where(opens.any(-1, keepdims=True) & is_word.any(-1, keepdims=True), cut, one_each)
+
+
+def in_gold_order(model: Bart, source_events: Array, labels: Array) -> Array:
+    """Numbers the input events by where their tags stand among the labels."""
+    first_tag = model.config.vocab_size + FIRST_EVENT_TAG
+    named = labels[:, None, :] == first_tag + source_events[:, :, None]
+    ranks = jnp.take_along_axis(jnp.cumsum(labels >= first_tag, -1) - 1, named.argmax(-1), -1)
+    return jnp.where(source_events == NO_EVENT, NO_EVENT, ranks)
 
 
 def _is_event_tag(model: Bart, tokens: Array) -> Array:

@@ -13,13 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jtemporal import nn, ot
+from jtemporal import nn
 from jtemporal.data import EventSequence
 from jtemporal.eot import storage
 from jtemporal.eot.config import TrainConfig
 from jtemporal.eot.examples import Batch, Tagger, collate, corrupt
-from jtemporal.eot.objective import Solver, loss
+from jtemporal.eot.objective import loss
 from jtemporal.eot.storage import Model
+from jtemporal.eot.transports import Solver
 from jtemporal.errors import require
 from jtemporal.nn import hub
 from jtemporal.nn.adapters import joined, split_added
@@ -30,7 +31,14 @@ from jtemporal.train.optimiser import adamw
 from jtemporal.train.step import Metrics, State, initial_state, train_step
 
 _DEFAULTS = TrainConfig()
-_IMPLIED = {"indexed": True, "buckets": None, "word_alpha": 0.0, "scored_share": 1.0}
+_IMPLIED = {
+    "indexed": True,
+    "buckets": None,
+    "word_alpha": 0.0,
+    "scored_share": 1.0,
+    "transport": "ipot",
+    "gold_order": False,
+}
 
 # Tags start as words that BART can already copy from input to output. Digits are too alike, and learn slower.
 _TAG_WORDS = (
@@ -58,7 +66,7 @@ def train(
     out: str | os.PathLike[str],
     config: TrainConfig = _DEFAULTS,
     *,
-    solver: Solver = ot.ipot,
+    solver: Solver | None = None,
     on_checkpoint: Callable[[int, Model], object] | None = None,
 ) -> Model:
     """Trains on ``sequences``, whose order is the true one, and writes the model to the folder ``out``.
@@ -87,7 +95,7 @@ def train(
 
 
 def updater(
-    model: Model, config: TrainConfig, solver: Solver = ot.ipot
+    model: Model, config: TrainConfig, solver: Solver | None = None
 ) -> tuple[Callable[[State, Batch], tuple[State, Metrics]], State, Params]:
     """The compiled step, its first state, and the weights that stay frozen. It uses up the model's others."""
     trainable, frozen = split_added(model.params) if config.lora_rank else (model.params, {})

@@ -8,9 +8,10 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
-from jtemporal import eot
+from jtemporal import eot, ot
 from jtemporal.data import Event, EventSequence
-from jtemporal.eot.objective import cut_events
+from jtemporal.eot.objective import cut_events, in_gold_order
+from jtemporal.eot.transports import SOLVERS
 
 A, E, E1, E2 = range(400, 404)
 
@@ -102,3 +103,34 @@ def test_the_transport_loss_reaches_encoder_and_decoder(untrained, examples_):
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))
     for stack in ("encoder", "decoder"):
         assert np.abs(gradient[stack]["layers_0"]["feed_forward"]["expand"]["weight"]).max() > 1e-4
+
+
+def test_input_events_are_renumbered_in_their_true_order(untrained, examples_):
+    batch = eot.collate(examples_, 1)
+    found = in_gold_order(untrained.bart, batch.source_events, batch.labels)
+    assert np.array_equal(found, np.where(batch.source_events < 0, -1, 1 - batch.source_events))
+
+
+def test_partial_transport_leaves_an_infilled_event_unmatched():
+    cost, a, b = (
+        np.float32([[0.1, 1, 0.9], [0.9, 1, 0.1]]),
+        np.float32([0.5, 0.5]),
+        np.full(3, 1 / 3, np.float32),
+    )
+    assert_allclose(SOLVERS["partial"](cost, a, b).plan, [[0.5, 0, 0], [0, 0, 0.5]], atol=1e-3)
+
+
+def test_any_function_is_a_transport_loss(untrained, examples_):
+    def independent(cost, a, b):
+        plan = a[..., :, None] * b[..., None, :]
+        value = (plan * cost).sum((-2, -1))
+        return ot.Solution(plan, value, value, 0 * a, 0 * b, 0 * value, 0 * value, value == value)
+
+    config = eot.LossConfig(cuts="gold", alpha=2.0)
+    function = functools.partial(eot.loss, config=config, solver=independent)
+    loss, metrics = jax.jit(function, static_argnums=1)(
+        untrained.params, untrained.bart, eot.collate(examples_, 1)
+    )
+    best = np.mean([by_hand(untrained, untrained.params, example, "gold")[1] for example in examples_])
+    assert metrics["transport"] > best
+    assert_allclose(loss, metrics["likelihood"] + 2 * metrics["transport"], rtol=1e-5)
