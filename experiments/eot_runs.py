@@ -19,6 +19,7 @@ from jtemporal.files import read_json, write_json
 from jtemporal.metrics import pairwise_accuracy
 
 SEQUENCES, INFILLED_CHAINS = 2000, 40
+ORDERED, INSERTED = 945, 250  # of CaTeRS's chains: all, and for the slower task a random part
 BUDGET = eot.TrainConfig(steps=252, buckets=3, checkpoint_every=126)  # one epoch, short batches included
 
 
@@ -34,8 +35,8 @@ SYSTEMS = {
     "EOT+WOT": (_system(word_alpha=0.1), (0,)),
 }
 VARIANTS = {
-    "partial": (_system(transport="partial"), (0, 1, 2)),
-    "order-preserving": (_system(transport="order-preserving"), (0, 1, 2)),
+    "partial": (_system(transport="partial"), (0,)),
+    "order-preserving": (_system(transport="order-preserving"), (0,)),
 }
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import tyro
-from eot_runs import SYSTEMS, answers, infilling, tests, training_chains
+from eot_runs import INSERTED, ORDERED, SYSTEMS, answers, infilling, tests, training_chains
 from shipping import RESULTS
 
 from jtemporal.eot import scoring
@@ -75,6 +75,13 @@ def baselines() -> dict[str, list[dict[str, Any]]]:
     return {"Random": random, "Copy the input, or majority": [copy]}
 
 
+def scored(runs: list[dict[str, Any]], measures: dict[str, Column]) -> dict[str, np.ndarray]:
+    return {
+        name: np.array([measure({key: np.array(x) for key, x in run.items()}) for run in runs])
+        for name, measure in measures.items()
+    }
+
+
 def described(scores: np.ndarray) -> dict[str, Any]:
     """Of ``[runs, 1 + resamples]``. The interval resamples the runs too."""
     mean, runs = scores.mean(0), np.random.default_rng(0).integers(len(scores), size=scores.shape)
@@ -98,20 +105,14 @@ def draw(rows: dict[str, dict[str, Any]]) -> None:
     figure.savefig(FIGURE, dpi=100)
 
 
-def main(ordered: int = 945, inserted: int = 945) -> None:
-    """Ordering and insertion are scored on so many of CaTeRS's chains, drawn at random. By default, all."""
+def main(ordered: int = ORDERED, inserted: int = INSERTED) -> None:
+    """Ordering and insertion are scored on so many of CaTeRS's chains, drawn at random."""
     runs = {
         system: [answers(system, seed, ordered, inserted) for seed in seeds]
         for system, (_, seeds) in SYSTEMS.items()
     }
     measures, (chains, questions) = columns(ordered, inserted), tests()
-    scores = {
-        system: {
-            name: np.array([measure({key: np.array(x) for key, x in run.items()}) for run in its_runs])
-            for name, measure in measures.items()
-        }
-        for system, its_runs in (baselines() | runs).items()
-    }
+    scores = {system: scored(its_runs, measures) for system, its_runs in (baselines() | runs).items()}
     rows = {system: {name: described(cell) for name, cell in row.items()} for system, row in scores.items()}
     results = {
         "configs": {

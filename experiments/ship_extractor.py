@@ -1,11 +1,12 @@
 """Rebuilds the shipped extractor, and scores it.
 
-python experiments/ship_extractor.py
+python experiments/ship_extractor.py [--no-rebuild]
 """
 
 import dataclasses
 import logging
 
+import tyro
 from shipping import RESULTS, RUNS, ship
 
 from jtemporal import extract
@@ -15,10 +16,12 @@ from jtemporal.extract.scoring import argument_scores, trigger_scores
 from jtemporal.report.results import save
 
 
-def main() -> None:
+def main(rebuild: bool = True) -> None:
     config, run = extract.TrainConfig(), RUNS / "shipped-extractor"
-    extract.train(load_documents("tempeval3"), ewt.read(corpus_root(), "train"), run, config)
-    model, scores = extract.load(ship(run, "extractor")), {}
+    if rebuild:
+        extract.train(load_documents("tempeval3"), ewt.read(corpus_root(), "train"), run, config)
+        ship(run, "extractor")
+    model, scores = extract.load(), {}
     for split in ("dev", "test"):
         scores[split] = {
             "triggers": trigger_scores(model, load_documents("tempeval3", split)),
@@ -31,4 +34,4 @@ def main() -> None:
 if __name__ == "__main__":
     logging.basicConfig()
     logging.getLogger("jtemporal").setLevel(logging.INFO)
-    main()
+    tyro.cli(main)

@@ -33,7 +33,10 @@ def _remembering(load: Callable[..., Any]) -> Callable[..., Any]:
 
 def keep_compilations() -> None:
     """Turns JAX's persistent cache on, unless the user has set it up or its folder cannot be written."""
-    if jax.config.jax_compilation_cache_dir or not jax.config.jax_enable_compilation_cache:
+    if (
+        jax.config.values["jax_compilation_cache_dir"]
+        or not jax.config.values["jax_enable_compilation_cache"]
+    ):
         return
     folder = cache_root() / "compiled"
     try:

@@ -86,7 +86,7 @@ class Chains:
 
         if data == "rocstories":
             return [as_text(story) for story in load_sequences(data, self.split)]
-        files, documents = files_at(Path(data), (*articles.ENDINGS, *_STORY_TABLES)), []
+        files, documents = files_at(Path(data), (*articles.ENDINGS, *_STORY_TABLES)), list[Document]()
         require_not_an_input(self.out, files)
         for file in files:
             if file.suffix.lower() in _STORY_TABLES:

@@ -88,7 +88,10 @@ def train(
         def at(state: State) -> Model:
             return dataclasses.replace(model, params=joined(state.trainable, frozen), trained_events=longest)
 
-        report = on_checkpoint and (lambda state: on_checkpoint(int(state.step), at(state)))
+        def report(state: State) -> None:
+            if on_checkpoint:
+                on_checkpoint(int(state.step), at(state))
+
         trained = at(loop.run(update, state, batch_at, out, config.steps, config.checkpoint_every, report))
         storage.save(out, trained, config.base, base_fingerprint)
     return trained

@@ -56,4 +56,5 @@ def _records(model: Model, group: list[Document], path: Path) -> list[list[dict[
 
 
 def _event(record: dict[str, Any]) -> ExtractedEvent:
-    return ExtractedEvent(**record | {"arguments": tuple(Argument(**part) for part in record["arguments"])})
+    fields: dict[str, Any] = record | {"arguments": tuple(Argument(**part) for part in record["arguments"])}
+    return ExtractedEvent(**fields)

@@ -25,7 +25,7 @@ _TEXTS_AT_ONCE = 100
 
 @functools.partial(jax.jit, static_argnames="bert")
 def _token_states(bert: Bert, params: Params, tokens: np.ndarray, mask: np.ndarray) -> Array:
-    states = tuple(bert.apply({"params": params}, tokens, mask))
+    states = bert.bind({"params": params})(tokens, mask)
     return jnp.concatenate([middle_layers(states), lower_layers(states)], -1)
 
 

@@ -39,7 +39,7 @@ def annotated(document: Document, found: Extraction) -> list[EventSequence]:
     for members in ([places[name] for name in chain] for chain in found.chains):
         among = before[np.ix_(members, members)]
         next_to = among & ~(among @ among)
-        paths = (path for first in np.flatnonzero(~among.any(0)) for path in _paths(next_to, first))
+        paths = (path for first in np.flatnonzero(~among.any(0)) for path in _paths(next_to, int(first)))
         parts += [tuple(found.events[members[place]] for place in path) for path in paths]
     return _sequences(found, parts)
 
@@ -48,7 +48,7 @@ def _paths(next_to: np.ndarray, first: int) -> Iterator[list[int]]:
     if not next_to[first].any():
         yield [first]
     for second in np.flatnonzero(next_to[first]):
-        yield from ([first, *rest] for rest in _paths(next_to, second))
+        yield from ([first, *rest] for rest in _paths(next_to, int(second)))
 
 
 def _sequences(found: Extraction, parts: Sequence[tuple[ExtractedEvent, ...]]) -> list[EventSequence]:

@@ -1,7 +1,7 @@
 """The Sinkhorn divergence: entropic transport less its bias."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -68,12 +68,10 @@ def sinkhorn_divergence(
         sinkhorn(cost(*points), *weights, epsilon=epsilon, tol=tol, max_iters=max_iters, gradient=gradient)
         for points, weights in (((x, y), (a, b)), ((x, x), (a, a)), ((y, y), (b, b)))
     ]
-    return Divergence(
-        *_combined([s._replace(plan=None) for s in solutions], weights_a, weights_b), *solutions
-    )
+    return Divergence(*_combined(solutions, weights_a, weights_b), *solutions)
 
 
-def _blanked(name: str, points: Array, weights: Array | None) -> Array:
+def _blanked(name: str, points: Array, weights: Any) -> Array:
     """Padding must not reach the cost function, which may take its origin from it."""
     if weights is None:
         return points

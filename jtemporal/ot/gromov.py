@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jtemporal.ot import derivatives, entropic
 from jtemporal.ot import problem as problems
 from jtemporal.ot.batching import chunked_on_cpu, natively_batched
-from jtemporal.ot.linalg import divide, matmul, matvec, outer_sum, select
+from jtemporal.ot.linalg import divide, matmul, matvec, outer_sum, select, vecmat
 from jtemporal.ot.linear_systems import solve_marginal_system, solve_positive
 from jtemporal.ot.logdomain import log_weights
 from jtemporal.ot.problem import Fault, Gradient, Problem
@@ -77,8 +77,8 @@ class _Graphs(NamedTuple):
         """The gradient at the plan a⊗b / mass."""
         (x, y), (a, b), mass = self[5:], self[1:3], self.a.sum(-1)[..., None, None]
         squares = outer_sum(matvec(x**2 + x.mT**2, a), matvec(y**2 + y.mT**2, b))
-        products = sum(
-            matvec(p, a)[..., :, None] * matvec(q, b)[..., None, :] for p, q in ((x, y), (x.mT, y.mT))
+        products = matmul(
+            *(jnp.stack([matvec(g, w), vecmat(w, g)], axis) for g, w, axis in ((x, a, -1), (y, b, -2)))
         )
         return self.node_costs + self.alpha[..., None, None] * (squares - 2 * divide(products, mass))
 
@@ -151,7 +151,7 @@ class _Descent(NamedTuple):
 
 def _solve(graphs: _Graphs, tol: Array, max_iters: int) -> tuple[Solution, Array]:
     descend = functools.partial(_descend, max_iters=max_iters)
-    plan, _, f, g, error, steps = chunked_on_cpu(descend, graphs.first_slope, graphs._replace(cost=None), tol)
+    plan, _, f, g, error, steps = chunked_on_cpu(descend, graphs.first_slope, graphs, tol)
     return _measured(graphs, plan, f, g, error, steps, tol), jnp.zeros_like(steps)
 
 

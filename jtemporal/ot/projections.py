@@ -117,9 +117,12 @@ def _scaled(
 
     def checked(v: Array) -> tuple[Array, Array, Array]:
         u, log_p = fitted(v)
-        # This bounds the mass on those entries of the kernel that underflowed.
-        sound = (_TINY * (1 + u.sum(-1)) * (1 + v.sum(-1)) < 1e-6).all()
-        return u, log_p, jnp.where(sound, jnp.abs(v * to_columns(u) - b).sum(-1).max(), jnp.inf)
+        # ``missed`` bounds the mass on those entries of the kernel that underflowed.
+        error, missed = (
+            jnp.abs(v * to_columns(u) - b).sum(-1).max(),
+            _TINY * (1 + u.sum(-1)) * (1 + v.sum(-1)),
+        )
+        return u, log_p, jnp.where(jnp.isfinite(error) & (missed < 1e-6).all(), error, jnp.inf)
 
     State = tuple[Array, Array, Array, Array, Array, Array, Array]
 
@@ -127,7 +130,7 @@ def _scaled(
         u, v, kept_v, last_error, momentum, iterations, _ = state
         sweeps = jnp.minimum(_SWEEPS_BETWEEN_CHECKS, max_iters - iterations)
 
-        def sweep(_: int, scalings: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        def sweep(index: int, scalings: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             u, v, _ = scalings
             u = overshot(u, fitted(v)[0], momentum)
             exact = b / (to_columns(u) + _TINY)

@@ -90,7 +90,7 @@ def _solve(
     f, g = shape.f - level_f[..., None], shape.g - level_g[..., None]
     rows, columns = problems.marginals(shape.plan)
     residuals = rows - unit.a * _kept(f, unit.a, rho), columns - unit.b * _kept(g, unit.b, rho)
-    error = lax.stop_gradient(sum(jnp.abs(residual).sum(-1) for residual in residuals))
+    error = lax.stop_gradient(jnp.abs(jnp.concatenate(residuals, -1)).sum(-1))
 
     mass_a, mass_b = reached.a.sum(-1), reached.b.sum(-1)
     log_a, log_b, value = log_weights(mass_a), log_weights(mass_b), level_f + level_g

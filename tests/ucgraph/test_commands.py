@@ -83,7 +83,7 @@ def test_gold_labels_never_reach_a_listed_prediction(model, folder):
 
 def test_one_event_and_a_window(run, model, folder, tmp_path):
     (tmp_path / "one.tml").write_text('<TimeML>It <EVENT eid="e1">rained</EVENT>.</TimeML>')
-    assert run(f"timeline {tmp_path}/one.tml --model {model}") == (0, "# one\n  1. e1  It [rained].\n", "")
+    assert run(f"timeline {tmp_path}/one.tml --model {model}") == (0, "# one\n  1. ━  e1  It [rained].\n", "")
     near = json.loads(run(f"timeline {folder}/ferry.tml --model {model} --json --window 0 --rounds 0")[1])
     assert [relation["step"] for relation in near["relations"]] == [0, 1, 2, 3]
 
