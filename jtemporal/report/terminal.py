@@ -21,6 +21,7 @@ def render(timeline: Timeline) -> str:
         return f"{heading}\n{NO_EVENTS}"
     layout = Layout(timeline)
     spans = {timeline.events[0].id: (0, 1)} if len(timeline.events) == 1 else layout.spans
+    length = max((end for _, end in spans.values()), default=0)
     starts = sorted({start for start, _ in spans.values()})
     numbers = {start: f"{number}." for number, start in enumerate(starts, 1)}
     id_width = max(cell_len(one_line(event.id)) for event in timeline.events)
@@ -31,7 +32,7 @@ def render(timeline: Timeline) -> str:
         name, left = one_line(event.id), _left_of(timeline.text, event)
         gap = " " * (id_width - cell_len(name) + 2 + context_width - cell_len(left))
         lines.append(
-            f"{numbers[span[0]] if span else '? ':>4} {_bar(span, max(layout.length, len(starts)))}  {name}{gap}"
+            f"{numbers[span[0]] if span else '? ':>4} {_bar(span, length)}  {name}{gap}"
             f"{left}[{shortened(event.text, _LONGEST_EVENT)}]{_right_of(timeline.text, event)}"
         )
     if layout.contradicted:
