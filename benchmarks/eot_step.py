@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import peft
 import torch
@@ -20,17 +21,22 @@ from torch_bart import to_torch
 
 from jtemporal import eot
 from jtemporal.data import load_sequences
+from jtemporal.eot import training
+from jtemporal.eot.batches import Batches
 from jtemporal.eot.examples import NEW_EVENT_TAG
-from jtemporal.eot.training import batch_maker, updater
 from jtemporal.report.results import save
+from jtemporal.train.step import initial_state, train_step
 
 
 def our_step(config: eot.TrainConfig) -> Callable[[eot.Batch], Any]:
-    update, state, _ = updater(eot.prepare(config), config)
+    model, optimiser = eot.prepare(config), training.optimiser(config)
+    trainable, frozen = training.trainable_and_frozen(model.params, config)
+    objective = training.Objective(model.bart, config.loss, config.dropout, None)
+    state, key = initial_state(trainable, optimiser), jax.random.key(0)
 
     def step(batch: eot.Batch) -> Any:
         nonlocal state
-        state, metrics = update(state, batch)
+        state, metrics = train_step(objective, optimiser, state, frozen, batch, key)
         return state, metrics
 
     return step
@@ -84,7 +90,7 @@ def main(data: str = "rocstories", rounds: int = 24, out: Path = RESULTS / "eot_
     """Each round gives all three steps the same batch, the next of a default run."""
     config = eot.TrainConfig()
     model = eot.prepare(config)
-    batches = list(map(batch_maker(model.tagger, load_sequences(data), config), range(rounds)))
+    batches = list(map(Batches(model.tagger, load_sequences(data), config).for_training, range(rounds)))
     steps = {
         "with transport": our_step(config),
         "without transport": our_step(

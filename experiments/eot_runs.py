@@ -19,7 +19,7 @@ from jtemporal.files import read_json, write_json
 from jtemporal.metrics import pairwise_accuracy
 
 SEQUENCES, INFILLED_CHAINS = 2000, 40
-ORDERED, INSERTED = 945, 250  # of CaTeRS's chains: all, and for the slower task a random part
+ORDERED, INSERTED = 480, 160  # how many of CaTeRS's chains each run is scored on
 BUDGET = eot.TrainConfig(steps=252, buckets=3, checkpoint_every=126)  # one epoch, short batches included
 
 

@@ -7,9 +7,11 @@ import jax
 
 from jtemporal.data.locations import cache_root
 from jtemporal.files import SHIPPED
+from jtemporal.train import join_cluster
 
 RESULTS = Path(__file__).parent / "results"
 RUNS = cache_root() / "experiments"  # delete it after a change to the code or the data
+join_cluster()  # before any script computes
 jax.config.update("jax_compilation_cache_dir", str(RUNS / "compiled"))
 
 

@@ -15,6 +15,7 @@ from jtemporal import ucgraph
 from jtemporal.data import Document
 from jtemporal.metrics.relations import f1, tallies
 from jtemporal.report.results import save
+from jtemporal.train.step import initial_state, train_step
 from jtemporal.ucgraph import training
 from jtemporal.ucgraph.encoders import load_encoder
 
@@ -23,11 +24,12 @@ MOST_EVENTS = 96  # the three longer documents would outweigh the other 24, so t
 
 
 def fit(train: list[Document], config: ucgraph.TrainConfig) -> ucgraph.Model:
-    model, batch_at = training.prepare(train, load_encoder(config.encoder, config.seed), config)
-    update, state = training.updater(model, config)
+    model, job = training.prepare(train, load_encoder(config.encoder, config.seed), config)
+    state = initial_state(job.trainable, job.optimiser)
     for step in range(config.steps):
-        state, _ = update(state, batch_at(step))
-    return training.trained(model, state)
+        batch = job.batch_at(step, range(config.batch_size))
+        state, _ = train_step(job.loss, job.optimiser, state, job.frozen, batch, job.key)
+    return training.trained(model, state.trainable)
 
 
 def parsed(settings: str) -> dict[str, object]:

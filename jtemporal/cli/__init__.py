@@ -9,6 +9,7 @@ from importlib import metadata
 
 import tyro
 
+from jtemporal.cli.compile import Compile
 from jtemporal.cli.data import Data
 from jtemporal.cli.evaluate import Evaluate
 from jtemporal.cli.extract import Extract
@@ -43,6 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             "before": Before,
             "data": Data,
             "train": Train,
+            "compile": Compile,
             "evaluate": Evaluate,
         },
         prog="jtemporal",

@@ -1,7 +1,6 @@
 """Training EOT from a pretrained BART."""
 
 import dataclasses
-import functools
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -11,13 +10,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 
 from jtemporal import nn
 from jtemporal.data import EventSequence
 from jtemporal.eot import storage
-from jtemporal.eot.config import TrainConfig
-from jtemporal.eot.examples import Batch, Tagger, collate, corrupt
+from jtemporal.eot.batches import Batches
+from jtemporal.eot.config import LossConfig, TrainConfig
+from jtemporal.eot.examples import Batch, Tagger
 from jtemporal.eot.objective import loss
 from jtemporal.eot.storage import Model
 from jtemporal.eot.transports import Solver
@@ -26,11 +27,12 @@ from jtemporal.nn import hub
 from jtemporal.nn.adapters import joined, split_added
 from jtemporal.nn.layers import Params
 from jtemporal.nn.pretrained import load_bart
-from jtemporal.train import batches, folder, loop
+from jtemporal.train import RunOptions, folder, join_cluster, loop
+from jtemporal.train.job import Dev, Job
 from jtemporal.train.optimiser import adamw
-from jtemporal.train.step import Metrics, State, initial_state, train_step
+from jtemporal.train.step import Metrics
 
-_DEFAULTS = TrainConfig()
+_DEFAULTS, _OPTIONS = TrainConfig(), RunOptions()
 _IMPLIED = {
     "indexed": True,
     "buckets": None,
@@ -68,73 +70,81 @@ def train(
     *,
     solver: Solver | None = None,
     on_checkpoint: Callable[[int, Model], object] | None = None,
+    dev: Sequence[EventSequence] = (),
+    options: RunOptions = _OPTIONS,
 ) -> Model:
-    """Trains on ``sequences``, whose order is the true one, and writes the model to the folder ``out``.
+    """Trains on ``sequences``, given in their true order, and writes the model to the folder ``out``.
 
     Called again with the same data and settings, it resumes. ``steps`` and ``checkpoint_every`` may change.
-    ``on_checkpoint`` gets the step and the model so far, whose weights the next step uses up.
+    ``on_checkpoint`` gets the step and the model so far, whose weights the next step uses up. The model with
+    the lowest loss on ``dev`` is kept in ``out/best``.
     """
     longest = max((len(sequence.events) for sequence in sequences), default=0)
     require(
         longest > 1, f"{sequences[0].place if sequences else 'the data'}: no sequence has two events to order"
     )
+    join_cluster()
     out, config = Path(out), dataclasses.replace(config, base=hub.absolute(config.base))
     model = prepare(config)
     base_fingerprint = storage.fingerprint(model.params)
-    batch_at = batch_maker(model.tagger, sequences, config)
-    with folder.claimed(out, _settings(sequences, config) | {"base_fingerprint": base_fingerprint}, _IMPLIED):
-        update, state, frozen = updater(model, config, solver)
+    trainable, frozen = trainable_and_frozen(model.params, config)
 
-        def at(state: State) -> Model:
-            return dataclasses.replace(model, params=joined(state.trainable, frozen), trained_events=longest)
+    def at(trainable: Params) -> Model:
+        return dataclasses.replace(model, params=joined(trainable, frozen), trained_events=longest)
 
-        def report(state: State) -> None:
-            if on_checkpoint:
-                on_checkpoint(int(state.step), at(state))
+    objective = Objective(model.bart.clone(remat=options.remat), config.loss, config.dropout, solver)
+    job = Job(
+        objective,
+        optimiser(config),
+        trainable,
+        frozen,
+        jax.random.key(config.seed + 1),
+        Batches(model.tagger, sequences, config).for_training,
+        config.batch_size,
+        lambda folder, trainable: storage.save(folder, at(trainable), config.base, base_fingerprint),
+    )
+    settings = _settings(sequences, config) | {"base_fingerprint": base_fingerprint}
+    if dev:
+        held_out, settings["dev"] = Batches(model.tagger, dev, config), _settings(dev, config)["data"]
+        steady = dataclasses.replace(objective, dropout=False)
+        job = job._replace(
+            dev=Dev(steady, held_out.for_scoring, held_out.count, "loss", higher_is_better=False)
+        )
 
-        trained = at(loop.run(update, state, batch_at, out, config.steps, config.checkpoint_every, report))
-        storage.save(out, trained, config.base, base_fingerprint)
-    return trained
+    def report(step: int, trainable: Params) -> None:
+        if on_checkpoint:
+            on_checkpoint(step, at(trainable))
+
+    with folder.claimed(out, settings, _IMPLIED):
+        return at(
+            loop.run(
+                job, out, config.steps, config.checkpoint_every, options, report if on_checkpoint else None
+            )
+        )
 
 
-def updater(
-    model: Model, config: TrainConfig, solver: Solver | None = None
-) -> tuple[Callable[[State, Batch], tuple[State, Metrics]], State, Params]:
-    """The compiled step, its first state, and the weights that stay frozen. It uses up the model's others."""
-    trainable, frozen = split_added(model.params) if config.lora_rank else (model.params, {})
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    bart: nn.Bart
+    config: LossConfig
+    dropout: bool
+    solver: Solver | None
 
-    def objective(trainable: Params, frozen: Params, batch: Batch, key: Array) -> tuple[Array, Metrics]:
-        params, dropout_key = joined(trainable, frozen), key if config.dropout else None
-        return loss(params, model.bart, batch, dropout_key, config=config.loss, solver=solver)
+    def __call__(self, trainable: Params, frozen: Params, batch: Batch, key: Array) -> tuple[Array, Metrics]:
+        params, dropout_key = joined(trainable, frozen), key if self.dropout else None
+        value, metrics = loss(params, self.bart, batch, dropout_key, config=self.config, solver=self.solver)
+        tokens = jnp.sum(batch.source_mask) + jnp.sum(batch.label_mask)
+        return value, metrics | {"examples": jnp.any(batch.label_mask, -1).sum(), "tokens": tokens}
 
-    optimiser = adamw(
+
+def trainable_and_frozen(params: Params, config: TrainConfig) -> tuple[Params, Params]:
+    return split_added(params) if config.lora_rank else (params, {})
+
+
+def optimiser(config: TrainConfig) -> optax.GradientTransformation:
+    return adamw(
         config.learning_rate, config.warmup_steps, config.steps, config.weight_decay, config.adam_beta2
     )
-    step, key = functools.partial(train_step, objective, optimiser), jax.random.key(config.seed + 1)
-    return lambda state, batch: step(state, frozen, batch, key), initial_state(trainable, optimiser), frozen
-
-
-def batch_maker(
-    tagger: Tagger, sequences: Sequence[EventSequence], config: TrainConfig
-) -> Callable[[int], Batch]:
-    """Gives the batch of any step, freshly shuffled and in one of a few shapes."""
-    tokenized = [tagger.tokenize(sequence) for sequence in sequences]
-    whole = (tagger.example(events, range(len(events))) for events in tokenized)
-    lengths = np.array([(len(example.source), len(example.labels)) for example in whole])
-    buckets = batches.length_buckets(lengths[:, 1], config.buckets)
-    shapes = {bucket: lengths[buckets == bucket].max(0) for bucket in np.unique(buckets)}
-    schedule = batches.Schedule(buckets, config.batch_size, config.seed)
-
-    def batch_at(step: int) -> Batch:
-        members, rng = schedule(step), np.random.default_rng([config.seed, step, 1])
-        epoch, examples = step // schedule.steps_per_epoch, []
-        for events, shuffles in ((tokenized[i], sequences[i].shuffles or ((),)) for i in members):
-            shown = corrupt(rng, len(events), config.deletion, shuffles[epoch % len(shuffles)])
-            examples.append(tagger.example(events, shown))
-        source_length, label_length = shapes[buckets[members[0]]]
-        return collate(examples, tagger.config.pad_token_id, (config.batch_size, source_length, label_length))
-
-    return batch_at
 
 
 def _settings(sequences: Sequence[EventSequence], config: TrainConfig) -> dict[str, Any]:

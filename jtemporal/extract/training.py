@@ -24,10 +24,11 @@ from jtemporal.extract.network import RoleHead, WordHead
 from jtemporal.extract.storage import Model
 from jtemporal.nn import hub
 from jtemporal.nn.layers import Params
-from jtemporal.train import folder, loop
+from jtemporal.train import folder, join_cluster, loop
 from jtemporal.train.features import standardiser
+from jtemporal.train.job import Job
 from jtemporal.train.optimiser import adamw
-from jtemporal.train.step import Metrics, initial_state, train_step
+from jtemporal.train.step import Metrics
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ def train(
     require(events or roles, "there is nothing to train on")
     marked = any(document.events for document in events)
     require(marked or not events, f"{events[0].place if events else ''}: no document marks an event")
+    join_cluster()
     out, config = Path(out), dataclasses.replace(config, base=hub.absolute(config.base))
     model = _start(config, roles, complete=bool(events and roles))
     settings = _settings(events, roles, config) | {"base_fingerprint": model.encoder.fingerprint}
@@ -59,21 +61,21 @@ def train(
             for head, source in sources.items()
         }
         optimiser = adamw(config.learning_rate, config.warmup_steps, config.steps, config.weight_decay, 0.99)
-        step = functools.partial(
-            train_step, functools.partial(_loss, model.word_head, model.role_head), optimiser
+
+        def trained(trainable: Params) -> Model:
+            return dataclasses.replace(model, params=model.params | trainable)
+
+        job = Job(
+            functools.partial(_loss, model.word_head, model.role_head),
+            optimiser,
+            trainable,
+            None,
+            jax.random.key(config.seed + 1),
+            lambda step, _: {head: source(step) for head, source in sources.items()},
+            None,
+            lambda folder, trainable: storage.save(folder, trained(trainable)),
         )
-        key = jax.random.key(config.seed + 1)
-        state = loop.run(
-            lambda state, batch: step(state, None, batch, key),
-            initial_state(trainable, optimiser),
-            lambda step: {head: source(step) for head, source in sources.items()},
-            out,
-            config.steps,
-            config.checkpoint_every,
-        )
-        model = dataclasses.replace(model, params=model.params | state.trainable)
-        storage.save(out, model)
-    return model
+        return trained(loop.run(job, out, config.steps, config.checkpoint_every))
 
 
 def _start(config: TrainConfig, roles: Sequence[RoleDocument], complete: bool) -> Model:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
-from jtemporal.nn.layers import INITIALISER, KeysValues, TransformerLayer, layer_norm, project
+from jtemporal.nn.layers import INITIALISER, KeysValues, TransformerLayer, layer_norm, project, recomputed
 
 _POSITION_OFFSET = 2  # checkpoints leave the first two rows of the position table unused
 
@@ -102,12 +102,14 @@ class Bart(nn.Module):
         lora_rank: of the adapter on every linear layer; zero for none.
         extra_tokens: how many ids follow the vocabulary. They have a table of their own, so that they can be
             trained while the pretrained one is frozen.
+        remat: whether gradients compute each layer again, to save memory.
     """
 
     config: BartConfig
     dtype: DTypeLike = jnp.float32
     lora_rank: int = 0
     extra_tokens: int = 0
+    remat: bool = False
 
     def setup(self) -> None:
         c, shared = self.config, (self.lora_rank, self.dtype)
@@ -131,17 +133,24 @@ class Bart(nn.Module):
     def encode(self, source: Array, source_mask: Array, deterministic: bool = True) -> Array:
         """The encoder's last states."""
         x = self.encoder.place(self._embed(source), None, deterministic)
+        through = recomputed(
+            lambda layer, x: layer.encode(x, source_mask[:, None], deterministic), self.remat
+        )
         for layer in self.encoder.layers:
-            x = layer.encode(x, source_mask[:, None], deterministic)
+            x = through(layer, x)
         return x
 
     def decode(self, tokens: Array, encoded: Array, source_mask: Array, deterministic: bool = True) -> Array:
         """The decoder's last states. State t has read ``tokens[:t + 1]`` and predicts the next one."""
         x = self.decoder.place(self._embed(tokens), None, deterministic)
         causal = jnp.tri(tokens.shape[1], dtype=bool)[None]
-        for layer in self.decoder.layers:
+
+        def through(layer: TransformerLayer, x: Array, encoded: Array) -> Array:
             source = (layer.cross_attention.keys_values(encoded), source_mask[:, None])
-            x = layer(x, (layer.self_attention.keys_values(x), causal), source, deterministic)
+            return layer(x, (layer.self_attention.keys_values(x), causal), source, deterministic)
+
+        for layer in self.decoder.layers:
+            x = recomputed(through, self.remat)(layer, x, encoded)
         return x
 
     def start_cache(self, source: Array, source_mask: Array, slots: int) -> Cache:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
-from jtemporal.nn.layers import INITIALISER, TransformerLayer, layer_norm
+from jtemporal.nn.layers import INITIALISER, TransformerLayer, layer_norm, recomputed
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,11 @@ class BertConfig:
 
 
 class Bert(nn.Module):
-    """An encoder. It computes in ``dtype``, and its weights stay float32."""
+    """An encoder. It computes in ``dtype``, and its weights stay float32. ``remat`` is as ``Bart``'s."""
 
     config: BertConfig
     dtype: DTypeLike = jnp.float32
+    remat: bool = False
 
     @nn.compact
     def __call__(self, tokens: Array, mask: Array, *, deterministic: bool = True) -> tuple[Array, ...]:
@@ -60,6 +61,8 @@ class Bert(nn.Module):
         x += table("positions", config.max_position_embeddings)[config.first_position :][:length]
         x = layer_norm(self.dtype, config.layer_norm_eps, "embedding_norm")(x)
         states = [nn.Dropout(config.hidden_dropout_prob)(x, deterministic)]
+        visible = mask[:, None].astype(bool)
+        through = recomputed(lambda layer, x: layer.encode(x, visible, deterministic), self.remat)
         for index in range(config.num_hidden_layers):
             layer = TransformerLayer(
                 width=config.hidden_size,
@@ -72,7 +75,7 @@ class Bert(nn.Module):
                 epsilon=config.layer_norm_eps,
                 name=f"layers_{index}",
             )
-            states.append(layer.encode(states[-1], mask[:, None].astype(bool), deterministic))
+            states.append(through(layer, states[-1]))
         return tuple(states)
 
 

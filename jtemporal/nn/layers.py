@@ -106,6 +106,11 @@ class FeedForward(nn.Module):
         return Linear(x.shape[-1], self.lora_rank, name="contract")(hidden)
 
 
+def recomputed(function: Callable[..., Array], remat: bool) -> Callable[..., Array]:
+    """``function(layer, …)``, which with ``remat`` keeps only its inputs for the gradient."""
+    return nn.remat(function) if remat else function
+
+
 class TransformerLayer(nn.Module):
     """Attention and then a feed-forward step, each added to its input and normalised afterwards."""
 

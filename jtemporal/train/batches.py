@@ -24,6 +24,12 @@ def length_buckets(lengths: np.ndarray, count: int | None = None) -> np.ndarray:
     return np.searchsorted(np.sort(edges), lengths)
 
 
+def once_through(buckets: np.ndarray, batch_size: int) -> list[np.ndarray]:
+    """Every example once, in order, in batches from one bucket each."""
+    groups = [np.flatnonzero(buckets == bucket) for bucket in np.unique(buckets)]
+    return [batch for group in groups for batch in np.split(group, range(batch_size, len(group), batch_size))]
+
+
 class Schedule:
     """Shows every example once an epoch, in batches from one bucket each. A bucket's last may be short."""
 

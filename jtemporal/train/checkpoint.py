@@ -1,12 +1,22 @@
 """Training state on disk, through Orbax."""
 
+import itertools
+import logging
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
+from jax import Array, lax
 from orbax.checkpoint import v1 as ocp
 
 from jtemporal.errors import InputError
+from jtemporal.files import check_format_version
+from jtemporal.train import processes
 from jtemporal.train.step import State
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1  # a checkpoint that names none is of this one too, and has no checksum
 
 
 def _checkpointer(folder: Path) -> ocp.training.Checkpointer:
@@ -16,23 +26,68 @@ def _checkpointer(folder: Path) -> ocp.training.Checkpointer:
     )
 
 
+@jax.jit
+def _checksum(state: State) -> Array:
+    """The sum of all bits as whole numbers, which is the same on any devices."""
+    words = (lax.bitcast_convert_type(x.astype(jnp.float32), jnp.uint32) for x in jax.tree.leaves(state))
+    return jnp.stack([x.sum(dtype=jnp.uint32) for x in words]).sum(dtype=jnp.uint32)
+
+
 def save(folder: Path, state: State) -> None:
-    with _checkpointer(folder) as checkpointer:
-        checkpointer.save(int(state.step), state._asdict(), force=True)
+    """The earlier checkpoints stay until this one is whole."""
+    step, record = int(state.step), {"format_version": FORMAT_VERSION, "checksum": int(_checksum(state))}
+    try:
+        with _checkpointer(folder) as checkpointer:
+            checkpointer.save(step, state._asdict(), force=True, custom_metadata=record)
+    except (OSError, ValueError, RuntimeError) as error:  # what Orbax's storage layers raise
+        cause = str(error).partition("\n")[0].partition(" [source")[0]
+        raise InputError(
+            f"{folder}: cannot save step {step} ({cause}); the earlier checkpoints are whole"
+        ) from error
 
 
 def restore(folder: Path, initial: State) -> State:
-    """The newest checkpoint, or ``initial`` if there is none."""
-    with _checkpointer(folder) as checkpointer:
-        if checkpointer.latest is None:
-            return initial
-        step = checkpointer.latest.step
-        like = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding), initial._asdict()
+    """The newest checkpoint that is whole, laid out as ``initial`` is; or that, if there is none."""
+    names = [path.name for path in folder.glob("*") if path.name.isdigit()]
+    processes.highest(0)  # all have looked before one moves a damaged folder
+    damaged: list[Path] = []
+    for path in (folder / name for name in sorted(names, key=int, reverse=True)):
+        state = _loaded(path, initial)
+        if state is None:
+            damaged.append(path)
+            continue
+        processes.on_first(lambda path=path: _set_aside(damaged, path))
+        return state
+    if damaged:
+        raise InputError(
+            f"{damaged[0]}: the checkpoint cannot be read, nor can an earlier one; train into another folder"
         )
-        try:
-            return State(**checkpointer.load(step, like))
-        except Exception as error:  # Orbax passes on whatever its storage layers raise
-            raise InputError(
-                f"{folder / str(step)}: the checkpoint cannot be read; remove it to go back to an earlier one"
-            ) from error
+    return initial
+
+
+def _loaded(path: Path, like: State) -> State | None:
+    shapes = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=x.sharding), like._asdict()
+    )
+    try:
+        record = ocp.checkpointables_metadata(path.resolve()).custom_metadata or {"format_version": 1}
+        check_format_version(path, record, FORMAT_VERSION)
+        state = State(**ocp.load(path.resolve(), shapes))
+    except InputError:
+        raise
+    except Exception as error:  # Orbax passes on whatever its storage layers raise
+        logger.debug("%s: %r", path, error)
+        state = None
+    if processes.highest(state is None)[0] or state is None:
+        return None
+    return state if record.get("checksum") in (None, int(_checksum(state))) else None
+
+
+def _set_aside(damaged: list[Path], used: Path) -> None:
+    """Nothing is deleted, and the step can be saved again."""
+    for path in damaged:
+        places = (
+            path.parents[1] / f"damaged-checkpoint-{path.name}{'-again' * n}" for n in itertools.count()
+        )
+        moved = path.rename(next(place for place in places if not place.exists()))
+        logger.warning("%s is damaged, and is now %s; going back to step %s", path, moved, used.name)

@@ -10,6 +10,7 @@ import filelock
 
 from jtemporal.errors import InputError, require
 from jtemporal.files import check_format_version, read_json, write_json
+from jtemporal.train import processes
 
 FORMAT_VERSION = 1
 _RECORD, _LOCK = "run.json", ".lock"
@@ -26,6 +27,13 @@ def claimed(folder: Path, settings: dict[str, Any], implied: dict[str, Any] | No
 
     ``implied`` gives the settings of a run that was started by a release which did not record them.
     """
+    with contextlib.ExitStack() as stack:
+        processes.on_first(lambda: stack.enter_context(_held(folder, settings, implied or {})))
+        yield
+
+
+@contextlib.contextmanager
+def _held(folder: Path, settings: dict[str, Any], implied: dict[str, Any]) -> Iterator[None]:
     require(folder.is_dir() or not folder.exists(), f"{folder}: is a file, not a folder")
     record = folder / _RECORD
     folder.mkdir(parents=True, exist_ok=True)
@@ -41,7 +49,7 @@ def claimed(folder: Path, settings: dict[str, Any], implied: dict[str, Any] | No
         raise InputError(f"{folder}: another run is still going here") from None
     with lock:
         if any(folder.glob("checkpoints/*")):
-            _require_same(record, settings, implied or {})
+            _require_same(record, settings, implied)
         else:  # a start that saved nothing has nothing to protect, and may have failed for its settings
             finished = (folder / "config.json").exists()
             require(not finished, f"{folder}: holds a model but no checkpoint to go on from; choose another")

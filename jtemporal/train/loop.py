@@ -1,60 +1,110 @@
-"""The training loop."""
+"""The training loop, the same on one device and on many."""
 
+import contextlib
 import logging
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 
-from jtemporal.errors import require
-from jtemporal.train import logs
-from jtemporal.train.step import Metrics, State
+from jtemporal.train import feed, logs, processes, signals
+from jtemporal.train.job import Job
+from jtemporal.train.layout import Layout
+from jtemporal.train.options import RunOptions
+from jtemporal.train.progress import Meter
+from jtemporal.train.records import Records
+from jtemporal.train.step import State, initial_state, train_step
+from jtemporal.train.validation import Judge
 
 logger = logging.getLogger(__name__)
 
-_MOST_SKIPPED_IN_A_ROW = 10
+_DEFAULTS = RunOptions()
+_PROFILED = range(3, 6)  # steps since the start, so as to leave out most compiling
 
 
 def run(
-    update: Callable[[State, Any], tuple[State, Metrics]],
-    state: State,
-    batch_at: Callable[[int], Any],
+    job: Job,
     folder: Path,
     steps: int,
     checkpoint_every: int,
-    on_checkpoint: Callable[[State], object] | None = None,
-) -> State:
-    """Trains up to ``steps``, going on from the newest checkpoint in ``folder``."""
+    options: RunOptions = _DEFAULTS,
+    on_checkpoint: Callable[[int, Any], object] | None = None,
+) -> Any:
+    """Trains up to ``steps``, going on from the newest checkpoint in ``folder``, and saves the model there.
+
+    It uses up the job's trainable weights, and returns the new ones.
+    """
     from jtemporal.train import checkpoint  # Orbax takes seconds to import, and only training needs it
 
-    checkpoints, metrics_file = folder / "checkpoints", folder / "metrics.jsonl"
-    state = checkpoint.restore(checkpoints, state)
-    first, skipped = int(state.step), 0
-    if first:
-        logger.info("resuming from step %d" if first < steps else "%d steps are done already", first)
-    logs.keep_first(metrics_file, first)
-    with logs.progress_bar() as bar:
-        task = bar.add_task("compiling", total=steps, completed=first)
-        for step in range(first + 1, steps + 1):
-            started = time.perf_counter()
-            state, metrics = update(state, batch_at(step - 1))
-            record = {name: value.item() for name, value in jax.device_get(metrics).items()}
-            logs.append(
-                metrics_file, {"step": step, **record, "seconds": round(time.perf_counter() - started, 3)}
-            )
-            bar.update(task, completed=step, description=f"loss {record['loss']:.2f}")
-            if bar.disable and (step % 10 == 0 or step == steps):
-                logger.info("step %d of %d, loss %.2f", step, steps, record["loss"])
+    options.require_dev(job.dev is not None)
+    layout = Layout.over(jax.devices(), options.shard, options.accumulate)
+    begin = jax.jit(lambda weights: layout.kept(initial_state(weights, job.optimiser)), donate_argnums=0)
+    state = checkpoint.restore(folder / "checkpoints", begin(layout.placed(job.trainable)))
+    job, first = job._replace(trainable=None, frozen=layout.placed(job.frozen)), int(state.step)
 
-            skipped = skipped + 1 if record["skipped"] else 0
-            require(
-                skipped < min(_MOST_SKIPPED_IN_A_ROW, steps),
-                f"{folder}: the loss was not finite for {skipped} steps; lower the learning rate",
+    with contextlib.ExitStack() as stack:
+
+        def opened(name: str) -> Records:
+            return stack.enter_context(contextlib.closing(Records(folder / name, first, options.tensorboard)))
+
+        records, judge = (
+            opened("metrics.jsonl"),
+            Judge(job, layout, options.patience, opened("dev.jsonl") if job.dev else None),
+        )
+        last = first if judge.out_of_patience() else steps
+        if first and processes.is_first():
+            logger.info("resuming from step %d" if first < last else "%d steps are done already", first)
+        meter = Meter(records, stack.enter_context(logs.progress_bar()), first, steps)
+        batch_at = feed.on_devices(job.batch_at, job.batch_size, layout)
+        batches = stack.enter_context(feed.ahead(batch_at, range(first, last)))
+        received, between_readings = stack.enter_context(signals.deferred()), 2.0
+        trace = stack.enter_context(contextlib.ExitStack())
+
+        for step, batch in enumerate(batches, first + 1):
+            if options.profile and step - first == max(min(_PROFILED[0], last - first - 1), 1):
+                trace.enter_context(_traced(folder / "profile", state))
+            state, metrics = train_step(job.loss, job.optimiser, state, job.frozen, batch, job.key, layout)
+            meter.pending.append((step, metrics))
+            if options.profile and step - first == _PROFILED[-1]:
+                jax.block_until_ready(state)
+                trace.close()
+
+            saving = step % checkpoint_every == 0 or step == last
+            judging = job.dev is not None and (
+                step % (options.eval_every or checkpoint_every) == 0 or step == last
             )
-            if step % checkpoint_every == 0 or step == steps:
-                checkpoint.save(checkpoints, state)
+            if not (saving or judging or len(meter.pending) > between_readings):
+                continue
+            # About once a second, and at the same step in every process.
+            steps_a_second = min(max(1 / (meter.seconds_a_step + 1e-3), 1), 50)
+            stop, between_readings = processes.highest(max(received, default=0), steps_a_second)
+            meter.read(leave=0 if saving or judging or stop else 1)
+            if judging:
+                judge.score(step, state, folder / "best")
+            if saving or stop or judge.out_of_patience():
+                checkpoint.save(folder / "checkpoints", state)
+                if stop and step < last:
+                    logger.info("saved step %d; the same command goes on from there", step)
+                    signals.stop_as(int(stop))
                 if on_checkpoint:
-                    on_checkpoint(state)
-    return state
+                    on_checkpoint(step, processes.gathered(state.trainable))
+            if judge.out_of_patience():
+                logger.info(
+                    "stopping at step %d: %d dev scores brought nothing better", step, options.patience
+                )
+                break
+            meter.restart_clock()
+
+        trainable = processes.gathered(state.trainable)
+        processes.on_first(lambda: job.save(folder, trainable))
+    if received:
+        signals.stop_as(received[0])
+    return trainable
+
+
+@contextlib.contextmanager
+def _traced(folder: Path, state: State) -> Iterator[None]:
+    jax.block_until_ready(state)
+    with jax.profiler.trace(folder):
+        yield

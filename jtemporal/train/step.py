@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jax import Array
+from jax import Array, lax
 
+from jtemporal.train.layout import Layout
+
+COUNTS = {"examples", "tokens"}  # the metrics that are sums over a batch, not means
 Metrics = dict[str, Array]
 Loss = Callable[[Any, Any, Any, Array], tuple[Array, Metrics]]  # of trainable, frozen, batch and key
 
@@ -23,18 +26,58 @@ def initial_state(trainable: Any, optimiser: optax.GradientTransformation) -> St
     return State(jnp.zeros((), jnp.int32), trainable, optimiser.init(trainable))
 
 
-@functools.partial(jax.jit, static_argnames=("loss", "optimiser"), donate_argnames="state")
+@functools.partial(jax.jit, static_argnames=("loss", "optimiser", "layout"), donate_argnames="state")
 def train_step(
-    loss: Loss, optimiser: optax.GradientTransformation, state: State, frozen: Any, batch: Any, key: Array
+    loss: Loss,
+    optimiser: optax.GradientTransformation,
+    state: State,
+    frozen: Any,
+    batch: Any,
+    key: Array,
+    layout: Layout | None = None,
 ) -> tuple[State, Metrics]:
     """One update, which is skipped if the loss or its gradient is not finite."""
-    step_key = jax.random.fold_in(key, state.step)
-    (value, metrics), gradient = jax.value_and_grad(loss, has_aux=True)(
-        state.trainable, frozen, batch, step_key
-    )
+
+    def measured(batch: Any, key: Array) -> tuple[Metrics, Any]:
+        (value, metrics), gradient = jax.value_and_grad(loss, has_aux=True)(
+            state.trainable, frozen, batch, key
+        )
+        return {"loss": value, **metrics}, layout.kept(gradient) if layout else gradient
+
+    metrics, gradient = _over_parts(measured, batch, jax.random.fold_in(key, state.step), layout)
     norm = optax.tree.norm(gradient)
-    finite = jnp.isfinite(value) & jnp.isfinite(norm)
+    finite = jnp.isfinite(metrics["loss"]) & jnp.isfinite(norm)
     updates, optimiser_state = optimiser.update(gradient, state.optimiser, state.trainable)
     updated = optax.apply_updates(state.trainable, updates), optimiser_state
-    kept = optax.tree.where(finite, updated, (state.trainable, state.optimiser))
-    return State(state.step + 1, *kept), {"loss": value, **metrics, "gradient_norm": norm, "skipped": ~finite}
+    state = State(state.step + 1, *optax.tree.where(finite, updated, (state.trainable, state.optimiser)))
+    return layout.kept(state) if layout else state, {**metrics, "gradient_norm": norm, "skipped": ~finite}
+
+
+@functools.partial(jax.jit, static_argnames=("loss", "layout"))
+def measure(loss: Loss, trainable: Any, frozen: Any, batch: Any, key: Array, layout: Layout) -> Metrics:
+    def measured(batch: Any, key: Array) -> tuple[Metrics, None]:
+        value, metrics = loss(trainable, frozen, batch, key)
+        return {"loss": value, **metrics}, None
+
+    return _over_parts(measured, batch, key, layout)[0]
+
+
+def _over_parts(
+    function: Callable[[Any, Array], tuple[Metrics, Any]], batch: Any, key: Array, layout: Layout | None
+) -> tuple[Metrics, Any]:
+    """The mean over a batch's parts, each weighted by its real examples."""
+    if layout is None or layout.parts == 1:
+        return function(batch, key)
+
+    def weighted(part: Any, key: Array) -> tuple[Metrics, Any]:
+        metrics, rest = function(part, key)
+        scaled, rest = optax.tree.scale(metrics["examples"].astype(float), (metrics, rest))
+        return scaled | {name: metrics[name] for name in COUNTS & metrics.keys()}, rest
+
+    parts = layout.in_parts(batch), jax.random.split(key, layout.parts)
+    zeros = optax.tree.zeros_like(jax.eval_shape(weighted, *jax.tree.map(lambda x: x[0], parts)))
+    (totals, rest), _ = lax.scan(
+        lambda total, part: (optax.tree.add(total, weighted(*part)), None), zeros, parts
+    )
+    means, rest = optax.tree.scale(1 / jnp.maximum(totals["examples"], 1), (totals, rest))
+    return means | {name: totals[name] for name in COUNTS & totals.keys()}, rest

@@ -12,6 +12,7 @@ Context = Literal["document", "sentence"]
 States = Literal["middle", "last"]
 Head = Literal["symmetric", "linear"]
 Order = Literal["uncertainty", "logits", "sequential", "random", "independent"]
+Precision = Literal["float32", "bfloat16"]
 Protocol = Literal["blind", "listed"]
 
 
@@ -138,7 +139,8 @@ class CompletionConfig:
 @dataclass(frozen=True, kw_only=True)
 class TrainConfig:
     """A step takes ``batch_size`` documents. ``completion`` becomes the model's default, and its ``window``
-    also bounds the pairs that are trained on. ``encoder_learning_rate`` is for fine-tuning."""
+    also bounds the pairs that are trained on. ``encoder_learning_rate`` is for fine-tuning, and
+    ``dtype`` is what a fine-tuned encoder computes in while it trains."""
 
     steps: int = 1000
     batch_size: int = 1
@@ -148,6 +150,7 @@ class TrainConfig:
     weight_decay: float = 1.0
     seed: int = 0
     checkpoint_every: int = 200
+    dtype: Precision = "float32"
     encoder: EncoderConfig = EncoderConfig()
     network: NetworkConfig = NetworkConfig()
     mask: MaskConfig = MaskConfig()
@@ -158,6 +161,7 @@ class TrainConfig:
             self, 0, "learning_rate", "encoder_learning_rate", "warmup_steps", "weight_decay", "seed"
         )
         require_at_least(self, 1, "steps", "batch_size", "checkpoint_every")
+        require_among(self, "dtype", Precision)
         require(self.seed < 2**32, f"seed must be below 2**32, not {self.seed}")
 
 

@@ -35,9 +35,11 @@ class Reader(linen.Module):
 
     bert: nn.BertConfig | None
     states: States
+    dtype: Any = jnp.float32
+    remat: bool = False
 
     def setup(self) -> None:
-        self.body = nn.Bert(self.bert) if self.bert else nn.BiLSTM()
+        self.body = nn.Bert(self.bert, self.dtype, self.remat) if self.bert else nn.BiLSTM()
 
     def __call__(self, text: Passages, *, deterministic: bool = True) -> Array:
         return _span_means(self.token_states(text.tokens, text.mask, deterministic=deterministic), text.spans)
@@ -46,7 +48,12 @@ class Reader(linen.Module):
         states = self.body(tokens, mask, deterministic=deterministic)
         if not isinstance(states, tuple):
             return states
-        return states[-1] if self.states == "last" else middle_layers(states)
+        return (states[-1] if self.states == "last" else middle_layers(states)).astype(jnp.float32)
+
+
+def row_length(config: EncoderConfig, bert: nn.BertConfig | None) -> int:
+    length = _ROW_LENGTHS[config.context]
+    return min(length, bert.max_tokens) if bert else length
 
 
 def _span_means(states: Array, spans: Any) -> Array:
@@ -77,8 +84,7 @@ class Encoder:
 
     def cut(self, document: Document) -> Passages:
         """Its spans are padded, as the document's graph is."""
-        length = _ROW_LENGTHS[self.config.context]
-        length = min(length, self.reader.bert.max_tokens) if self.reader.bert else length
+        length = row_length(self.config, self.reader.bert)
         parts = starts_of(document) if self.config.context == "sentence" else (0,)
         spans = [(event.start, event.end) for event in document.events]
         text = passages.cut(document.text, spans, self.tokenizer, length, parts)

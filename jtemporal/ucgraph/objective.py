@@ -36,6 +36,7 @@ def loss(
     right: Array,
     key: Array,
     config: MaskConfig,
+    deterministic: bool = False,
 ) -> tuple[Array, dict[str, Array]]:
     """One document's mean cross-entropy on hidden edges. ``right`` flags each pair's acceptable labels."""
     mask_key, dropout_key, sample_key = jax.random.split(key, 3)
@@ -46,7 +47,9 @@ def loss(
     # Where every NA edge is shown, a hidden one is plainly not NA, and there is nothing to learn.
     pairs, asked, na_asked = _scored(hidden & ~is_na, hidden & (hidden & is_na).any(), sample_key)
     variables, rngs, right = {"params": params}, {"dropout": dropout_key}, right[pairs]
-    logits = jnp.asarray(network.apply(variables, features, graph, pairs, deterministic=False, rngs=rngs))
+    logits = jnp.asarray(
+        network.apply(variables, features, graph, pairs, deterministic=deterministic, rngs=rngs)
+    )
     log_p = jax.nn.log_softmax(logits[:, :NA])
     surprise = -jax.nn.logsumexp(jnp.where(right, log_p, -1e9), -1)
     na_surprise = optax.sigmoid_binary_cross_entropy(logits[:, NA], is_na[pairs])

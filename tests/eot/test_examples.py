@@ -3,7 +3,7 @@ import pytest
 
 from jtemporal import InputError, eot
 from jtemporal.data import Event, EventSequence, read_sequences
-from jtemporal.eot.training import batch_maker
+from jtemporal.eot.batches import Batches
 
 
 def sequence(*events):
@@ -59,7 +59,7 @@ def test_corruption_shuffles_deletes_and_keeps_one():
 def test_an_epoch_shows_each_sequence_once_in_few_shapes(untrained):
     sequences = [sequence("the " * words, "a") for words in range(1, 121)]
     batch_at, lengths, shapes, step = (
-        batch_maker(untrained.tagger, sequences, eot.TrainConfig()),
+        Batches(untrained.tagger, sequences, eot.TrainConfig()).for_training,
         [],
         set(),
         0,
@@ -74,7 +74,7 @@ def test_an_epoch_shows_each_sequence_once_in_few_shapes(untrained):
 
 def test_a_batch_depends_on_its_step_alone(untrained, examples):
     stories = [sequence(*story.events[:2]) for story in read_sequences(examples / "stories.tsv")]
-    first, second = (batch_maker(untrained.tagger, stories, eot.TrainConfig()) for _ in range(2))
+    first, second = (Batches(untrained.tagger, stories, eot.TrainConfig()).for_training for _ in range(2))
     in_turn = [first(step) for step in range(20)]
     assert np.array_equal(second(19).source, in_turn[19].source)
     assert not np.array_equal(in_turn[18].source, in_turn[19].source)

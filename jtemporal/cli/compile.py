@@ -1,0 +1,95 @@
+"""``jtemporal compile``."""
+
+import json
+import os
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import tyro
+
+from jtemporal.cli.settings import EotSettings, UcgraphSettings
+
+if TYPE_CHECKING:
+    from jtemporal.train.rehearsal import Outline
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Target:
+    topology: str
+    """The TPU slice, such as v5e-8, v4-8, v5p-32 or v6e-16."""
+    shard: bool = False
+    """As for train: split the weights and the optimiser's state among the chips."""
+    accumulate: int = 1
+    """As for train: take each batch in so many parts."""
+    remat: bool = False
+    """As for train: compute each transformer layer again for its gradient."""
+    json: bool = False
+    """Print one JSON object."""
+
+    def outline(self) -> "Outline":
+        raise NotImplementedError
+
+    def run(self) -> None:
+        os.environ["JAX_PLATFORMS"] = "cpu"  # the TPU is only compiled for
+
+        from jtemporal.train import RunOptions
+        from jtemporal.train.rehearsal import rehearse
+
+        options = RunOptions(shard=self.shard, accumulate=self.accumulate)
+        verdict = rehearse(self.outline(), self.topology, options.shard, options.accumulate)
+        peak = "more than all" if verdict.peak_gib is None else f"{verdict.peak_gib:.2f}"
+        answer = (
+            "it fits" if verdict.fits else "it does not fit; try --shard, --remat, --accumulate or --dtype"
+        )
+        line = f"{verdict.topology}: {peak} of {verdict.capacity_gib} GiB on each chip, so {answer}"
+        print(json.dumps(verdict._asdict()) if self.json else line)
+        if not verdict.fits:
+            sys.exit(1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompileEot(EotSettings, _Target):
+    """Check EOT's training step against a TPU type. Exits 1 if it does not fit.
+
+    Example: jtemporal compile eot --preset paper --topology v5e-8
+    """
+
+    tokens: int = 128
+    """The longest sequence, with its tags."""
+
+    def outline(self) -> "Outline":
+        from jtemporal.eot.outline import outline
+
+        return outline(self.config(), self.remat, self.tokens)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompileUcgraph(UcgraphSettings, _Target):
+    """Check UCGraph's training step against a TPU type. Exits 1 if it does not fit.
+
+    Example: jtemporal compile ucgraph --preset paper --encoder fine-tuned --batch-size 8 --topology v4-8
+    """
+
+    tokens: int = 2048
+    """In the longest document."""
+    events: int = 256
+    """In the longest document."""
+
+    def outline(self) -> "Outline":
+        from jtemporal.ucgraph.outline import outline
+
+        return outline(self.config(), self.remat, self.tokens, self.events)
+
+
+@dataclass(frozen=True)
+class Compile:
+    """Compile a training step for a TPU that you do not have, and learn whether it fits."""
+
+    task: (
+        Annotated[CompileEot, tyro.conf.subcommand("eot")]
+        | Annotated[CompileUcgraph, tyro.conf.subcommand("ucgraph")]
+    )
+
+    def run(self) -> None:
+        self.task.run()

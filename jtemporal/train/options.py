@@ -1,0 +1,35 @@
+"""How a run is carried out, apart from what it learns."""
+
+from dataclasses import dataclass
+
+from jtemporal.errors import require, require_at_least
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """Any of these may change when a run resumes.
+
+    Attributes:
+        shard: split the weights and the optimiser's state among the devices, in place of a copy on each.
+        accumulate: take each batch in so many parts, one after another, to save memory.
+        remat: compute each transformer layer again for its gradient, to save memory.
+        eval_every: steps between scores on the dev data. By default, at each checkpoint.
+        patience: stop after so many dev scores in a row that are no better than the best.
+        tensorboard: also log to the run's tensorboard folder.
+        profile: trace a few steps with JAX's profiler, into the run's profile folder.
+    """
+
+    shard: bool = False
+    accumulate: int = 1
+    remat: bool = False
+    eval_every: int | None = None
+    patience: int | None = None
+    tensorboard: bool = False
+    profile: bool = False
+
+    def __post_init__(self) -> None:
+        given = [name for name in ("accumulate", "eval_every", "patience") if getattr(self, name) is not None]
+        require_at_least(self, 1, *given)
+
+    def require_dev(self, has_dev: bool) -> None:
+        require(has_dev or not (self.patience or self.eval_every), "patience and eval_every need dev data")

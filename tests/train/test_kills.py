@@ -1,0 +1,76 @@
+"""Real signals, a real limit on file size, and real processes."""
+
+import signal
+
+import numpy as np
+import pytest
+import toy
+from launching import finished, started, wait_for
+from numpy.testing import assert_allclose, assert_array_equal
+
+from jtemporal import InputError
+from jtemporal.train import records
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    return toy.run(tmp_path_factory.mktemp("whole"))
+
+
+def saved(path):
+    return sorted(int(found.name) for found in path.glob("checkpoints/*") if found.name.isdigit())
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_saves_first(expected, tmp_path, number):
+    with started("toy.py", tmp_path, 0.3) as (process,):
+        wait_for(lambda: records.read(tmp_path / "metrics.jsonl"), process)
+        process.send_signal(number)
+        message = process.communicate()[1]
+    assert abs(process.returncode) in (number, 128 + number)
+    assert f"saved step {saved(tmp_path)[-1]};" in message
+    assert len(records.read(tmp_path / "metrics.jsonl")) == saved(tmp_path)[-1] < toy.STEPS
+    assert_array_equal(toy.run(tmp_path), expected)
+
+
+def test_a_kill_in_the_middle_of_a_save_loses_nothing(expected, tmp_path):
+    with started("toy.py", tmp_path) as (process,):
+        wait_for(lambda: saved(tmp_path) and any(tmp_path.glob("checkpoints/*tmp*")), process)
+        process.send_signal(signal.SIGSTOP)
+        with pytest.raises(InputError, match="still going"):
+            toy.run(tmp_path)
+    assert saved(tmp_path)[-1] < toy.STEPS
+    assert_array_equal(toy.run(tmp_path), expected)
+
+
+def test_a_save_that_finds_no_room_leaves_the_earlier_ones(expected, tmp_path):
+    toy.run(tmp_path, steps=10)
+    message = finished("toy.py", tmp_path, 0, "cramped", code=1)
+    assert "cannot save step 15" in message
+    assert saved(tmp_path) == [5, 10]
+    assert_array_equal(toy.run(tmp_path), expected)
+
+
+def test_a_checkpoint_restores_onto_another_number_of_devices(expected, tmp_path):
+    toy.run(tmp_path, steps=5)
+    assert "resuming from step 5" in finished("toy.py", tmp_path, 0, "shard", devices=8)
+    assert_allclose(np.load(tmp_path / "model.npy"), expected, atol=1e-5)
+    assert_array_equal(toy.run(tmp_path), np.load(tmp_path / "model.npy"))
+
+
+def test_two_processes_resume_after_a_signal_to_one_and_a_kill_of_one(tmp_path):
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    finished("toy.py", whole, 0, "shard", processes=2)
+    with started("toy.py", broken, 0.2, "shard", processes=2) as running:
+        wait_for(lambda: records.read(broken / "metrics.jsonl"), running[0])
+        running[1].terminate()
+        assert [process.wait(120) for process in running] == [128 + signal.SIGTERM] * 2
+    stopped_at = saved(broken)[-1]
+    with started("toy.py", broken, 0.2, "shard", processes=2) as running:
+        wait_for(lambda: saved(broken)[-1:] > [stopped_at], running[0])
+        running[1].kill()
+    assert "resuming" in finished("toy.py", broken, 0, "shard", processes=2)
+    assert_array_equal(np.load(broken / "model.npy"), np.load(whole / "model.npy"))
+    assert [record["step"] for record in records.read(broken / "metrics.jsonl")] == list(range(1, 21))

@@ -1,0 +1,45 @@
+"""Both models follow the single device's loss, with uneven lengths and batches that no mesh divides."""
+
+import pytest
+from launching import finished
+from numpy.testing import assert_allclose
+
+from jtemporal import eot, ucgraph
+from jtemporal.train import records
+
+pytestmark = pytest.mark.slow
+
+STORIES = [
+    ["he woke", "he ate", "he ran far"][: 2 + (i % 4 > 0)] + [f"it was {i}"] * (i > 0) for i in range(13)
+]
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    (folder / "stories.tsv").write_text("".join("\t".join(story) + "\n" for story in STORIES))
+    message = finished("tiny_runs.py", folder / "alone")
+    assert "examples/s" in message and "tokens/s" in message and "left" in message
+    assert (folder / "alone" / "eot" / "loss.png").read_bytes().startswith(b"\x89PNG")
+    return folder / "alone"
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags"),
+    [({"devices": 8}, ["--shard", "--remat"]), ({"processes": 2}, [])],
+    ids=["devices", "processes"],
+)
+def test_the_loss_is_the_single_devices(alone, settings, flags):
+    many = alone.with_name(next(iter(settings)))
+    finished("tiny_runs.py", many, *flags, **settings)
+    for model, library, count in (("eot", eot, len(STORIES)), ("ucgraph", ucgraph, 3)):
+        for file, length in (("metrics.jsonl", 20), ("dev.jsonl", 1)):
+            expected, found = (records.read(run / model / file) for run in (alone, many))
+            assert len(found) == length
+            assert [r["examples"] for r in found] == [r["examples"] for r in expected]
+            losses = [[record["loss"] for record in run] for run in (found, expected)]
+            print(model, file, max(abs(x / y - 1) for x, y in zip(*losses, strict=True)))
+            assert_allclose(*losses, rtol=1e-4)
+        assert found[0]["examples"] == count
+        library.load(many / model / "best")
+    assert {record["examples"] for record in records.read(many / "eot" / "metrics.jsonl")} == {3, 5}
