@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ SHIPPED = Path(__file__).parent / "models"
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Readers, and a restart after a crash, see the old file or the new one and never half of either."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")  # others may be writing it too
     try:
         with partial.open("wb") as file:
             file.write(content)

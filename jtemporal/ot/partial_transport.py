@@ -11,8 +11,7 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot import problem as problems
 from jtemporal.ot import relaxed
-from jtemporal.ot.batching import natively_batched
-from jtemporal.ot.derivatives import differentiable, through_cost
+from jtemporal.ot.derivatives import through_cost
 from jtemporal.ot.linalg import divide, inner, outer_sum
 from jtemporal.ot.linear_systems import solve_marginal_system
 from jtemporal.ot.logdomain import NOTHING, log_weights
@@ -73,13 +72,10 @@ def _partial(
     sound = (mass >= 0) & (mass <= most * (1 + problems.mass_tolerance(a, b)))
     mass = jnp.where(sound, mass - lax.stop_gradient(jnp.maximum(mass - most, 0)), 0)
     a, b = (jnp.where(mass[..., None] > 0, weights, 0) for weights in (reached.a, reached.b))
-    arguments = RelaxedProblem(given.cost, a, b, given.regularisation, mass), jnp.zeros_like(mass) + tol
-    if gradient == "unrolled":
-        solution, cost_fault = _solve(*arguments, relaxed.unrolled, max_iters)
-    else:
-        solver = functools.partial(_solve, method=relaxed.annealed, max_iters=max_iters)
-        rule = _implicit_rule if gradient == "implicit" else _envelope_rule
-        solution, cost_fault = differentiable(functools.partial(natively_batched, solver), rule)(*arguments)
+    problem = RelaxedProblem(given.cost, a, b, given.regularisation, mass)
+    solution, cost_fault = relaxed.solved(
+        _solve, _implicit_rule, _envelope_rule, problem, tol, max_iters, gradient
+    )
     fault = jnp.where(sound, jnp.maximum(fault, cost_fault), Fault.SETTING)
     return problems.mark_faults(solution, fault), fault
 

@@ -1,5 +1,6 @@
 """What unbalanced and partial transport share: the best plan of mass 1 under two rules for its marginals."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,11 +9,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot import annealing, first_stage
+from jtemporal.ot.batching import natively_batched
+from jtemporal.ot.derivatives import Rule, differentiable
 from jtemporal.ot.entropic import goal_for
 from jtemporal.ot.linalg import divide
 from jtemporal.ot.logdomain import NOTHING, log_kernel, log_weights
 from jtemporal.ot.marginals import LOWEST_LOG_SCALING, SMALLEST_SUM, Capped, Penalised
 from jtemporal.ot.problem import Problem, row_and_column_minima
+from jtemporal.ot.solution import Solution
 
 Rules = Callable[[Array, Array, Array], tuple[Penalised, Penalised] | tuple[Capped, Capped]]
 
@@ -52,6 +56,25 @@ class Shape(NamedTuple):
     fault: Array
 
 
+def solved(
+    solve: Callable[..., tuple[Solution, Array]],
+    implicit: Rule,
+    envelope: Rule,
+    problem: RelaxedProblem,
+    tol: Array,
+    max_iters: int,
+    gradient: str,
+) -> tuple[Solution, Array]:
+    """Runs ``solve(problem, tol, method, max_iters)`` with the method and the rule that ``gradient`` names."""
+    tol = jnp.zeros_like(problem.setting) + jnp.asarray(tol, problem.cost.dtype)
+    if gradient == "unrolled":
+        return solve(problem, tol, _unrolled, max_iters)
+    solver = functools.partial(
+        natively_batched, functools.partial(solve, method=_annealed, max_iters=max_iters)
+    )
+    return differentiable(solver, implicit if gradient == "implicit" else envelope)(problem, tol)
+
+
 def normalised(problem: Problem) -> Problem:
     return problem._replace(
         a=divide(problem.a, problem.a.sum(-1, keepdims=True)),
@@ -59,7 +82,7 @@ def normalised(problem: Problem) -> Problem:
     )
 
 
-def annealed(unit: Problem, rules: Rules, tol: Array, max_iters: int) -> Shape:
+def _annealed(unit: Problem, rules: Rules, tol: Array, max_iters: int) -> Shape:
     limit = jnp.where(unit.mass > 0, max_iters, 0).astype(jnp.int32)
     goal = goal_for(unit.regularisation, tol, limit)._replace(relaxation=rules)
     path, kernel, fault = first_stage.start(unit, goal)
@@ -75,7 +98,7 @@ def annealed(unit: Problem, rules: Rules, tol: Array, max_iters: int) -> Shape:
     return _shape(unit, plan, f, g, path.scaling.iterations, fault)
 
 
-def unrolled(unit: Problem, rules: Rules, _: Array, max_iters: int) -> Shape:
+def _unrolled(unit: Problem, rules: Rules, _: Array, max_iters: int) -> Shape:
     """Plain sweeps in the log domain, which autodiff can follow."""
     epsilon, log_a, log_b = unit.regularisation[..., None], log_weights(unit.a), log_weights(unit.b)
     shift, _, fault = row_and_column_minima(lax.stop_gradient(unit))

@@ -10,8 +10,7 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot import problem as problems
 from jtemporal.ot import relaxed
-from jtemporal.ot.batching import natively_batched
-from jtemporal.ot.derivatives import differentiable, log_density_of, through_cost
+from jtemporal.ot.derivatives import log_density_of, through_cost
 from jtemporal.ot.linalg import divide, inner, outer_sum
 from jtemporal.ot.linear_systems import solve_marginal_system
 from jtemporal.ot.logdomain import NOTHING, log_weights
@@ -62,13 +61,15 @@ def _unbalanced(
 ) -> tuple[Solution, Array]:
     problem, rho, fault = problems.build_unbalanced(cost, a, b, epsilon, rho)
     sound = (rho > 0) & jnp.isfinite(rho)
-    arguments = RelaxedProblem(*problem, jnp.where(sound, rho, 1)), jnp.zeros_like(rho) + tol
-    if gradient == "unrolled":
-        solution, cost_fault = _solve(*arguments, relaxed.unrolled, max_iters)
-    else:
-        solver = functools.partial(_solve, method=relaxed.annealed, max_iters=max_iters)
-        rule = _implicit_rule if gradient == "implicit" else _envelope_rule
-        solution, cost_fault = differentiable(functools.partial(natively_batched, solver), rule)(*arguments)
+    solution, cost_fault = relaxed.solved(
+        _solve,
+        _implicit_rule,
+        _envelope_rule,
+        RelaxedProblem(*problem, jnp.where(sound, rho, 1)),
+        tol,
+        max_iters,
+        gradient,
+    )
     fault = jnp.where(sound, jnp.maximum(fault, cost_fault), Fault.SETTING)
     return problems.mark_faults(solution, fault), fault
 

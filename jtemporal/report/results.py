@@ -10,7 +10,20 @@ from typing import Any
 
 import jax
 
-_PACKAGES = {"jax", "flax", "numpy", "ott-jax", "pot", "torch", "torch-geometric", "transformers", "peft"}
+from jtemporal.files import write_atomically
+
+_PACKAGES = {
+    "jax",
+    "flax",
+    "numpy",
+    "ott-jax",
+    "pot",
+    "torch",
+    "torch-geometric",
+    "transformers",
+    "peft",
+    "libtpu",
+}
 
 
 def machine() -> dict[str, Any]:
@@ -31,4 +44,4 @@ def machine() -> dict[str, Any]:
 
 def save(path: Path, results: Mapping[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({"machine": machine(), **results}, indent=1) + "\n")
+    write_atomically(path, (json.dumps({"machine": machine(), **results}, indent=1) + "\n").encode())

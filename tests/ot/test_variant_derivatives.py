@@ -81,7 +81,18 @@ def projected(jacobian, moves):
     )
 
 
-@pytest.mark.parametrize("name", CASES)
+COMPOSED = ("order_preserving", "divergence")  # of sinkhorn, whose own derivatives are tested in full
+
+
+@pytest.mark.parametrize("name", COMPOSED)
+def test_forward_mode(name):
+    with jax.enable_x64():
+        outputs, inputs, moves = along(name)
+        both = jax.jit(lambda inputs: jax.jvp(outputs, (inputs,), (moves,)))
+        assert_allclose(both(inputs)[1], slope(lambda inputs: both(inputs)[0], inputs, moves), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in COMPOSED])
 def test_reverse_mode_and_second_derivatives(name):
     with jax.enable_x64():
         outputs, inputs, moves = along(name)
@@ -100,7 +111,7 @@ def test_reverse_mode_and_second_derivatives(name):
             assert not np.asarray(jacobian[key])[:, np.nan_to_num(value) == 0].any()
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("order_preserving", "divergence")])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in COMPOSED])
 def test_unrolled_and_envelope_derivatives(name):
     with jax.enable_x64():
         outputs, inputs, moves = along(name, gradient="unrolled", max_iters=150)
