@@ -29,9 +29,11 @@ def read(root: Path, split: str) -> list[Row]:
         place, cells = f"{path}, line {number}", [cell.strip() for cell in line.split("\t")]
         require(len(cells) == 5, f"{place}: expected 5 tab-separated cells, not {len(cells)}")
         context, question, answer, verdict, category = cells
+        require(verdict in ("yes", "no"), f"{place}: the fourth cell must be yes or no, not {verdict!r}")
         sides = list(_SIDE.finditer(question))
         if (verdict, category) == ("yes", "Event Ordering") and len({side[0].lower() for side in sides}) == 1:
             asked = question[sides[0].end() :].strip(" ?.")
             asked = _QUESTION_WORD.sub("", asked) if sides[0].start() == 0 else asked
             rows.append(Row(place, context, asked, answer, sides[0][0].lower() == "before"))
+    require(rows, f"{path}: has no before-or-after question")
     return rows

@@ -65,7 +65,7 @@ def solved(
     max_iters: int,
     gradient: str,
 ) -> tuple[Solution, Array]:
-    """Runs ``solve(problem, tol, method, max_iters)`` with the method and the rule that ``gradient`` names."""
+    """Runs ``solve(problem, tol, method, max_iters)`` with the method and rule that ``gradient`` names."""
     tol = jnp.zeros_like(problem.setting) + jnp.asarray(tol, problem.cost.dtype)
     if gradient == "unrolled":
         return solve(problem, tol, _unrolled, max_iters)

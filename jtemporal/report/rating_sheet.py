@@ -58,7 +58,7 @@ def read_ratings(path: Path, key: Mapping[str, str]) -> dict[str, tuple[int, ...
             dict(zip(names, map(str.strip, row), strict=False)),
             f"{path}, line {above + reader.line_num}",
         )
-        item, given = cells.get("item", ""), [cells.get(name, "") for name in QUESTIONS]
+        item, given = cells.get("item", ""), [cells.get(name, "").removesuffix(".0") for name in QUESTIONS]
         require(
             item in key and item not in ratings, f"{place}: item {item!r} is not in the key, or comes twice"
         )
