@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tyro
 
-from jtemporal.data.locations import corpus_root
+from jtemporal.data.locations import corpus_folder
 from jtemporal.report.results import save
 
 HERE = Path(__file__).parent
@@ -27,7 +27,7 @@ def main(out: Path) -> None:
     """``out`` must be new, or the training time would be that of a resumed run."""
     if out.exists():
         raise SystemExit(f"{out} exists")
-    stories = corpus_root() / "rocstories" / "valid.tsv"
+    stories = corpus_folder("rocstories") / "valid.tsv"
     training, _ = jtemporal("train", "eot", "--data", stories, "--out", out, "--steps", 150)
     ordering, example = jtemporal("order", HERE.parent / "examples" / "events.txt", "--model", out)
     print(f"training {training:.0f} s, ordering {ordering:.0f} s\n{example}", flush=True)

@@ -15,7 +15,6 @@ from shipping import RESULTS, RUNS, ship
 from jtemporal import eot, extract, nn
 from jtemporal.api.corpora import as_text
 from jtemporal.data import EventSequence, ewt, load_sequences
-from jtemporal.data.locations import corpus_root
 from jtemporal.eot import scoring
 from jtemporal.extract.corpus import cached_events
 from jtemporal.report.results import save
@@ -40,7 +39,7 @@ def extractions() -> list[extract.Extraction]:
 
 def training_sequences() -> list[EventSequence]:
     """The stories that give chains and steps are as far as possible not those that give sentences."""
-    rng, lemmas, found = np.random.default_rng(0), ewt.verb_lemmas(corpus_root()), extractions()
+    rng, lemmas, found = np.random.default_rng(0), ewt.verb_lemmas(), extractions()
     forms = {
         "sentences": [
             story_forms.sentences(story, rng) for story in load_sequences("rocstories")[-SENTENCE_STORIES:]

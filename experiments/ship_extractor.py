@@ -11,7 +11,6 @@ from shipping import RESULTS, RUNS, ship
 
 from jtemporal import extract
 from jtemporal.data import ewt, load_documents
-from jtemporal.data.locations import corpus_root
 from jtemporal.extract.scoring import argument_scores, trigger_scores
 from jtemporal.report.results import save
 
@@ -19,13 +18,13 @@ from jtemporal.report.results import save
 def main(rebuild: bool = True) -> None:
     config, run = extract.TrainConfig(), RUNS / "shipped-extractor"
     if rebuild:
-        extract.train(load_documents("tempeval3"), ewt.read(corpus_root(), "train"), run, config)
+        extract.train(load_documents("tempeval3"), ewt.read("train"), run, config)
         ship(run, "extractor")
     model, scores = extract.load(), {}
     for split in ("dev", "test"):
         scores[split] = {
             "triggers": trigger_scores(model, load_documents("tempeval3", split)),
-            "arguments": argument_scores(model, ewt.read(corpus_root(), split)),
+            "arguments": argument_scores(model, ewt.read(split)),
         }
         print(split, scores[split], flush=True)
     save(RESULTS / "shipped_extractor.json", {"config": dataclasses.asdict(config), **scores})

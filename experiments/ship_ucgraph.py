@@ -1,10 +1,9 @@
-"""Rebuilds the shipped UCGraph model from every corpus's training documents, calibrates it, and scores it.
+"""Rebuilds the shipped UCGraph model from every corpus's training documents, and calibrates it.
 
 python experiments/ship_ucgraph.py
 """
 
 import dataclasses
-import itertools
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,10 +13,10 @@ from graph_runs import DEFAULT, changed, documents
 from shipping import RESULTS, RUNS, ship
 
 from jtemporal import ucgraph
-from jtemporal.data import Document, Link, Relation
+from jtemporal.data import Document, Relation
+from jtemporal.data.documents import distinct_links
 from jtemporal.data.merging import merged
 from jtemporal.metrics import relation_scores
-from jtemporal.metrics.calibration import reliability
 from jtemporal.metrics.relations import answers, outcomes
 from jtemporal.report.results import save
 from jtemporal.ucgraph import calibration, storage
@@ -67,19 +66,13 @@ def judged(gold: list[Document], found: Found) -> tuple[np.ndarray, np.ndarray]:
     for document in gold:
         confidence = {frozenset((r.source, r.target)): r.confidence for r in found[document.id]}
         for link, outcome in zip(
-            document.links, outcomes(document, answers(found[document.id])), strict=True
+            distinct_links(document), outcomes(document, answers(found[document.id])), strict=True
         ):
             if link.label != "vague" and outcome.predicted:
                 rows.append(
                     (confidence[frozenset((link.source, link.target))], outcome.predicted == link.label)
                 )
     return np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
-
-
-def in_text_order(document: Document) -> list[Link]:
-    return [
-        Link(first.id, second.id, "before") for first, second in itertools.combinations(document.events, 2)
-    ]
 
 
 def main() -> None:
@@ -102,25 +95,13 @@ def main() -> None:
         storage.save(Path(folder), dataclasses.replace(model, calibration=scaling))
         ship(Path(folder), "ucgraph")
 
-    test, rows = unseen("test"), {}
-    found = predictions(model, test)
-    for corpus, gold in test.items():
-        confidence, right = judged(gold, found)
-        baseline = relation_scores(gold, [in_text_order(document) for document in gold])
-        rows[corpus] = relation_scores(gold, [found[document.id] for document in gold]) | {
-            "text_order": {name: baseline[name] for name in ("f1", "f1_without_vague_gold")},
-            "uncalibrated": reliability(confidence, right),
-            "calibrated": reliability(scaling(confidence), right),
-        }
-        print(corpus, rows[corpus]["f1"], flush=True)
     results = {
         "config": dataclasses.asdict(changed(CONFIG, seed=best)),
         "documents": len({document.id for document in training_documents()}),
         "dev_f1_by_seed": [scores for _, scores in candidates],
         "calibration": scaling._asdict(),
-        "test": rows,
     }
-    save(RESULTS / "shipped_ucgraph.json", results)
+    save(RESULTS / "shipped_ucgraph_training.json", results)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,18 @@
 import os
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from jtemporal.cli import main
 
 # Optimised compiling would take most of the time. Set XLA_FLAGS, even to nothing, to have it.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("seeded")
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -1,12 +1,36 @@
 import importlib
 import json
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import optax
 import pytest
 
+from jtemporal import cli
+from jtemporal.files import SHIPPED
+
 DOCS = Path(__file__).parents[1] / "docs"
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def python_blocks(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def commands(text):
+    """The arguments of each `jtemporal` command that is written out in full, in a block or in a table."""
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", "")
+    lines = re.findall(r"(?:^|\s\s)jtemporal ([^#>\n]*)", blocks, re.MULTILINE)
+    lines += re.findall(r"^\| `jtemporal (\w+ (?:examples|\")[^`]*)`", text, re.MULTILINE)
+    return [shlex.split(re.sub(r"\[.*?\]", "", line)) for line in lines if "…" not in line]
+
+
+@pytest.fixture
+def beside_the_examples(examples, tmp_path, monkeypatch):
+    shutil.copytree(examples, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
 
 
 def test_the_listed_interface_is_the_exported_one():
@@ -29,7 +53,7 @@ def test_the_listed_interface_is_the_exported_one():
 def test_the_example_runs(page, monkeypatch):
     monkeypatch.chdir(DOCS.parent)
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1], names)
+    exec(python_blocks(DOCS / page)[0], names)
     assert 0 < optax.tree.norm(names["gradient"]) < float("inf")
 
 
@@ -37,14 +61,64 @@ def test_the_example_runs(page, monkeypatch):
 def test_the_page_on_writing_a_solver_runs(monkeypatch, tiny_bart, tmp_path):
     monkeypatch.chdir(DOCS.parent)
     names = {"base": str(tiny_bart), "out": tmp_path / "run"}
-    for code in re.findall(r"```python\n(.*?)```", (DOCS / "own-solver.md").read_text(), re.DOTALL):
+    for code in python_blocks(DOCS / "own-solver.md"):
         exec(code, names)
     assert names["gradient"] > 0  # a stiffer plan pays more in C
     assert json.loads((tmp_path / "run" / "metrics.jsonl").read_text().splitlines()[-1])["transport"] > 0
 
 
+@pytest.mark.weights
+@pytest.mark.usefixtures("beside_the_examples")
+def test_every_other_python_example_runs():
+    shutil.copytree(SHIPPED / "ucgraph", "run")
+    run_above = ("solvers.md", "variants.md", "api.md", "own-solver.md")
+    names = {}
+    for code in (code for page in PAGES if page.name not in run_above for code in python_blocks(page)):
+        exec(code, names)
+    assert names["found"].events and names["timeline"].relations and names["solution"].converged
+    assert "ferry" in Path("ferry.html").read_text()
+
+
+@pytest.mark.weights
+@pytest.mark.usefixtures("beside_the_examples")
+def test_the_commands_on_the_examples_run(capsys):
+    def needs_nothing_else(arguments):
+        own_input = arguments[0] == "before" or "examples/" in " ".join(arguments[1:2])
+        return own_input and not {"--model", "--base"} & set(arguments)
+
+    chosen = {tuple(c) for page in PAGES for c in commands(page.read_text()) if needs_nothing_else(c)}
+    assert {c[0] for c in chosen} == {"timeline", "extract", "order", "infill", "complete", "place", "before"}
+    for arguments in sorted(chosen):
+        cli.main(arguments)
+        assert capsys.readouterr().out or Path(arguments[-1]).stat().st_size
+
+
+def test_every_command_in_the_manual_parses():
+    found = [arguments for page in PAGES for arguments in commands(page.read_text())]
+    assert len(found) > 30
+    for arguments in found:
+        assert cli.parse(arguments).run
+
+
+def test_every_help_has_an_example_that_parses(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    waiting, seen = [""], 0
+    while waiting:
+        command = waiting.pop()
+        code, out, _ = run(f"{command} --help")
+        example = re.search(r"^Example: jtemporal (.*?)\n\n", out, re.MULTILINE | re.DOTALL)[1]
+        assert code == 0 and example.startswith(command.strip()) and cli.parse(shlex.split(example)).run
+        waiting += [f"{command} {name}" for name in re.findall(r"• (\w+)", out)]
+        seen += 1
+    assert seen > len(cli.COMMANDS) + 10
+
+
+def test_version(run):
+    assert re.fullmatch(r"jtemporal \d+\.\d+\S*\n", run("--version")[1])
+
+
 def test_links_lead_somewhere():
-    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+    for page in PAGES:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {name}"

@@ -9,7 +9,7 @@ import jtemporal
 from jtemporal import algebra, extract
 from jtemporal.api import corpora
 from jtemporal.data import caters, load_documents, load_sequences, mctaco, rocstories
-from jtemporal.data.locations import corpus_root
+from jtemporal.data.locations import corpus_folder
 from jtemporal.extract.scoring import trigger_scores
 from jtemporal.files import SHIPPED
 
@@ -63,13 +63,13 @@ def test_the_extractor_finds_triggers_in_news():
 @pytest.mark.corpora
 def test_no_caters_story_is_trained_on():
     stories, train = (
-        [document.text.split("\n") for document in caters.read(corpus_root())],
+        [document.text.split("\n") for document in caters.read()],
         load_sequences("rocstories"),
     )
     assert len(stories) == 280
     seen = [{event.text for event in story.events} for story in train]
     everything = [
-        s for name in ("valid", "test") for s in load_sequences(corpus_root() / "rocstories" / f"{name}.tsv")
+        s for name in ("valid", "test") for s in load_sequences(corpus_folder("rocstories") / f"{name}.tsv")
     ]
     assert len(everything) - len(rocstories.without(everything, stories)) == 63
     assert not any(len(own.intersection(story)) > 1 for story in stories for own in seen)
@@ -77,7 +77,7 @@ def test_no_caters_story_is_trained_on():
 
 @pytest.mark.corpora
 def test_most_of_mctaco_says_after():
-    rows = mctaco.read(corpus_root(), "test")
+    rows = mctaco.read("test")
     assert 0.05 < sum(row.answer_is_first for row in rows) / len(rows) < 0.15
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from jtemporal import extract
 from jtemporal.api.models import resolve
 from jtemporal.data import Document, Event, EventSequence, caters, load_sequences, mctaco
-from jtemporal.data.locations import corpus_root
 from jtemporal.data.sources import Split
 from jtemporal.errors import require
 from jtemporal.extract.corpus import cached_events
@@ -28,7 +27,7 @@ def sequences(
     if data != "caters":
         return load_sequences(data, split)
     require(split == "test", f"caters is a test set, and has no {split} split")
-    documents = caters.read(corpus_root())
+    documents = caters.read()
     found = cached_events(resolve(extractor, extract.load), documents)
     return [chain for pair in zip(documents, found, strict=True) for chain in annotated(*pair)]
 
@@ -39,7 +38,7 @@ def as_text(story: EventSequence) -> Document:
 
 def questions(split: Split, context_events: int = 0) -> list[Question]:
     """MCTaco's before-or-after rows whose question and answer both name an event or a state."""
-    rows, extractor = mctaco.read(corpus_root(), split), resolve(None, extract.load)
+    rows, extractor = mctaco.read(split), resolve(None, extract.load)
 
     def events_of(texts: Iterable[str]) -> dict[str, tuple[extract.ExtractedEvent, ...]]:
         distinct = list(dict.fromkeys(texts))

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import metadata
+from typing import Any
 
 import tyro
 
@@ -20,6 +21,20 @@ from jtemporal.cli.timeline import Timelines
 from jtemporal.cli.train import Train
 from jtemporal.errors import InputError
 
+COMMANDS: dict[str, Any] = {
+    "timeline": Timelines,
+    "extract": Extract,
+    "order": Order,
+    "infill": Infill,
+    "complete": Complete,
+    "place": Place,
+    "before": Before,
+    "data": Data,
+    "train": Train,
+    "compile": Compile,
+    "evaluate": Evaluate,
+}
+
 
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -28,30 +43,23 @@ class _ToStandardError(logging.Handler):
         print(kind + record.getMessage(), file=sys.stderr)
 
 
+def parse(arguments: Sequence[str]) -> Any:
+    return tyro.extras.subcommand_cli_from_dict(
+        COMMANDS,
+        prog="jtemporal",
+        description="Puts events in time order. --version prints the release.\n\n"
+        "Example: jtemporal timeline examples/news.txt -o timeline.html",
+        args=arguments,
+        config=(tyro.conf.OmitSubcommandPrefixes, tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
+    )
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments == ["--version"]:
         print(f"jtemporal {metadata.version('jtemporal')}")
         return
-    command = tyro.extras.subcommand_cli_from_dict(
-        {
-            "timeline": Timelines,
-            "extract": Extract,
-            "order": Order,
-            "infill": Infill,
-            "complete": Complete,
-            "place": Place,
-            "before": Before,
-            "data": Data,
-            "train": Train,
-            "compile": Compile,
-            "evaluate": Evaluate,
-        },
-        prog="jtemporal",
-        description="Puts events in time order.",
-        args=arguments,
-        config=(tyro.conf.OmitSubcommandPrefixes, tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
-    )
+    command = parse(arguments)
     logger, handler = logging.getLogger("jtemporal"), _ToStandardError()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

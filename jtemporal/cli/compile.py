@@ -84,7 +84,10 @@ class CompileUcgraph(UcgraphSettings, _Target):
 
 @dataclass(frozen=True)
 class Compile:
-    """Compile a training step for a TPU that you do not have, and learn whether it fits."""
+    """Compile a training step for a TPU that you do not have, and learn whether it fits.
+
+    Example: jtemporal compile eot --preset paper --topology v5e-8
+    """
 
     task: (
         Annotated[CompileEot, tyro.conf.subcommand("eot")]

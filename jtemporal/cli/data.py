@@ -1,115 +1,134 @@
 """``jtemporal data``."""
 
+import json
 import logging
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tyro
 
-from jtemporal.data import Document, articles, load_sequences, records
-from jtemporal.data.sources import Split, files_at
+from jtemporal.cli.chains import Chains
+from jtemporal.data import catalogue
+from jtemporal.data.locations import download_root, find_folder
 from jtemporal.errors import require
-from jtemporal.files import require_not_an_input, write_atomically
 
 logger = logging.getLogger(__name__)
 
-_STORY_TABLES = (".jsonl", ".json", ".csv", ".tsv")
+_CONTRADICTIONS_SHOWN = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Chains:
-    """Turn narratives into EOT's data: chains of events that share an entity, with two shuffles each.
+class Download:
+    """Fetch corpora from their pinned public addresses, and check them. Run again, it resumes.
 
-    Run again after a stop, it goes on where it was.
-
-    Example: jtemporal data chains examples/stories.tsv --out chains.jsonl
+    Example: jtemporal data download tdd-auto caters
     """
 
-    data: tyro.conf.Positional[tuple[str, ...]]
-    """Text files (a narrative each), tables or JSON of sentences, folders, `rocstories` or `caters`."""
-    out: Path
-    """The .jsonl file to write."""
-    split: Split = "train"
-    """Which part of `rocstories`. `caters` is a test set, whose order comes from its links."""
-    paragraphs: bool = False
-    """Take each paragraph of a text file as a narrative of its own."""
-    every_predicate: bool = False
-    """Let a chain take several events from a sentence. The paper takes one."""
-    longest: int = 12
-    """A chain of more events is cut into equal parts."""
-    extractor: Path | None = None
-    """A folder written by `jtemporal train extractor`, in place of the shipped one."""
-    base: Path | None = None
-    """A folder with the extractor's encoder, in place of the hub's copy."""
-    seed: int = 0
-    """For the shuffles."""
+    names: tyro.conf.Positional[tuple[str, ...]]
+    """Corpora, as `jtemporal data list` names them, or `all`."""
+    out: Path | None = None
+    """The folder to put them in, in place of the cache. Then point JTEMPORAL_DATA at it."""
+    mirror: str = "https://raw.githubusercontent.com"
+    """A server that has each file at REPOSITORY/COMMIT/PATH."""
 
     def run(self) -> None:
-        require(self.data, "give one file, folder or corpus or more")
-        require(self.out.suffix.lower() == ".jsonl", f"{self.out}: --out must end in .jsonl")
-        require(self.longest >= 2 and self.seed >= 0, "longest must be 2 or more, and seed 0 or more")
+        require(self.names, f"name a corpus or more: {', '.join(catalogue.CORPORA)}, or all")
         require(
-            self.data == ("caters",) or "caters" not in self.data,
-            "caters is a test set; do not mix it with other data",
+            self.mirror.startswith(("http://", "https://")), "--mirror must begin with http:// or https://"
         )
+        for name in dict.fromkeys(source for given in self.names for source in catalogue.sources_of(given)):
+            source, folder = catalogue.SOURCES[name], self._obtain(name)
+            print(f"{name}: {folder}\n  by {source.credit}\n  licence: {source.licence}", flush=True)
 
-        from jtemporal import extract
-        from jtemporal.api import corpora
-        from jtemporal.api.models import resolve
-        from jtemporal.extract import sequences
-        from jtemporal.extract.corpus import cached_events
+    def _obtain(self, name: str) -> Path:
+        target, in_use = (self.out or download_root()) / name, None if self.out else find_folder(name)
+        if in_use and in_use != target:
+            if not catalogue.wanting(name, in_use):
+                return in_use
+            logger.warning("%s differs from the pinned files, but is read in place of the download", in_use)
+        if catalogue.wanting(name, target):
+            from jtemporal.data.download import download
 
-        if self.data == ("caters",):
-            chains = corpora.sequences("caters", "test", resolve(self.extractor, extract.load, self.base))
+            download(name, target.parent, self.mirror)
+        return target
+
+
+@dataclass(frozen=True, kw_only=True)
+class List:
+    """Say which corpora are present, and whether their files are the pinned ones.
+
+    Example: jtemporal data list
+    """
+
+    json: bool = False
+    """Print JSON, one object a line."""
+
+    def run(self) -> None:
+        folders = {source: find_folder(source) for source in catalogue.SOURCES}
+        whole = {source for source, at in folders.items() if at and not catalogue.wanting(source, at)}
+        for name, sources in catalogue.CORPORA.items():
+            found = [str(folders[source]) for source in sources if folders[source]]
+            state = (
+                "present" if whole >= set(sources) else "altered" if len(found) == len(sources) else "absent"
+            )
+            where = f"jtemporal data download {name}" if state == "absent" else ", ".join(found)
+            record = {"name": name, "state": state, "folders": found}
+            print(json.dumps(record) if self.json else f"{name:<11} {state:<8} {where}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Show:
+    """Count what a corpus or your own data holds: its size, its labels, and links that contradict each other.
+
+    Example: jtemporal data show examples/timeml
+    """
+
+    data: tyro.conf.Positional[str]
+    """A corpus's name, or a file or folder of sequences or of TimeML."""
+    json: bool = False
+    """Print JSON, an object for each split, with every contradiction."""
+
+    def run(self) -> None:
+        from jtemporal.data.summaries import summaries
+
+        for index, (split, summary) in enumerate(summaries(self.data).items()):
+            lines = ["\n" * bool(index) + f"# {self.data}, {split}", *_lines(summary)]
+            print(
+                json.dumps({"data": self.data, "split": split} | summary) if self.json else "\n".join(lines)
+            )
+
+
+def _lines(summary: dict[str, Any]) -> list[str]:
+    lines = []
+    for key, value in summary.items():
+        title = f"{key.replace('_', ' '):<24}"
+        if isinstance(value, list):
+            lines.append(f"{title} {len(value)}")
+            lines += [f"  {x['document']}: {', '.join(x['links'])}" for x in value[:_CONTRADICTIONS_SHOWN]]
+            lines += ["  … and more; --json gives all"] * (len(value) > _CONTRADICTIONS_SHOWN)
+        elif isinstance(value, dict):
+            lines += [title.strip(), *(f"  {name:<22} {count}" for name, count in value.items())] * bool(
+                value
+            )
         else:
-            documents = [document for data in self.data for document in self._narratives(data)]
-            found = cached_events(resolve(self.extractor, extract.load, self.base), documents)
-            options = {"one_a_sentence": not self.every_predicate}
-            chains = [
-                chain for one in found for chain in sequences.narrated(one, longest=self.longest, **options)
-            ]
-        require(chains, f"{self.data[0]}: no two events share an entity, so there is no chain to write")
-        self.out.parent.mkdir(parents=True, exist_ok=True)
-        lines = (records.to_json(chain) + "\n" for chain in sequences.with_shuffles(chains, self.seed))
-        write_atomically(self.out, "".join(lines).encode())
-        logger.info(
-            "wrote %s: %d chains of %d events in all",
-            self.out,
-            len(chains),
-            sum(len(c.events) for c in chains),
-        )
-
-    def _narratives(self, data: str) -> list[Document]:
-        from jtemporal.api.corpora import as_text
-
-        if data == "rocstories":
-            return [as_text(story) for story in load_sequences(data, self.split)]
-        files, documents = files_at(Path(data), (*articles.ENDINGS, *_STORY_TABLES)), list[Document]()
-        require_not_an_input(self.out, files)
-        for file in files:
-            if file.suffix.lower() in _STORY_TABLES:
-                documents += map(as_text, load_sequences(file))
-            elif self.paragraphs and not (whole := articles.read_document(file)).events:
-                parts = enumerate(re.split(r"\n\s*\n", whole.text), 1)
-                documents += [
-                    Document(f"{whole.id}-{n}", text, (), origin=f"{file}, paragraph {n}")
-                    for n, text in parts
-                ]
-            else:
-                documents.append(articles.read_document(file))
-        return documents
+            lines.append(f"{title} {value}")
+    return lines
 
 
 @dataclass(frozen=True)
 class Data:
-    """Make data sets."""
+    """Get, inspect and make data sets. Alone, it lists the corpora.
 
-    task: Annotated[Chains, tyro.conf.subcommand("chains")] | Annotated[None, tyro.conf.Suppress]
-    """What to make."""  # tyro makes subcommands only of a union
+    Example: jtemporal data show examples/stories.tsv
+    """
+
+    task: (
+        Annotated[List, tyro.conf.subcommand("list")]
+        | Annotated[Download, tyro.conf.subcommand("download")]
+        | Annotated[Show, tyro.conf.subcommand("show")]
+        | Annotated[Chains, tyro.conf.subcommand("chains")]
+    ) = field(default_factory=List)
 
     def run(self) -> None:
-        require(self.task, "say what to make: `jtemporal data chains`")
-        if self.task:
-            self.task.run()
+        self.task.run()

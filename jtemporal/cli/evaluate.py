@@ -12,7 +12,6 @@ from jtemporal.cli.order import Decoding
 from jtemporal.cli.ratings import Ratings, Sheet
 from jtemporal.cli.timeline import Completing
 from jtemporal.data import Document, Relation, ewt, load_documents
-from jtemporal.data.locations import corpus_root
 from jtemporal.data.sources import Split
 from jtemporal.errors import require
 
@@ -117,7 +116,7 @@ class EvaluateUcgraph(Completing):
 
     def _predict(self, documents: list[Document]) -> list[tuple[Relation, ...]]:
         from jtemporal import ucgraph
-        from jtemporal.train.logs import progress_bar
+        from jtemporal.progress import progress_bar
 
         model, config = self.load()
         with progress_bar() as bar:
@@ -148,7 +147,7 @@ class EvaluateExtractor:
     """Print JSON."""
 
     def run(self) -> None:
-        roles = ewt.read(corpus_root(), self.split) if self.data == "ewt" else []
+        roles = ewt.read(self.split) if self.data == "ewt" else []
         documents = [] if roles else load_documents(self.data, self.split)
         require(roles or any(document.events for document in documents), f"{self.data}: marks no events")
 
@@ -177,7 +176,10 @@ def _show(scores: dict[str, Any], as_json: bool) -> None:
 
 @dataclass(frozen=True)
 class Evaluate:
-    """Score a model."""
+    """Score a model.
+
+    Example: jtemporal evaluate eot --data examples/stories.tsv
+    """
 
     task: (
         Annotated[EvaluateEot, tyro.conf.subcommand("eot")]

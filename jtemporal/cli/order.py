@@ -56,7 +56,7 @@ class Decoding(UsingEot):
 
     def order(self, sequences: list[EventSequence], n_best: int = 1) -> list["eot.Ordering"]:
         from jtemporal import eot
-        from jtemporal.train.logs import progress_bar
+        from jtemporal.progress import progress_bar
 
         model = self.load()
         with progress_bar() as bar:

@@ -84,7 +84,7 @@ class Timelines(Completing):
         from jtemporal import extract
         from jtemporal.api.models import resolve
         from jtemporal.api.timelines import timeline
-        from jtemporal.train.logs import progress_bar
+        from jtemporal.progress import progress_bar
 
         (model, config), documents = self.load(), [document for _, document in inputs.documents]
         all_marked = all(document.events for document in documents)

@@ -11,7 +11,6 @@ import tyro
 from jtemporal.cli.options import overridden
 from jtemporal.cli.settings import EotSettings, UcgraphSettings
 from jtemporal.data import ewt, load_documents, load_sequences
-from jtemporal.data.locations import corpus_root
 from jtemporal.train import RunOptions, join_cluster
 
 logger = logging.getLogger(__name__)
@@ -117,7 +116,7 @@ class TrainExtractor:
 
     def run(self) -> None:
         events = [document for data in self.data if data != "ewt" for document in load_documents(data)]
-        roles = ewt.read(corpus_root(), "train") if "ewt" in self.data else []
+        roles = ewt.read("train") if "ewt" in self.data else []
 
         from jtemporal import extract
 
@@ -128,7 +127,10 @@ class TrainExtractor:
 
 @dataclass(frozen=True)
 class Train:
-    """Train a model."""
+    """Train a model.
+
+    Example: jtemporal train ucgraph --data examples/timeml --out run
+    """
 
     task: (
         Annotated[TrainEot, tyro.conf.subcommand("eot")]

@@ -6,25 +6,29 @@ from pathlib import Path
 
 from jtemporal.data import brat
 from jtemporal.data.documents import Document, Link, Mention, Span
-from jtemporal.data.locations import present
+from jtemporal.data.locations import corpus_folder
 from jtemporal.data.text import read_text
+from jtemporal.errors import require
 
 # In every other relation, the first argument starts first.
 _UNORDERED = ("IDENTITY", "DURING", "TEMP", "CAUSE_TO_END")
 _STORY = re.compile(r"(?:^(?!\*\*\*).*\S.*\n?)+", re.MULTILINE)
 
 
-def stories(root: Path) -> list[str]:
-    return [story for file in _files(root) for story in _STORY.findall(read_text(file))]
+def stories() -> list[str]:
+    return [story for file in _files() for story in _STORY.findall(read_text(file))]
 
 
-def read(root: Path) -> list[Document]:
+def read() -> list[Document]:
     """All stories. Their links say which event starts first. A discontinuous event is its first part."""
-    return [document for file in _files(root) for document in _documents(present(file.with_suffix(".ann")))]
+    return [document for file in _files() for document in _documents(file.with_suffix(".ann"))]
 
 
-def _files(root: Path) -> list[Path]:
-    return sorted(present(root / "caters").glob("*/*.txt"))
+def _files() -> list[Path]:
+    folder = corpus_folder("caters")
+    files = sorted(folder.glob("*/*.txt"))
+    require(files, f"{folder}: holds no stories; run `jtemporal data download caters`")
+    return files
 
 
 def _documents(path: Path) -> Iterator[Document]:

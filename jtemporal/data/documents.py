@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jtemporal.algebra.relations import LABELS, Label
+from jtemporal.algebra.relations import LABELS, Label, inverse
 from jtemporal.errors import require
 
+MOST_CHARACTERS = 5_000_000  # that a model is given at once
 Span = tuple[int, int]  # a start and an end that index a text
 
 
@@ -77,6 +78,30 @@ class Document:
     @property
     def place(self) -> str:
         return self.origin or f"document {self.id}"
+
+
+def require_model_sized(document: Document) -> None:
+    """Comes before any work that grows with the text."""
+    size = len(document.text)
+    require(
+        size <= MOST_CHARACTERS,
+        f"{document.place}: has {size} characters; the most is {MOST_CHARACTERS}. Split it",
+    )
+
+
+def links_by_pair(document: Document) -> dict[tuple[str, str], list[Link]]:
+    """Each linked pair's distinct links, all turned one way. More than one is a conflict."""
+    pairs: dict[tuple[str, str], list[Link]] = {}
+    for link in document.links:
+        if (link.target, link.source) in pairs:
+            link = Link(link.target, link.source, inverse(link.label), link.starts_only)
+        if link not in (held := pairs.setdefault((link.source, link.target), [])):
+            held.append(link)
+    return pairs
+
+
+def distinct_links(document: Document) -> list[Link]:
+    return [link for links in links_by_pair(document).values() for link in links]
 
 
 def resolve(place: str, source: str, target: str, label: Label, events: dict[str, str]) -> Link | Skipped:

@@ -1,15 +1,15 @@
 """The English Web Treebank: words from Universal Dependencies, and role spans from PropBank."""
 
 import logging
-import tarfile
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from jtemporal.data.catalogue import read_archive
 from jtemporal.data.documents import Span
-from jtemporal.data.locations import present
-from jtemporal.errors import InputError, require
+from jtemporal.data.locations import corpus_file
+from jtemporal.errors import require
 
 logger = logging.getLogger(__name__)
 
@@ -42,14 +42,14 @@ class RoleDocument:
     sentences: tuple[RoleSentence, ...]
 
 
-def read(root: Path, split: str) -> list[RoleDocument]:
+def read(split: str) -> list[RoleDocument]:
     """Sentences whose words do not align with PropBank's are counted in a warning, and left out."""
-    treebank, propbank = (_files(root / "ewt" / f"{name}_ewt.tar.xz") for name in ("ud", "propbank"))
-    require(f"ewt.{split}.txt" in propbank, f"{root / 'ewt'}: has no split called {split!r}")
+    treebank, propbank = (_files(name) for name in ("ud", "propbank"))
+    require(f"ewt.{split}.txt" in propbank, f"ewt has no split called {split!r}")
     documents, left_out = [], 0
     for line in propbank[f"ewt.{split}.txt"].split():
         name = PurePosixPath(line).name.removesuffix(".conllu")
-        require(f"{name}.conllu" in treebank, f"{root / 'ewt'}: the treebank has no {name}.conllu")
+        require(f"{name}.conllu" in treebank, f"ewt: the treebank has no {name}.conllu")
         skeleton = propbank.get(f"{name}.gold_skel", "")
         document, misaligned = _document(name, treebank[f"{name}.conllu"], skeleton)
         documents.append(document)
@@ -59,9 +59,9 @@ def read(root: Path, split: str) -> list[RoleDocument]:
     return documents
 
 
-def verb_lemmas(root: Path) -> dict[str, str]:
+def verb_lemmas() -> dict[str, str]:
     """The commonest lemma of each word that is a verb in the treebank a tenth of the time or more."""
-    files = _files(root / "ewt" / "ud_ewt.tar.xz")
+    files = _files("ud")
     lines = (line for name, text in files.items() if name.endswith(".conllu") for line in text.split("\n"))
     rows = [row for row in (line.lower().split("\t") for line in lines) if row[0].isdigit()]
     words, verbs = (
@@ -71,13 +71,9 @@ def verb_lemmas(root: Path) -> dict[str, str]:
     return {word: lemma for (word, lemma), count in verbs.most_common()[::-1] if count >= words[word] / 10}
 
 
-def _files(path: Path) -> dict[str, str]:
-    try:
-        with tarfile.open(present(path)) as archive:
-            contents = ((member.name, archive.extractfile(member)) for member in archive if member.isfile())
-            return {PurePosixPath(name).name: file.read().decode() for name, file in contents if file}
-    except (tarfile.TarError, EOFError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: the archive cannot be read: {error}") from error
+def _files(part: str) -> dict[str, str]:
+    files = read_archive(corpus_file("ewt", f"{part}_ewt.tar.xz"))
+    return {PurePosixPath(name).name: content.decode() for name, content in files.items()}
 
 
 def _document(name: str, conllu: str, skeleton: str) -> tuple[RoleDocument, int]:

@@ -2,11 +2,13 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from jtemporal.data import lines, records, tables
 from jtemporal.data.events import EventSequence
+from jtemporal.data.rows import is_table
 from jtemporal.data.text import STANDARD_INPUT, name_of, read_text
 from jtemporal.errors import require
 
@@ -17,6 +19,7 @@ PARSERS: dict[str, Callable[[str, str], list[EventSequence]]] = {
     ".csv": functools.partial(tables.parse, delimiter=","),
     ".tsv": functools.partial(tables.parse, delimiter="\t"),
 }
+_JSON = re.compile(r'[\s[]*\{|\s*\[[\s[]*"')
 
 
 def read_sequences(file: str | os.PathLike[str]) -> list[EventSequence]:
@@ -28,7 +31,7 @@ def read_sequences(file: str | os.PathLike[str]) -> list[EventSequence]:
     path = Path(file)
     text, name, ending = read_text(path), name_of(path), path.suffix.lower()
     if path == STANDARD_INPUT or not ending:
-        ending = ".jsonl" if text.lstrip("[ \n\t").startswith("{") else ".txt"
+        ending = ".jsonl" if _JSON.match(text) else ".csv" if is_table(text) else ".txt"
     require(ending in PARSERS, f"{name}: cannot read {ending} files; use one of {', '.join(PARSERS)}")
     sequences = PARSERS[ending](text, name)
     require(sequences, f"{name}: there are no events")

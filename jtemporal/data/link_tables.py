@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from jtemporal.algebra.relations import LABELS, Label
 from jtemporal.data.documents import Document, Link, Skipped, resolve
-from jtemporal.data.text import name_of, numbered_lines, read_text
+from jtemporal.data.rows import header_index, split_rows
+from jtemporal.data.text import name_of, read_text
 from jtemporal.data.timeml import RELATIONS, TO_A_TIME
 from jtemporal.errors import require
 
 _LABELS = RELATIONS | dict(zip(("B", "A", "I", "II", "S", "V"), LABELS, strict=True))
+_HEADINGS = {"label", "relation", "reltype"}
 
 
 class Row(NamedTuple):
@@ -31,19 +33,18 @@ def label_named(name: str, place: str) -> Label:
 
 def read_rows(path: Path) -> dict[str, list[Row]]:
     """Each document's rows: ``document, id, id, label``, or ``document, verb, verb, eiid, eiid, label``."""
-    rows = defaultdict(list)
-    for number, line in numbered_lines(read_text(path)):
-        place, cells = (
-            f"{name_of(path)}, line {number}",
-            [cell.strip().strip('"') for cell in line.split("\t")],
-        )
+    table, rows = split_rows(read_text(path), name_of(path), "\t"), defaultdict(list)
+    header = header_index(table, lambda cells: not _HEADINGS.isdisjoint(map(str.lower, cells[3:])))
+    for row in table if header is None else table[header + 1 :]:
+        cells = row.trimmed
         require(
-            len(cells) in (4, 6), f"{place}: expected 4 tab-separated cells (or MATRES's 6), not {len(cells)}"
+            len(cells) in (4, 6),
+            f"{row.place}: has {len(cells)} cells, not a document, two ids and a label (or MATRES's 6)",
         )
         source, target, label = cells[-3:]
         if matres := len(cells) == 6:
             source, target = (f"ei{number.removeprefix('ei')}" for number in (source, target))
-        rows[cells[0]].append(Row(place, source, target, label_named(label, place), matres))
+        rows[cells[0]].append(Row(row.place, source, target, label_named(label, row.place), matres))
     return dict(rows)
 
 

@@ -5,17 +5,34 @@ from pathlib import Path
 
 import platformdirs
 
-from jtemporal.errors import require
+from jtemporal.errors import InputError, require
 
 
 def cache_root() -> Path:
     return Path(os.environ.get("JTEMPORAL_CACHE") or platformdirs.user_cache_path("jtemporal"))
 
 
-def corpus_root() -> Path:
-    return Path(os.environ.get("JTEMPORAL_DATA") or cache_root() / "data")
+def download_root() -> Path:
+    return cache_root() / "data"
 
 
-def present(path: Path) -> Path:
-    require(path.exists(), f"{path}: not found; set JTEMPORAL_DATA to the folder that holds the corpora")
+def find_folder(name: str) -> Path | None:
+    """A corpus's folder under ``$JTEMPORAL_DATA``, or else among the downloads."""
+    roots = Path(os.environ.get("JTEMPORAL_DATA") or download_root()), download_root()
+    return next((root / name for root in roots if (root / name).is_dir()), None)
+
+
+def corpus_folder(name: str) -> Path:
+    if folder := find_folder(name):
+        return folder
+    raise InputError(f"the corpus {name} is not here; {_remedy(name)}")
+
+
+def corpus_file(name: str, file: str | Path) -> Path:
+    path = corpus_folder(name) / file
+    require(path.exists(), f"{path}: not found; {_remedy(name)}")
     return path
+
+
+def _remedy(name: str) -> str:
+    return f"run `jtemporal data download {name}`, or set JTEMPORAL_DATA to a folder that holds {name}/"

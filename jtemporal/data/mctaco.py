@@ -1,11 +1,11 @@
 """MCTaco (Zhou et al. 2019): the questions that ask what happens before or after something."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
-from jtemporal.data.locations import present
-from jtemporal.data.text import numbered_lines, read_text
+from jtemporal.data.locations import corpus_file
+from jtemporal.data.rows import split_rows
+from jtemporal.data.text import read_text
 from jtemporal.errors import require
 
 _FILES = {"dev": "dev_3783.tsv", "test": "test_9442.tsv"}
@@ -21,12 +21,11 @@ class Row(NamedTuple):
     answer_is_first: bool
 
 
-def read(root: Path, split: str) -> list[Row]:
+def read(split: str) -> list[Row]:
     """The Event Ordering rows that are marked yes, and whose question says before or after but not both."""
     require(split in _FILES, f"mctaco has a dev and a test split, but no {split!r}")
-    path, rows = present(root / "mctaco" / _FILES[split]), []
-    for number, line in numbered_lines(read_text(path)):
-        place, cells = f"{path}, line {number}", [cell.strip() for cell in line.split("\t")]
+    path, rows = corpus_file("mctaco", _FILES[split]), []
+    for place, cells in split_rows(read_text(path), str(path), "\t"):
         require(len(cells) == 5, f"{place}: expected 5 tab-separated cells, not {len(cells)}")
         context, question, answer, verdict, category = cells
         require(verdict in ("yes", "no"), f"{place}: the fourth cell must be yes or no, not {verdict!r}")

@@ -5,9 +5,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jtemporal.algebra import inverse
 from jtemporal.data import timeml
-from jtemporal.data.documents import Document, Link
+from jtemporal.data.documents import Document, Link, links_by_pair
 from jtemporal.data.link_tables import Row, label_named, linked, read_rows
 from jtemporal.data.records import json_records
 from jtemporal.data.sources import files_at, report_skipped
@@ -22,7 +21,7 @@ _JSON = (".json", ".jsonl")
 def read_predictions(path: Path, documents: Sequence[Document]) -> list[tuple[Link, ...]]:
     """The links for each of ``documents``, from a file or folder of timeline JSON, TimeML or link tables."""
     rows: dict[str, list[Row]] = {}
-    for file in files_at(path, (*_JSON, *timeml.ENDINGS, ".tsv", ".txt")):
+    for file in files_at(path, (*_JSON, *timeml.ENDINGS, ".tsv", ".csv", ".txt")):
         for name, found in _rows(file):
             rows.setdefault(name, []).extend(found)
     known: dict[str, Document] = {}
@@ -69,11 +68,8 @@ def _row(place: str, relation: object) -> Row:
 
 
 def _require_one_answer(document: Document, name: str) -> None:
-    labels: dict[tuple[str, str], str] = {}
-    for link in document.links:
-        earlier = labels.setdefault((link.source, link.target), link.label)
-        labels[link.target, link.source] = inverse(link.label)
+    for (source, target), links in links_by_pair(document).items():
+        labels = list(dict.fromkeys(link.label for link in links))
         require(
-            earlier == link.label,
-            f"{name}: in {document.id}, {link.source} is both {earlier} and {link.label} to {link.target}",
+            len(labels) == 1, f"{name}: in {document.id}, {source} is both {' and '.join(labels)} to {target}"
         )

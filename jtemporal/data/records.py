@@ -1,4 +1,4 @@
-"""JSON: an object for each sequence, one a line or all in an array."""
+"""JSON: an object or a list of events for each sequence, one a line or all in an array."""
 
 import json
 import re
@@ -29,13 +29,20 @@ def json_records(text: str, name: str) -> Iterator[tuple[str, object]]:
             raise InputError(f"{place}: not valid JSON: {error.msg} ({where})") from error
         except (RecursionError, ValueError) as error:
             raise InputError(f"{place}: the JSON is nested too deeply, or holds too long a number") from error
-        if isinstance(value, list) and value:
+        if isinstance(value, list) and value and not _is_event(value[0]):
             yield from ((f"{place}, item {number}", item) for number, item in enumerate(value, 1))
         else:
             yield place, value
 
 
+def _is_event(value: object) -> bool:
+    has_only_text = isinstance(value, dict) and "text" in value and not {"events", "varg_seq"} & value.keys()
+    return isinstance(value, str) or has_only_text
+
+
 def _sequence(record: object, number: int, place: str) -> EventSequence:
+    if isinstance(record, list):
+        record = {"events": record}
     if isinstance(record, dict) and "varg_seq" in record and "events" not in record:
         record = record | {"events": temporalbart.events(record["varg_seq"], place)}
     if not isinstance(record, dict) or "events" not in record:

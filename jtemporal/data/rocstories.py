@@ -3,34 +3,26 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 
 from jtemporal.data import caters
 from jtemporal.data.events import EventSequence
 from jtemporal.data.formats import read_sequences
+from jtemporal.data.locations import corpus_file
 from jtemporal.errors import require
 
 _DEV_STORIES, _TEST_STORIES = 500, 1000
 
 
-def read(root: Path, split: str) -> list[EventSequence]:
+def read(split: str) -> list[EventSequence]:
     """Dev is the end of valid.tsv, test the end of test.tsv, and train the rest less the CaTeRS stories."""
     require(split in ("train", "dev", "test"), f"the split must be train, dev or test, not {split!r}")
-    files = [root / "rocstories" / name for name in ("valid.tsv", "test.tsv")]
-    for file in files:
-        require(
-            file.exists(), f"{file}: no such file; set JTEMPORAL_DATA to the folder that holds the corpora"
-        )
+    files = [corpus_file("rocstories", name) for name in ("valid.tsv", "test.tsv")]
     if split == "dev":
         return read_sequences(files[0])[-_DEV_STORIES:]
     if split == "test":
         return read_sequences(files[1])[-_TEST_STORIES:]
     stories = read_sequences(files[0])[:-_DEV_STORIES] + read_sequences(files[1])[:-_TEST_STORIES]
-    require(
-        any(root.glob("caters/*/*.txt")),
-        f"{root / 'caters'}: CaTeRS is needed too, to keep its test stories out of training",
-    )
-    return without(stories, (story.split("\n") for story in caters.stories(root)))
+    return without(stories, (story.split("\n") for story in caters.stories()))
 
 
 def without(stories: list[EventSequence], held_out: Iterable[Iterable[str]]) -> list[EventSequence]:

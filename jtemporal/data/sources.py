@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from jtemporal.data import rocstories, timebank, timeml
-from jtemporal.data.documents import Document
+from jtemporal.data.documents import Document, links_by_pair
 from jtemporal.data.events import EventSequence
 from jtemporal.data.formats import PARSERS, read_sequences
-from jtemporal.data.locations import corpus_root
 from jtemporal.errors import require
 
 logger = logging.getLogger(__name__)
 
 Split = Literal["train", "dev", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
 
 
 def load_sequences(data: str | os.PathLike[str], split: Split = "train") -> list[EventSequence]:
     """Reads a file, every event file in a folder, or the given split of the corpus ``rocstories``."""
     if data == "rocstories":
-        return rocstories.read(corpus_root(), split)
+        return rocstories.read(split)
     return [sequence for file in files_at(Path(data), PARSERS) for sequence in read_sequences(file)]
 
 
@@ -30,14 +30,15 @@ def load_documents(data: str | os.PathLike[str], split: Split = "train") -> list
 
     The corpora are ``tdd-auto``, ``tdd-man``, ``tb-dense``, ``matres`` and ``tempeval3``.
     """
-    require(split in get_args(Split), f"the split must be train, dev or test, not {split!r}")
+    require(split in SPLITS, f"the split must be train, dev or test, not {split!r}")
     if data in timebank.CORPORA:
-        documents = timebank.read(corpus_root(), str(data), split)
+        documents = timebank.read(str(data), split)
     else:
         known = ", ".join(timebank.CORPORA)
         require(Path(data).exists(), f"{data}: no such file or folder, and not one of the corpora {known}")
         documents = [timeml.read_timeml(file) for file in files_at(Path(data), timeml.ENDINGS)]
     report_skipped(documents)
+    _report_conflicts(documents)
     return documents
 
 
@@ -48,6 +49,19 @@ def report_skipped(documents: Sequence[Document]) -> None:
     for reason, found in places.items():
         level = logging.INFO if reason == timeml.TO_A_TIME else logging.WARNING
         logger.log(level, "left out %d × a link that %s (first: %s)", len(found), reason, found[0])
+
+
+def _report_conflicts(documents: Sequence[Document]) -> None:
+    places = [
+        f"{document.place}, {source} and {target}"
+        for document in documents
+        for (source, target), links in links_by_pair(document).items()
+        if len(links) > 1
+    ]
+    if places:
+        logger.warning(
+            "%d pairs have links that conflict, and keep them all (first: %s)", len(places), places[0]
+        )
 
 
 def files_at(path: Path, endings: Collection[str]) -> list[Path]:

@@ -1,13 +1,11 @@
 """CSV and TSV: a sequence a row, with or without a header."""
 
-import csv
-import io
 import logging
 import re
-from typing import Literal, NamedTuple
 
 from jtemporal.data.events import EventSequence, as_events
-from jtemporal.errors import InputError, require
+from jtemporal.data.rows import Row, header_index, split_rows
+from jtemporal.errors import require
 
 logger = logging.getLogger(__name__)
 
@@ -17,74 +15,24 @@ _LIKE_COLUMN_NAME = re.compile(r"\w*(?: \d+)?|(?:\w+ )?(?:event|sentence|step)(?
 _ID_COLUMNS = ("id", "storyid", "inputstoryid", "sequenceid")
 _TITLE_COLUMNS = ("title", "storytitle")
 _CLOZE_ANSWER, _CLOZE_ENDING = "answerrightending", "randomfifthsentencequiz"
-_ROWS_ABOVE_HEADER = 10
-
-
-class _Row(NamedTuple):
-    place: str
-    cells: list[str]
 
 
 def parse(text: str, name: str, delimiter: str) -> list[EventSequence]:
     """``delimiter`` is the one that the file's ending suggests; the text may show another."""
-    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint
-        text, delimiter = text[declared.end() - 1 :], declared[1]
-    else:
-        delimiter = _delimiter(text, delimiter)
-    rows = _rows(text, name, delimiter)
-    for index, row in enumerate(rows[:_ROWS_ABOVE_HEADER]):
-        if _is_header(row.cells) and all(_filled(above) < _filled(row) for above in rows[:index]):
-            return _under_header(row, rows[index + 1 :])
+    rows = split_rows(text, name, delimiter)
+    if (index := header_index(rows, _is_header)) is not None:
+        return _under_header(rows[index], rows[index + 1 :])
     _refuse_doubtful_start(rows)
-    return [_sequence(str(number), row.cells, row.place) for number, row in enumerate(rows, 1)]
-
-
-def _delimiter(text: str, suggested: str) -> str:
-    """Prose has few tabs, and a space after its commas and semicolons. Delimiters are the other way."""
-    unquoted = re.sub(r'"[^"\n]*"', "x", text[:100_000])
-    lines = [line for line in unquoted.split("\n") if line.strip()]
-    if sum("\t" in line for line in lines) > (0 if suggested == "\t" else len(lines) / 2):
-        return "\t"
-    common = [mark for mark in ",;" if sum(mark in line for line in lines) > len(lines) / 2]
-    bare = {mark: len(re.findall(rf"{mark}(?![ \d])|(?<!\d){mark}\d", unquoted)) for mark in common}
-    if any(bare.values()):
-        return max(bare, key=bare.__getitem__)
-    return ";" if suggested == "," and common == [";"] else suggested
-
-
-def _rows(text: str, name: str, delimiter: str) -> list[_Row]:
-    def split(literal: bool) -> list[_Row]:
-        quoting: Literal[0, 3] = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
-        reader = csv.reader(
-            io.StringIO(text), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True
+    if len(rows) > 1 and all(row.filled == 1 for row in rows):
+        logger.warning(
+            "%s: each row is a sequence, and these hold one event each. For an event a line, use a .txt file",
+            rows[0].place,
         )
-        rows, line = [], 1
-        try:
-            for cells in reader:
-                rows.append(_Row(f"{name}, line {line}", [cell.strip() for cell in cells]))
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(
-                f"{name}, line {line}: cannot split the row; check its quotes ({error})"
-            ) from error
-        return [row for row in rows if any(row.cells)]
-
-    if delimiter != "\t":
-        return split(literal=False)
-    # Spreadsheets quote the cells of a TSV, most other programs do not. Then quotes do not pair up by cell.
-    try:
-        rows = split(literal=False)
-    except InputError:
-        return split(literal=True)
-    return split(literal=True) if any("\t" in cell for row in rows for cell in row.cells) else rows
+    return [_sequence(str(number), row.cells, row.place) for number, row in enumerate(rows, 1)]
 
 
 def _key(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell.lower())
-
-
-def _filled(row: _Row) -> int:
-    return sum(map(bool, row.cells))
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -94,7 +42,7 @@ def _is_header(cells: list[str]) -> bool:
     return len(numbered) > 1 or bool(numbered and (others <= known or _CLOZE_ANSWER in others))
 
 
-def _refuse_doubtful_start(rows: list[_Row]) -> None:
+def _refuse_doubtful_start(rows: list[Row]) -> None:
     """A title, an unknown header or a column of ids must not pass for events."""
     if len(rows) < 2:
         return
@@ -105,7 +53,7 @@ def _refuse_doubtful_start(rows: list[_Row]) -> None:
     require(
         not like_ids, f"{first.place}: cannot tell whether the first column holds events or ids; {advice}"
     )
-    like_title = _filled(first) == 1 and all(_filled(row) > 1 for row in rows[-2:] if row is not first)
+    like_title = first.filled == 1 and all(row.filled > 1 for row in rows[-2:] if row is not first)
     like_header = sentences_below and all(_LIKE_COLUMN_NAME.fullmatch(cell) for cell in first.cells)
     require(
         not (like_title or like_header),
@@ -113,7 +61,7 @@ def _refuse_doubtful_start(rows: list[_Row]) -> None:
     )
 
 
-def _under_header(header: _Row, rows: list[_Row]) -> list[EventSequence]:
+def _under_header(header: Row, rows: list[Row]) -> list[EventSequence]:
     keys = [_key(cell) for cell in header.cells]
     numbered = [
         (int(match[1]), index) for index, key in enumerate(keys) if (match := _EVENT_COLUMN.fullmatch(key))
@@ -126,7 +74,7 @@ def _under_header(header: _Row, rows: list[_Row]) -> list[EventSequence]:
     if unknown := [cell for cell, key in zip(header.cells, keys, strict=True) if key not in known]:
         logger.warning("%s: these columns are not read as events: %s", header.place, ", ".join(unknown))
 
-    width = max(index for index, key in enumerate(keys) if key) + 1
+    width = len(header.trimmed)
     sequences = []
     for number, row in enumerate((row for row in rows if row.cells != header.cells), 1):
         require(

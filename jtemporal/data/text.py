@@ -1,13 +1,15 @@
 """The one way in which a user's file becomes text."""
 
 import codecs
+import contextlib
 import re
 import sys
 from pathlib import Path
 
-from jtemporal.errors import InputError
+from jtemporal.errors import InputError, require
 
 STANDARD_INPUT = Path("-")
+MOST_BYTES = 10**9
 _MARKS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -26,7 +28,7 @@ def read_text(path: Path) -> str:
     """Reads UTF-8, UTF-16, UTF-32, Windows-1252 or what XML declares. Every line end becomes ``\\n``."""
     name = name_of(path)
     try:
-        content = sys.stdin.buffer.read() if path == STANDARD_INPUT else path.read_bytes()
+        content = _content(path)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from error
     try:
@@ -36,13 +38,24 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{name}, line {line}: the text's encoding is broken; save it as UTF-8") from error
-    text = re.sub(r"\r+\n?", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
+    text = re.sub(r"\r{1,2}\n|\r", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise InputError(
             f"{name}, line {line}: holds the control character {control[0]!r}; is this a text file?"
         )
     return text
+
+
+def _content(path: Path) -> bytes:
+    too_large = f"{name_of(path)}: is larger than the limit of {MOST_BYTES // 10**6:,} MB; split it"
+    with contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
+        require(path == STANDARD_INPUT or path.stat().st_size <= MOST_BYTES, too_large)
+        content = bytearray()
+        while piece := file.read(2**20):  # a pipe has no size to check first
+            content += piece
+            require(len(content) <= MOST_BYTES, too_large)
+    return bytes(content)
 
 
 def _encoding(content: bytes) -> str:

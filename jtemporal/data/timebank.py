@@ -1,11 +1,11 @@
-"""The corpora on TempEval-3's texts, and this project's splits of them. docs/ucgraph.md credits each."""
+"""The corpora on TempEval-3's texts, and this project's splits of them. docs/corpora.md credits each."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from jtemporal.data.documents import Document
 from jtemporal.data.link_tables import Row, linked, read_rows
-from jtemporal.data.locations import present
+from jtemporal.data.locations import corpus_file, corpus_folder
 from jtemporal.data.timeml import read_timeml
 from jtemporal.errors import require
 
@@ -30,31 +30,31 @@ _DENSE_TEST = {
 }
 
 
-def read(root: Path, corpus: str, split: str) -> list[Document]:
-    texts = _texts(root)
+def read(corpus: str, split: str) -> list[Document]:
+    texts = _texts()
     if corpus == "tempeval3":
         return [read_timeml(texts[name]) for name in _large_split(texts, split)]
     if corpus == "matres":
         parts = ("platinum",) if split == "test" else ("timebank", "aquaint")
-        rows = {name: of for part in parts for name, of in _rows(root / "matres" / f"{part}.txt").items()}
+        rows = {name: of for part in parts for name, of in _rows("matres", f"{part}.txt").items()}
         _require_texts(rows, texts)
         names = [name for name in _large_split(texts, split) if name in rows]
     elif corpus == "tb-dense":
-        rows = _rows(root / "timebank-dense" / "TimebankDense.T3.txt")
+        rows = _rows("timebank-dense", "TimebankDense.T3.txt")
         names = [name for name in sorted(rows) if _dense_split(name) == split]
     else:
-        rows = _rows(root / "tddiscourse" / f"TDD{corpus.removeprefix('tdd-').title()}{split.title()}.tsv")
+        rows = _rows("tddiscourse", f"TDD{corpus.removeprefix('tdd-').title()}{split.title()}.tsv")
         names = sorted(rows)
     _require_texts(rows, texts)
     return [linked(read_timeml(texts[name]), rows[name]) for name in names]
 
 
-def _rows(path: Path) -> dict[str, list[Row]]:
-    return read_rows(present(path))
+def _rows(folder: str, file: str) -> dict[str, list[Row]]:
+    return read_rows(corpus_file(folder, file))
 
 
-def _texts(root: Path) -> dict[str, Path]:
-    return {path.stem: path for path in sorted(present(root / "tempeval3").glob("*/*.tml"))}
+def _texts() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(corpus_folder("tempeval3").glob("*/*.tml"))}
 
 
 def _require_texts(rows: dict[str, list[Row]], texts: dict[str, Path]) -> None:

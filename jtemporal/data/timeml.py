@@ -3,8 +3,8 @@
 import os
 import re
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
-from xml.parsers.expat import ErrorString
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+from xml.parsers.expat import ErrorString, XMLParserType
 
 import defusedxml.ElementTree
 
@@ -27,6 +27,7 @@ RELATIONS = {name: label for label, names in _NAMES.items() for name in names.sp
 _HEADER = {"DOCID", "DOCNO", "DCT", "EXTRAINFO", "LASTEXTRAINFO"}
 _LINKS = {"TLINK", "SLINK", "ALINK", "MAKEINSTANCE"}
 _DEEPEST = 100
+_LINE = "#line"  # no attribute can have this name
 
 
 def read_timeml(file: str | os.PathLike[str]) -> Document:
@@ -68,18 +69,36 @@ def _parse(text: str, name: str) -> Element:
     require("<" in text, f"{name}: is not TimeML; the events must be marked with EVENT elements")
     # The text is decoded already, and tools often leave blank lines above the declaration.
     text = re.sub(r"\A\s*<\?xml\s[^>]*>", lambda declaration: "\n" * declaration[0].count("\n"), text)
+    builder = _NumberingBuilder()
+    parser = defusedxml.ElementTree.XMLParser(target=builder)
+    builder.expat = parser.parser
     try:
-        root = defusedxml.ElementTree.fromstring(text)
+        parser.feed(text)
+        root = parser.close()
     except ParseError as error:
         raise InputError(
             f"{name}, line {error.position[0]}: not valid XML: {ErrorString(error.code)}"
         ) from error
     except defusedxml.DefusedXmlException as error:
-        raise InputError(f"{name}: declares XML entities, which are never expanded") from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].upper()
-        element.attrib = {key.rpartition("}")[2].lower(): value.strip() for key, value in element.items()}
+        line = builder.expat.CurrentLineNumber
+        raise InputError(f"{name}, line {line}: declares XML entities, which are never expanded") from error
     return root
+
+
+class _NumberingBuilder(TreeBuilder):
+    """Drops namespaces and letter case, which tools vary, and notes each element's line for messages."""
+
+    expat: XMLParserType
+
+    def start(self, tag: str, attributes: dict[str, str]) -> Element:
+        plain = {key.rpartition("}")[2].lower(): value.strip() for key, value in attributes.items()}
+        return super().start(
+            tag.rpartition("}")[2].upper(), plain | {_LINE: str(self.expat.CurrentLineNumber)}
+        )
+
+
+def _place(name: str, element: Element) -> str:
+    return f"{name}, line {element.get(_LINE)}"
 
 
 def _event_id(element: Element) -> str:
@@ -99,7 +118,7 @@ def _text_and_events(root: Element, name: str) -> tuple[str, list[Mention]]:
             length += len(piece)
 
     def visit(element: Element, inside: bool, depth: int) -> None:
-        require(depth < _DEEPEST, f"{name}: elements are nested more than {_DEEPEST} deep")
+        require(depth < _DEEPEST, f"{_place(name, element)}: elements are nested more than {_DEEPEST} deep")
         if not inside and (element.tag == "TEXT" or element.find("EVENT") is not None):
             write("\n\n" if length else "")
             inside = True
@@ -117,17 +136,18 @@ def _text_and_events(root: Element, name: str) -> tuple[str, list[Mention]]:
             spans[element] = start, length
 
     visit(root, not has_body, 0)
-    text, events = "".join(pieces), []
-    for number, element in enumerate(root.iter("EVENT"), 1):
-        start, end = spans[element]
-        require(_event_id(element), f"{name}: EVENT number {number} ({text[start:end]!r}) has no eid")
-        require(text[start:end].strip(), f"{name}: event {_event_id(element)} marks no text")
-        events.append(Mention(_event_id(element), text[start:end], start, end))
-    return text, events
+    text, events = "".join(pieces), dict[str, Mention]()
+    for element in root.iter("EVENT"):
+        (start, end), identifier, place = spans[element], _event_id(element), _place(name, element)
+        require(identifier, f"{place}: the EVENT {text[start:end]!r} has no eid")
+        require(identifier not in events, f"{place}: event {identifier} is marked twice")
+        require(text[start:end].strip(), f"{place}: event {identifier} marks no text")
+        events[identifier] = Mention(identifier, text[start:end], start, end)
+    return text, list(events.values())
 
 
 def _link(element: Element, number: int, name: str, events: dict[str, str]) -> Link | Skipped:
-    place, kind = f"{name}, TLINK {element.get('lid') or number}", element.get("reltype", "")
+    place, kind = f"{_place(name, element)}, TLINK {element.get('lid') or number}", element.get("reltype", "")
     if element.get("timeid") or element.get("relatedtotime"):
         return Skipped(place, TO_A_TIME)
     if kind.upper() not in RELATIONS:

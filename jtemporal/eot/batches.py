@@ -44,5 +44,5 @@ class Batches:
             shown = corrupt(rng, len(events), self._config.deletion, shuffles[epoch % len(shuffles)])
             if row in rows:
                 examples[row - rows.start] = self._tagger.example(events, shown)
-        shape = len(rows), *self._shapes[self._buckets[members[0]]]
-        return collate(examples, self._tagger.config.pad_token_id, shape)
+        source, labels = self._shapes[self._buckets[members[0]]]
+        return collate(examples, self._tagger.config.pad_token_id, (len(rows), source, labels))

@@ -14,6 +14,7 @@ from jax import Array
 from tokenizers import Tokenizer
 
 from jtemporal.data import Event, EventSequence
+from jtemporal.data.documents import MOST_CHARACTERS
 from jtemporal.errors import require
 from jtemporal.nn import BartConfig
 
@@ -64,6 +65,10 @@ class Tagger:
         require(
             count <= self.max_events,
             f"{place}: {count} events, but the model holds at most {self.max_events}",
+        )
+        size = sum(len(event.text) + len(event.predicate or "") for event in sequence.events)
+        require(
+            size <= MOST_CHARACTERS, f"{place}: {size} characters, but the model holds at most {most} tokens"
         )
         events = [
             EventTokens(

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jtemporal.eot import training
 from jtemporal.eot.config import TrainConfig
@@ -21,7 +22,7 @@ def outline(config: TrainConfig, remat: bool, tokens: int) -> Outline:
     require(1 <= tokens <= most, f"tokens must be from 1 to {most}, not {tokens}")
     bart = Bart(shapes, jnp.dtype(config.dtype), config.lora_rank, FIRST_EVENT_TAG + config.max_events, remat)
     params = jax.eval_shape(bart.init, jax.random.key(0), *[jnp.zeros((1, 1), jnp.int32)] * 3)["params"]
-    ids, flags = (jax.ShapeDtypeStruct((tokens,), dtype) for dtype in (jnp.int32, bool))
+    ids, flags = np.zeros(tokens, np.int32), np.zeros(tokens, bool)
     return Outline(
         training.Objective(bart, config.loss, config.dropout, None),
         training.optimiser(config),

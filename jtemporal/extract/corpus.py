@@ -14,8 +14,8 @@ from jtemporal.extract.extraction import find_events
 from jtemporal.extract.storage import Model
 from jtemporal.files import write_atomically
 from jtemporal.nn.pretrained import fingerprint
+from jtemporal.progress import progress_bar
 from jtemporal.train.folder import digest
-from jtemporal.train.logs import progress_bar
 
 _VERSION = 1  # raise it with any change to what is extracted
 _CHARACTERS_AT_ONCE = 25_000

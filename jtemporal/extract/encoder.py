@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,14 +18,14 @@ from jtemporal.nn.bert import lower_layers, middle_layers
 from jtemporal.nn.layers import Params
 from jtemporal.nn.passages import Passages
 from jtemporal.nn.pretrained import fingerprint, shared_bert
-from jtemporal.train.logs import progress_bar
+from jtemporal.progress import progress_bar
 
 Marked = tuple[str, Sequence[Span]]  # a text, and the spans that want a vector
 _TEXTS_AT_ONCE = 100
 
 
 @functools.partial(jax.jit, static_argnames="bert")
-def _token_states(bert: Bert, params: Params, tokens: np.ndarray, mask: np.ndarray) -> Array:
+def _token_states(bert: Bert, params: Params, tokens: Any, mask: Any) -> Array:
     states = bert.bind({"params": params})(tokens, mask)
     return jnp.concatenate([middle_layers(states), lower_layers(states)], -1)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jtemporal.data import Document, Mention, sentences
-from jtemporal.data.documents import Span
+from jtemporal.data.documents import Span, require_model_sized
 from jtemporal.data.ewt import Role
 from jtemporal.errors import require
 from jtemporal.extract import labelling
@@ -40,6 +40,7 @@ def read(model: Model, documents: Sequence[Document]) -> list[Reading]:
     """Encodes each text, once."""
     readings = []
     for document in documents:
+        require_model_sized(document)
         count = len(sentences.words(document.text))
         require(
             count <= MOST_WORDS, f"{document.place}: has {count} words; the most is {MOST_WORDS}. Split it"

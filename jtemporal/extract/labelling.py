@@ -36,7 +36,7 @@ def roles(model: Model, questions: Sequence[tuple[np.ndarray, int]]) -> list[tup
     def length_of(index: int) -> int:
         return next((length for length in _LENGTHS if length >= len(questions[index][0])), _LENGTHS[-1])
 
-    found: dict[int, list[Role]] = {}
+    found: dict[int, tuple[Role, ...]] = {}
     for length, group in itertools.groupby(sorted(range(len(questions)), key=length_of), length_of):
         members, size = list(group), _WORDS_AT_ONCE // length
         for start in range(0, len(members), size):

@@ -8,7 +8,7 @@ import numpy as np
 from jtemporal.algebra import LABELS, contradictions, inverse
 from jtemporal.algebra.relations import START_ORDER, Label
 from jtemporal.algebra.triangles import satisfiable, triangles
-from jtemporal.data import Document
+from jtemporal.data.documents import Document, distinct_links
 from jtemporal.errors import require
 
 
@@ -41,7 +41,7 @@ def answers(relations: Iterable[Labelled]) -> Answers:
 
 def outcomes(document: Document, found: Answers) -> list[Outcome]:
     rows = []
-    for link in document.links:
+    for link in distinct_links(document):
         label = found.get((link.source, link.target))
         rows.append(Outcome(link.label, START_ORDER[label] if label and link.starts_only else label))
     return rows

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jtemporal.data.rows import header_index, split_rows
 from jtemporal.data.text import read_text
-from jtemporal.errors import require
+from jtemporal.errors import InputError, require
 
 QUESTIONS = {
     "coherence": "coherence: does the new event fit the others? (0, 1 or 2)",
@@ -45,19 +46,12 @@ def blind(items: Sequence[Item], seed: int) -> tuple[str, dict[str, str]]:
 
 def read_ratings(path: Path, key: Mapping[str, str]) -> dict[str, tuple[int, ...]]:
     """One rater's two ratings of every item."""
-    text = read_text(path)
-    header = next((line for line in text.split("\n") if "coherence" in line.lower()), "")
-    require(header, f"{path}: has no header with a coherence column; is it a rating sheet?")
-    delimiter = next((mark for mark in "\t;" if mark in header), ",")
-    above = text.count("\n", 0, text.index(header))
-    reader, ratings = csv.reader(io.StringIO(text[text.index(header) :]), delimiter=delimiter), {}
-    names = [cell.partition(":")[0].strip().lower() for cell in next(reader)]
-    require({"item", *QUESTIONS} <= set(names), f"{path}: needs the columns item, coherence and temporality")
-    for row in filter(lambda row: "".join(row).strip(), reader):
-        cells, place = (
-            dict(zip(names, map(str.strip, row), strict=False)),
-            f"{path}, line {above + reader.line_num}",
-        )
+    rows, ratings = split_rows(read_text(path), str(path), ","), {}
+    header = header_index(rows, lambda cells: {"item", *QUESTIONS} <= set(_column_names(cells)))
+    if header is None:
+        raise InputError(f"{path}: needs the columns item, coherence and temporality; is it a rating sheet?")
+    for place, row in rows[header + 1 :]:
+        cells = dict(zip(_column_names(rows[header].cells), row, strict=False))
         item, given = cells.get("item", ""), [cells.get(name, "").removesuffix(".0") for name in QUESTIONS]
         require(
             item in key and item not in ratings, f"{place}: item {item!r} is not in the key, or comes twice"
@@ -69,6 +63,10 @@ def read_ratings(path: Path, key: Mapping[str, str]) -> dict[str, tuple[int, ...
     unrated = [item for item in key if item not in ratings]
     require(not unrated, f"{path}: has no row for item {', '.join(unrated[:5])}")
     return ratings
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    return [cell.partition(":")[0].strip().lower() for cell in cells]
 
 
 def majority_scores(

@@ -1,5 +1,6 @@
 """Training state on disk, through Orbax."""
 
+import functools
 import itertools
 import logging
 from pathlib import Path
@@ -56,7 +57,7 @@ def restore(folder: Path, initial: State) -> State:
         if state is None:
             damaged.append(path)
             continue
-        processes.on_first(lambda path=path: _set_aside(damaged, path))
+        processes.on_first(functools.partial(_set_aside, damaged, path))
         return state
     if damaged:
         raise InputError(

@@ -8,11 +8,12 @@ from typing import Any
 
 import jax
 
-from jtemporal.train import feed, logs, processes, signals
+from jtemporal.progress import progress_bar
+from jtemporal.train import feed, processes, signals
 from jtemporal.train.job import Job
 from jtemporal.train.layout import Layout
+from jtemporal.train.meter import Meter
 from jtemporal.train.options import RunOptions
-from jtemporal.train.progress import Meter
 from jtemporal.train.records import Records
 from jtemporal.train.step import State, initial_state, train_step
 from jtemporal.train.validation import Judge
@@ -55,7 +56,7 @@ def run(
         last = first if judge.out_of_patience() else steps
         if first and processes.is_first():
             logger.info("resuming from step %d" if first < last else "%d steps are done already", first)
-        meter = Meter(records, stack.enter_context(logs.progress_bar()), first, steps)
+        meter = Meter(records, stack.enter_context(progress_bar()), first, steps)
         batch_at = feed.on_devices(job.batch_at, job.batch_size, layout)
         batches = stack.enter_context(feed.ahead(batch_at, range(first, last)))
         received, between_readings = stack.enter_context(signals.deferred()), 2.0

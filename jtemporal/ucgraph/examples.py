@@ -11,7 +11,8 @@ import numpy as np
 from jtemporal.data import Document
 from jtemporal.errors import require
 from jtemporal.nn.passages import Passages
-from jtemporal.train import batches, logs
+from jtemporal.progress import progress_bar
+from jtemporal.train import batches
 from jtemporal.ucgraph.config import TrainConfig
 from jtemporal.ucgraph.encoders import Encoder
 from jtemporal.ucgraph.graphs import Graph, empty_graph, gold_labels
@@ -38,7 +39,7 @@ class Batches:
         self._schedule = batches.Schedule(self._buckets, config.batch_size, config.seed)
         self._once = batches.once_through(self._buckets, config.batch_size)
         self.count = len(self._once)
-        with logs.progress_bar() as bar:
+        with progress_bar() as bar:
             pretrained = self._passages if encoder.config.kind != "bilstm" else []
             self.features = [
                 encoder.cached_features(text) for text in bar.track(pretrained, description="encoding")
@@ -60,7 +61,8 @@ class Batches:
             passages: Passages = self._passages[index]
             frozen = self._encoder.config.kind == "frozen"
             text = self.features[index] if frozen else self._encoder.reader_input(passages, height)
-            return Example(text, *self._graphs[index], np.int32(passages.mask.sum() * (row < len(members))))
+            graph, right = self._graphs[index]
+            return Example(text, graph, right, np.int32(passages.mask.sum() * (row < len(members))))
 
         return jax.tree.map(lambda *parts: np.stack(parts), *map(example, rows))
 

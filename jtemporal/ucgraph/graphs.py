@@ -8,7 +8,7 @@ from jax import Array
 
 from jtemporal.algebra import LABELS, inverse
 from jtemporal.algebra.relations import START_ORDER
-from jtemporal.data import Document
+from jtemporal.data.documents import Document, require_model_sized
 from jtemporal.data.sentences import sentence_numbers
 from jtemporal.errors import require
 
@@ -46,6 +46,7 @@ def bucket(size: int, least: int = 32) -> int:
 
 def empty_graph(document: Document, window: int | None = None) -> Graph:
     """Every pair of events within ``window`` sentences, open and padded. It does not look at the links."""
+    require_model_sized(document)
     count = len(document.events)
     require(count <= MOST_EVENTS, f"{document.place}: has {count} events; the most is {MOST_EVENTS}")
     sentences, nodes = np.array(sentence_numbers(document), np.int32), bucket(count)

@@ -1,5 +1,7 @@
 """UCGraph's training step in shapes alone, for `jtemporal compile`."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,7 +28,7 @@ def outline(config: TrainConfig, remat: bool, tokens: int, events: int) -> Outli
     require(kind != "bilstm", "only the frozen and the fine-tuned encoder can be compiled in advance")
     require(min(tokens, events) > 0, f"tokens and events must be positive, not {tokens} and {events}")
 
-    def zeros(*shape: int, dtype: type = np.int32) -> jax.ShapeDtypeStruct:
+    def zeros(*shape: int, dtype: type = np.int32) -> Any:
         return jax.ShapeDtypeStruct(shape, dtype)
 
     nodes, key, network = bucket(events), jax.random.key(0), Network(config.network, LABELS)

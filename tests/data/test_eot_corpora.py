@@ -15,11 +15,16 @@ STANDOFF = (
 )
 
 
+@pytest.fixture(autouse=True)
+def corpora_in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("JTEMPORAL_DATA", str(tmp_path))
+
+
 def read_caters(root, standoff):
     (folder := root / "caters" / "train").mkdir(parents=True)
     (folder / "a.txt").write_text(TEXT)
     (folder / "a.ann").write_text(standoff)
-    return caters.read(root)
+    return caters.read()
 
 
 def test_caters_stories_get_their_own_offsets_and_ordering_links(tmp_path):
@@ -53,7 +58,7 @@ def test_mctaco_keeps_true_before_or_after_answers(tmp_path):
     (tmp_path / "mctaco" / "test_9442.tsv").write_text(
         "".join("\t".join(["Ann ate.", *r]) + "\n" for r in rows)
     )
-    assert [row[2:] for row in mctaco.read(tmp_path, "test")] == [
+    assert [row[2:] for row in mctaco.read("test")] == [
         ("she ate", "left", False),
         ("leaving", "ate", True),
     ]

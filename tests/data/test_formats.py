@@ -1,3 +1,5 @@
+import io
+
 import pytest
 
 from jtemporal import InputError
@@ -27,10 +29,63 @@ def test_encodings_and_line_ends(read, encoding, line_end):
 
 @pytest.mark.parametrize(
     ("content", "expected"),
-    [("1. a\n2) b", ["a", "b"]), ("- a\n• b", ["a", "b"]), ("3. place\nwon", ["3. place", "won"])],
+    [
+        ("1. a\n2) b\n(3) c\n4.d\n5\te\nStep 6: f", list("abcdef")),
+        ("- a\n• b\n- [x] c\n[ ] d\na) e", list("abcde")),
+        ("1. a\n   and so on\n2. b", ["a and so on", "b"]),
+        ("3. place\nwon", ["3. place", "won"]),
+        (
+            "3.5 million fled\n10:30 came\n-5 was reached",
+            ["3.5 million fled", "10:30 came", "-5 was reached"],
+        ),
+    ],
 )
-def test_list_marks_go_only_if_every_line_has_one(read, content, expected):
+def test_lists_lose_their_marks(read, content, expected, caplog):
     assert texts(read("a.txt", content)) == [expected]
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected", "warning"),
+    [
+        ("a.txt", "To do:\n\n- a\n- b", [["a", "b"]], "line 1: taken for the list's title"),
+        ("a.txt", "- a\n- b\nc", [["a", "b", "c"]], "line 3: has no list mark"),
+        ("a.csv", "He woke.\nHe ate.", [["He woke."], ["He ate."]], "line 1: each row is a sequence"),
+    ],
+)
+def test_a_doubtful_line_is_named(read, name, content, expected, warning, caplog):
+    assert texts(read(name, content)) == expected
+    assert warning in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Well, he ran.\nShe paid 1,200; he left.", [["Well, he ran.", "She paid 1,200; he left."]]),
+        ("1.\the ran\n2.\the fell", [["he ran", "he fell"]]),
+        ("he ran\the fell\nwe sat\twe ate", [["he ran", "he fell"], ["we sat", "we ate"]]),
+        ("id;event1;event2\ns;he ran;he fell", [["he ran", "he fell"]]),
+        (' ["he ran", {"text": "he fell"}]', [["he ran", "he fell"]]),
+        ('[["a", "b"], ["c"]]', [["a", "b"], ["c"]]),
+    ],
+)
+def test_standard_input_shows_its_format(content, expected, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content.encode("utf-16"))))
+    assert texts(read_sequences("-")) == expected
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "a.txt").open("wb") as file:
+        file.truncate(10**9 + 1)
+    with pytest.raises(InputError, match="larger than the limit of 1,000 MB"):
+        read_sequences(tmp_path / "a.txt")
+
+
+def test_so_is_standard_input(monkeypatch):
+    monkeypatch.setattr("jtemporal.data.text.MOST_BYTES", 5)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"he ran")))
+    with pytest.raises(InputError, match="standard input: is larger"):
+        read_sequences("-")
 
 
 COMMAS = '"Zoë woke, late.","She said ""no""."\nIt rained; we ran.,We dried off.\n'

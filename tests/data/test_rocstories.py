@@ -2,7 +2,7 @@ import pytest
 
 from jtemporal import InputError
 from jtemporal.data import Event, EventSequence, load_sequences, read_sequences, rocstories
-from jtemporal.data.locations import corpus_root
+from jtemporal.data.locations import corpus_folder
 
 
 def test_two_shared_sentences_drop_a_story():
@@ -30,5 +30,5 @@ def test_splits():
     ("name", "count"), [("valid.tsv", 9816), ("test.tsv", 9816), ("cloze_val_spring2016.csv", 1871)]
 )
 def test_every_story_has_its_five_sentences(name, count):
-    stories = read_sequences(corpus_root() / "rocstories" / name)
+    stories = read_sequences(corpus_folder("rocstories") / name)
     assert [len(story.events) for story in stories] == [5] * count

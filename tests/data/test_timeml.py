@@ -94,8 +94,8 @@ def test_encodings(read, declared, actual):
         ("<html><p>It rained.</p></html>", "is XML, but not TimeML"),
         ('<?xml version="1.0"?>\n<TimeML>\nA & B</TimeML>', "line 3: not valid XML"),
         ('<!DOCTYPE TimeML [<!ENTITY a "b">]><TimeML>&a;</TimeML>', "never expanded"),
-        (f"<TimeML>{BODY}{BODY}</TimeML>", "event e1 is marked twice"),
-        ("<TimeML><EVENT>ran</EVENT></TimeML>", "has no eid"),
+        (f"<TimeML>{BODY}{BODY}</TimeML>", "line 1: event e1 is marked twice"),
+        ("<TimeML>\n<EVENT>ran</EVENT></TimeML>", "line 2: the EVENT 'ran' has no eid"),
         ('<TimeML><EVENT eid="e1"/></TimeML>', "marks no text"),
         (f"<TimeML>{'<s>' * 5000}{'</s>' * 5000}</TimeML>", "nested more than"),
     ],
@@ -117,6 +117,32 @@ def test_link_tables(read, tmp_path):
     table.write_text("day\te1\te2\tsoon\n")
     with pytest.raises(InputError, match="line 1: 'soon' is not a label"):
         read_rows(table)
+
+
+def test_a_link_table_may_be_a_csv_with_a_title_and_a_header(read, tmp_path):
+    (table := tmp_path / "links.csv").write_text("Run 3;;;\nDocument;From;To;Label\nday;e1;e2;before;\n")
+    assert linked(read(FULL), read_rows(table)["day"]).links == read(FULL).links
+
+
+def test_a_repeated_link_counts_once_and_a_conflict_is_named(read, tmp_path, caplog):
+    def with_link(kind):
+        return read(
+            FULL.replace("</TimeML>", f'<TLINK eventID="e2" relatedToEvent="e1" relType="{kind}"/></TimeML>')
+        )
+
+    answer = [read(FULL).links]
+    assert relation_scores([with_link("AFTER")], answer) == relation_scores([read(FULL)], answer)
+    assert relation_scores([with_link("BEFORE")], answer)["recall"] == 50
+    load_documents(tmp_path)
+    assert "conflict" in caplog.messages[-1] and "in.tml, e1 and e2" in caplog.messages[-1]
+
+
+def test_an_outside_dtd_is_not_read(read, tmp_path):
+    (dtd := tmp_path / "mine.dtd").write_text('<!ENTITY word "secret">')
+    head = f'<!DOCTYPE TimeML SYSTEM "{dtd.as_uri()}">'
+    assert read(head + FULL) == read(FULL)
+    with pytest.raises(InputError, match="undefined entity"):
+        read(head + FULL.replace("café", "&word;"))
 
 
 def test_links_leave_no_trace_in_the_text(read):
