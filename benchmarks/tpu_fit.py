@@ -19,7 +19,7 @@ CASES = [
     f"{EOT} --topology v5e-8",
     f"{UCGRAPH} --topology v4-8",
     f"{EOT} --topology v4-8 --shard --remat --dtype bfloat16",
-    "eot --batch-size 512 --tokens 1024 --topology v5e-8",
+    "ucgraph --events 4096 --batch-size 64 --topology v5e-8",
 ]
 
 

@@ -12,7 +12,7 @@ from jtemporal.data.sources import Split
 from jtemporal.eot import scoring
 from jtemporal.report.results import save
 
-CONTEXTS, THRESHOLDS = (0, 1, 3), (0.5, 0.6, 0.7, 0.8, 0.9)
+CONTEXTS, THRESHOLDS = (0, 2), (0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def main() -> None:

@@ -34,9 +34,15 @@ SYSTEMS = {
     "EOT": (_system(), (0, 1, 2)),
     "EOT+WOT": (_system(word_alpha=0.1), (0,)),
 }
-VARIANTS = {
-    "partial": (_system(transport="partial"), (0,)),
-    "order-preserving": (_system(transport="order-preserving"), (0,)),
+# The study of transport losses has a smaller budget: 800 of the sequences.
+STUDY = {
+    name: (dataclasses.replace(_system(**loss), steps=100), (0,))
+    for name, loss in {
+        "none": {"alpha": 0.0},
+        "paper": {},
+        "partial": {"transport": "partial"},
+        "order-preserving": {"transport": "order-preserving"},
+    }.items()
 }
 
 
@@ -57,7 +63,7 @@ def tests() -> tuple[list[EventSequence], list[corpora.Question]]:
 def trained(system: str, seed: int) -> Path:
     folder = RUNS / f"eot-{system}-{seed}"
     if not (folder / "config.json").exists():
-        eot.train(training_chains(), folder, dataclasses.replace((SYSTEMS | VARIANTS)[system][0], seed=seed))
+        eot.train(training_chains(), folder, dataclasses.replace((SYSTEMS | STUDY)[system][0], seed=seed))
     return folder
 
 

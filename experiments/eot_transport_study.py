@@ -1,49 +1,50 @@
-"""Does a transport loss that is partial, or that knows the order, help EOT? Shares eot_tables.py's runs.
+"""Does a transport loss that is partial, or that knows the order, help EOT? Run again, it resumes.
 
 python experiments/eot_transport_study.py
 """
 
+import dataclasses
 import json
 
 import numpy as np
-from eot_runs import INSERTED, ORDERED, SYSTEMS, VARIANTS, answers, trained
-from eot_tables import columns, described, scored
+from eot_runs import INSERTED, ORDERED, STUDY, answers, trained
+from eot_tables import baselines, columns, described, scored
 from shipping import RESULTS
 
 from jtemporal.report.results import save
 
-NONE, PAPER = "TemporalBART-indexed", "EOT"
-
 
 def late_in_training(system: str) -> dict[str, float]:
-    """Means over the last 50 steps of the first seed."""
+    """Means over the last 25 steps of the first seed."""
     steps = [
-        json.loads(line) for line in (trained(system, 0) / "metrics.jsonl").read_text().splitlines()[-50:]
+        json.loads(line) for line in (trained(system, 0) / "metrics.jsonl").read_text().splitlines()[-25:]
     ]
     names = {"loss", "transport", "transport_converged"} & steps[0].keys()
     return {name: float(np.mean([step[name] for step in steps])) for name in sorted(names)}
 
 
 def main() -> None:
-    measures, arms = columns(ORDERED, INSERTED), (NONE, PAPER, *VARIANTS)
+    measures = columns(ORDERED, INSERTED)
     scores = {
-        arm: scored(
-            [answers(arm, seed, ORDERED, INSERTED) for seed in (SYSTEMS | VARIANTS)[arm][1]], measures
-        )
-        for arm in arms
+        arm: scored([answers(arm, seed, ORDERED, INSERTED) for seed in seeds], measures)
+        for arm, (_, seeds) in STUDY.items()
     }
     # Runs of one seed start from the same weights and see the same batches, so they are compared in pairs.
     results = {
-        "first_seed": {
-            arm: {name: described(cell[:1]) for name, cell in scores[arm].items()} for arm in arms
+        "configs": {
+            arm: dataclasses.asdict(config) | {"seed": seeds} for arm, (config, seeds) in STUDY.items()
         },
-        "minus_no_transport": {
-            arm: {
-                name: described(cell - scores[NONE][name][: len(cell)]) for name, cell in scores[arm].items()
-            }
-            for arm in arms[1:]
+        "scores": {arm: {name: described(cell) for name, cell in row.items()} for arm, row in scores.items()},
+        "minus_none": {
+            arm: {name: described(cell - scores["none"][name]) for name, cell in row.items()}
+            for arm, row in scores.items()
+            if arm != "none"
         },
-        "late_in_training": {arm: late_in_training(arm) for arm in arms},
+        "baselines": {
+            baseline: {name: described(cell) for name, cell in scored(runs, measures).items()}
+            for baseline, runs in baselines().items()
+        },
+        "late_in_training": {arm: late_in_training(arm) for arm in STUDY},
     }
     save(RESULTS / "eot_transport_study.json", results)
 
