@@ -60,7 +60,9 @@ def extractor(tiny_corpora, examples, fixtures, tmp_path_factory):
         network=network,
     )
     out = tmp_path_factory.mktemp("extractor")
-    extract.train(data.load_documents(examples / "timeml"), ewt.read(tiny_corpora, "train"), out, config)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JTEMPORAL_DATA", str(tiny_corpora))
+        extract.train(data.load_documents(examples / "timeml"), ewt.read("train"), out, config)
     return out
 
 

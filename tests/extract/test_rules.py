@@ -13,8 +13,9 @@ from jtemporal.extract.chains import chains
 from jtemporal.extract.events import phrase
 
 
-def test_ewt_joins_words_and_roles(tiny_corpora, caplog):
-    (document,) = ewt.read(tiny_corpora, "train")
+def test_ewt_joins_words_and_roles(monkeypatch, tiny_corpora, caplog):
+    monkeypatch.setenv("JTEMPORAL_DATA", str(tiny_corpora))
+    (document,) = ewt.read("train")
     second = document.sentences[1]
     assert [document.text[start:end] for start, end in second.words[:4]] == ["She", "did", "n't", "open"]
     assert second.frames == ((3, (("ARG0", 0, 1), ("ARGM-NEG", 2, 3), ("ARG1", 4, 7))),)

@@ -120,7 +120,7 @@ def test_bad_input_gets_one_message(run, model, train, folder, examples, tiny_ba
             f"evaluate ucgraph --data {folder} --model {model} --predictions {folder}",
             "either --model or --predictions",
         ),
-        (f"evaluate ucgraph --data {folder} --predictions {tmp_path}/both.tsv", "is both after and before"),
+        (f"evaluate ucgraph --data {folder} --predictions {tmp_path}/both.tsv", "is both before and after"),
         (f"train ucgraph --data tdd-other --out {tmp_path}/new", "not one of the corpora"),
         (f"train ucgraph --data {tmp_path}/bare.tml --out {tmp_path}/new", "no document has a link"),
         (f"{train} --base {tiny_bart} --out {tmp_path}/new", "BERT or RoBERTa is needed"),
