@@ -34,21 +34,15 @@ SYSTEMS = {
     "EOT": (_system(), (0, 1, 2)),
     "EOT+WOT": (_system(word_alpha=0.1), (0,)),
 }
-# The study of transport losses has a smaller budget: 800 of the sequences.
-STUDY = {
-    name: (dataclasses.replace(_system(**loss), steps=100), (0,))
-    for name, loss in {
-        "none": {"alpha": 0.0},
-        "paper": {},
-        "partial": {"transport": "partial"},
-        "order-preserving": {"transport": "order-preserving"},
-    }.items()
-}
+# The study of transport losses adds these to the indexed model, which has none, and to EOT.
+OTHER_TRANSPORTS = {name: (_system(transport=name), (0,)) for name in ("partial", "order-preserving")}
+ALL_SYSTEMS = SYSTEMS | OTHER_TRANSPORTS
 
 
 @functools.cache
 def training_chains() -> list[EventSequence]:
-    return with_shuffles([chain for story in extractions() for chain in narrated(story)][:SEQUENCES], 0)
+    chains = [chain for story in extractions(SEQUENCES) for chain in narrated(story)]  # over one a story
+    return with_shuffles(chains[:SEQUENCES], 0)
 
 
 @functools.cache
@@ -63,7 +57,7 @@ def tests() -> tuple[list[EventSequence], list[corpora.Question]]:
 def trained(system: str, seed: int) -> Path:
     folder = RUNS / f"eot-{system}-{seed}"
     if not (folder / "config.json").exists():
-        eot.train(training_chains(), folder, dataclasses.replace((SYSTEMS | STUDY)[system][0], seed=seed))
+        eot.train(training_chains(), folder, dataclasses.replace(ALL_SYSTEMS[system][0], seed=seed))
     return folder
 
 

@@ -7,11 +7,14 @@ import dataclasses
 import json
 
 import numpy as np
-from eot_runs import INSERTED, ORDERED, STUDY, answers, trained
-from eot_tables import baselines, columns, described, scored
+from eot_runs import ALL_SYSTEMS, INSERTED, ORDERED, OTHER_TRANSPORTS, answers, trained
+from eot_tables import columns, described, scored
 from shipping import RESULTS
 
 from jtemporal.report.results import save
+
+NO_TRANSPORT = "TemporalBART-indexed"
+STUDY = {name: ALL_SYSTEMS[name] for name in (NO_TRANSPORT, "EOT", *OTHER_TRANSPORTS)}
 
 
 def late_in_training(system: str) -> dict[str, float]:
@@ -36,13 +39,11 @@ def main() -> None:
         },
         "scores": {arm: {name: described(cell) for name, cell in row.items()} for arm, row in scores.items()},
         "minus_none": {
-            arm: {name: described(cell - scores["none"][name]) for name, cell in row.items()}
+            arm: {
+                name: described(cell - scores[NO_TRANSPORT][name][: len(cell)]) for name, cell in row.items()
+            }
             for arm, row in scores.items()
-            if arm != "none"
-        },
-        "baselines": {
-            baseline: {name: described(cell) for name, cell in scored(runs, measures).items()}
-            for baseline, runs in baselines().items()
+            if arm != NO_TRANSPORT
         },
         "late_in_training": {arm: late_in_training(arm) for arm in STUDY},
     }

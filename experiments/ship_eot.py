@@ -31,10 +31,8 @@ CONFIG = eot.TrainConfig(
 )
 
 
-def extractions() -> list[extract.Extraction]:
-    return cached_events(
-        extract.load(), [as_text(story) for story in load_sequences("rocstories")[:EXTRACTED_STORIES]]
-    )
+def extractions(stories: int = EXTRACTED_STORIES) -> list[extract.Extraction]:
+    return cached_events(extract.load(), [as_text(story) for story in load_sequences("rocstories")[:stories]])
 
 
 def training_sequences() -> list[EventSequence]:
