@@ -33,10 +33,13 @@ def label_named(name: str, place: str) -> Label:
 
 def read_rows(path: Path) -> dict[str, list[Row]]:
     """Each document's rows: ``document, id, id, label``, or ``document, verb, verb, eiid, eiid, label``."""
-    table, rows = split_rows(read_text(path), name_of(path), "\t"), defaultdict(list)
-    header = header_index(table, lambda cells: not _HEADINGS.isdisjoint(map(str.lower, cells[3:])))
+    table = split_rows(read_text(path), name_of(path), "," if path.suffix.lower() == ".csv" else "\t")
+    header = header_index(
+        table, lambda cells: len(cells) > 3 and bool(_HEADINGS & set(map(str.lower, cells)))
+    )
+    rows, columns = defaultdict(list), None if header is None else _named_columns(table[header].cells)
     for row in table if header is None else table[header + 1 :]:
-        cells = row.trimmed
+        cells = [row.cells[at] for at in columns if at < len(row.cells)] if columns else row.trimmed
         require(
             len(cells) in (4, 6),
             f"{row.place}: has {len(cells)} cells, not a document, two ids and a label (or MATRES's 6)",
@@ -46,6 +49,17 @@ def read_rows(path: Path) -> dict[str, list[Row]]:
             source, target = (f"ei{number.removeprefix('ei')}" for number in (source, target))
         rows[cells[0]].append(Row(row.place, source, target, label_named(label, row.place), matres))
     return dict(rows)
+
+
+def _named_columns(header: list[str]) -> list[int] | None:
+    """Where the document, source, target and label are, if the header says. Else they go by position."""
+    names = ["label" if name in _HEADINGS else name for name in map(str.lower, header)]
+    as_in_matres = names[3:] == ["source", "target", "label"]
+    if as_in_matres or not {"source", "target"} <= set(names):
+        return None
+    links = [names.index(name) for name in ("source", "target", "label")]
+    others = [at for at, name in enumerate(names) if at not in links]
+    return [next((at for at in others if names[at].startswith("doc")), others[0]), *links]
 
 
 def linked(document: Document, rows: Iterable[Row]) -> Document:

@@ -191,3 +191,17 @@ def test_no_corpus_trains_on_what_another_holds_out():
     dense_dev = {document.id for document in load_documents("tb-dense", "dev")}
     assert not ids("train") & (ids("test") | dense_dev)
     assert len(ids("test")) == 29
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "document,target,source,label\nday,e2,e1,before\n",
+        "Label;Note;Target;Source;Doc ID\nbefore;checked;e2;e1;day\n",
+        "file, first, second, relation\nday, e1, e2, before\n",
+    ],
+)
+def test_a_link_table_is_read_by_its_header(tmp_path, text):
+    (table := tmp_path / "links.csv").write_text(text)
+    (row,) = read_rows(table)["day"]
+    assert (row.source, row.target, row.label) == ("e1", "e2", "before")

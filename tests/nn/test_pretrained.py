@@ -77,5 +77,7 @@ def test_a_name_that_the_hub_refuses(monkeypatch):
         raise OSError("404 Not Found\nand many more lines")
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
-    with pytest.raises(InputError, match=r"nobody/nothing: not a folder.*404 Not Found.*hf download nobody/nothing"):
+    with pytest.raises(
+        InputError, match=r"nobody/nothing: not a folder.*404 Not Found.*hf download nobody/nothing"
+    ):
         nn.load_pretrained("nobody/nothing")
