@@ -35,7 +35,7 @@ def place(
         dataclasses.replace(sequence, events=(*sequence.events, event))
         for sequence, event in zip(sequences, events, strict=True)
     ]
-    groups = [_insertions(model, sequence, unseen) for sequence in joined]
+    groups = [insertions(model, sequence, unseen) for sequence in joined]
     examples, by_words = (
         [example for group in groups for example in group],
         unseen or not model.tagger.indexed,
@@ -52,7 +52,7 @@ def place(
     return placements
 
 
-def _insertions(model: Model, sequence: EventSequence, unseen: bool) -> list[Example]:
+def insertions(model: Model, sequence: EventSequence, unseen: bool) -> list[Example]:
     """The sequence's last event at each position. All have the same input."""
     events, new = model.tagger.tokenize(sequence), len(sequence.events) - 1
     shown = [index for index in canonical(sequence.events) if index != new or not unseen]
