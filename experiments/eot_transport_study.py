@@ -7,8 +7,10 @@ import dataclasses
 import json
 
 import numpy as np
+import optax
 from eot_runs import ALL_SYSTEMS, INSERTED, ORDERED, OTHER_TRANSPORTS, answers, trained
 from eot_tables import columns, described, scored
+from safetensors.numpy import load_file
 from shipping import RESULTS
 
 from jtemporal.report.results import save
@@ -24,6 +26,12 @@ def late_in_training(system: str) -> dict[str, float]:
     ]
     names = {"loss", "transport", "transport_converged"} & steps[0].keys()
     return {name: float(np.mean([step[name] for step in steps])) for name in sorted(names)}
+
+
+def moved(system: str) -> float:
+    """How far the first seed's weights end from those without transport, relative to their norm."""
+    ours, plain = (load_file(trained(name, 0) / "model.safetensors") for name in (system, NO_TRANSPORT))
+    return float(optax.tree.norm(optax.tree.sub(ours, plain)) / optax.tree.norm(plain))
 
 
 def main() -> None:
@@ -46,6 +54,7 @@ def main() -> None:
             if arm != NO_TRANSPORT
         },
         "late_in_training": {arm: late_in_training(arm) for arm in STUDY},
+        "weights_moved": {arm: moved(arm) for arm in STUDY},
     }
     save(RESULTS / "eot_transport_study.json", results)
 

@@ -12,7 +12,7 @@ use_environment() {
   if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
     echo "installing jtemporal into $venv" >&2
     "$venv/bin/pip" install --quiet --editable ".${1:+[$1]}" >&2
-    echo "$wanted" > "$stamp"
+    for extras in "$1" ${1//,/ }; do echo "$wanted" > "$venv/.installed-$extras"; done
   fi
   export PATH="$venv/bin:$PATH"
 }
