@@ -78,10 +78,8 @@ def _gaps(model: Model, sequence: EventSequence) -> np.ndarray:
 def _generated(model: Model, sequence: EventSequence) -> Story:
     job = job_of(model, sequence)
     ((_, shape),) = shapes.grouped([job.example], model.bart.config, 1)
-    written = [
-        (i, event)
-        for i, event in generate(model, [job.example], shape, 4)[0][0][0]
-        if event.text or i is not None
-    ]
+    # Stopping early would let four short texts end the search before one with an added event is finished.
+    best, _ = generate(model, [job.example], shape, 4, early_stopping=False)[0][0]
+    written = [(i, event) for i, event in best if event.text or i is not None]
     texts = [event.text if i is None else sequence.events[job.shown[i]].text for i, event in written]
     return Story(texts, [None if i is None else job.shown[i] for i, _ in written])

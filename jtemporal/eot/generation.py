@@ -18,7 +18,7 @@ Written = list[tuple[int | None, Event]]  # each generated event, and the input 
 
 
 def generate(
-    model: Model, examples: Sequence[Example], shape: Shape, beam_size: int
+    model: Model, examples: Sequence[Example], shape: Shape, beam_size: int, early_stopping: bool = True
 ) -> list[list[tuple[Written, float]]]:
     """For each example's source, the generated texts and their log-probabilities, best first."""
     config = model.bart.config
@@ -27,7 +27,13 @@ def generate(
     room = min(2 * shape[2], config.max_position_embeddings + 1)  # the model may add events of its own
     found = jax.device_get(
         beam_search(
-            model.bart, model.params, batch.source, batch.source_mask, max_length=room, beam_size=beam_size
+            model.bart,
+            model.params,
+            batch.source,
+            batch.source_mask,
+            max_length=room,
+            beam_size=beam_size,
+            early_stopping=early_stopping,
         )
     )
     return [

@@ -39,7 +39,7 @@ def _best(hypotheses: Hypotheses, count: int) -> tuple[Hypotheses, Array]:
     return jax.tree.map(lambda x: take_beams(x, chosen), hypotheses), chosen
 
 
-@functools.partial(jax.jit, static_argnames=("model", "max_length", "beam_size"))
+@functools.partial(jax.jit, static_argnames=("model", "max_length", "beam_size", "early_stopping"))
 def beam_search(
     model: Bart,
     params: Params,
@@ -49,11 +49,13 @@ def beam_search(
     max_length: int,
     beam_size: int = 4,
     length_penalty: float = 1.0,
+    early_stopping: bool = True,
 ) -> Hypotheses:
     """The ``beam_size`` best outputs for each source, best first.
 
     As BART's checkpoints ask of transformers' ``generate``, the first token is ``<s>``, the last possible one
     is ``</s>``, and a search ends once ``beam_size`` hypotheses have. Repeated n-grams are not banned.
+    Without ``early_stopping``, it goes on while an unfinished one scores above the worst of those.
     """
     config, batch = model.config, len(source)
     apply: Callable[..., Any] = functools.partial(model.apply, {"params": params})
@@ -91,7 +93,10 @@ def beam_search(
         going_on = jnp.where(ends, -jnp.inf, totals)
         live, chosen = _best(Hypotheses(extended, going_on, going_on), beam_size)
         visible = take_beams(visible, take_beams(parents, chosen))
-        return _Search(step + 1, cache, visible, live, finished, jnp.isfinite(finished.score).all(-1))
+        done = jnp.isfinite(finished.score).all(-1)
+        if not early_stopping:
+            done &= live.score[:, 0] / (step + 1.0) ** length_penalty <= finished.score[:, -1]
+        return _Search(step + 1, cache, visible, live, finished, done | search.done)
 
     tokens = jnp.full((batch, beam_size, max_length), config.pad_token_id, jnp.int32)
     tokens = tokens.at[..., 0].set(config.decoder_start_token_id)

@@ -21,7 +21,7 @@ def test_ewt_joins_words_and_roles(monkeypatch, tiny_corpora, caplog):
     assert second.frames == ((3, (("ARG0", 0, 1), ("ARGM-NEG", 2, 3), ("ARG1", 4, 7))),)
     assert (second.root, len(document.sentences)) == (3, 3)
     assert "left out 1 sentences" in caplog.text
-    assert ewt.verb_lemmas(tiny_corpora)["sold"] == "sell"
+    assert ewt.verb_lemmas()["sold"] == "sell"
 
 
 def test_viterbi_finds_the_best_valid_tags():
