@@ -43,7 +43,7 @@ def scaling(rows: list[Row], solvers: list[str], path: Path) -> None:
                 label=solver,
             )
         axis.set(xlabel=label, yscale="log", **({} if sweep == "precision" else {"xscale": "log"}))
-    axes[0].set_ylabel("ms to come within 1e-3 of the optimum")
+    axes[0].set_ylabel("ms to come within 1e-3")
     _finish(figure, path)
 
 
