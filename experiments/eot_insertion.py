@@ -3,23 +3,20 @@
 The weights are chosen on chains from ROCStories' dev stories. python experiments/eot_insertion.py
 """
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from eot_runs import tests
+from ship_eot import extractions
 from shipping import RESULTS
 
-from jtemporal import eot, extract
-from jtemporal.api.corpora import as_text
-from jtemporal.data import EventSequence, load_sequences
+from jtemporal import eot
+from jtemporal.data import EventSequence
 from jtemporal.eot import scoring
-from jtemporal.eot.examples import NEW_EVENT_TAG
 from jtemporal.eot.likelihood import likelihoods
 from jtemporal.eot.placing import insertions
-from jtemporal.extract.corpus import cached_events
 from jtemporal.extract.sequences import narrated
 from jtemporal.report.results import save
 
@@ -31,13 +28,10 @@ WEIGHTS = list(itertools.product((1.0, 0.0, 0.5, 2.0), (1.0, 0.0)))
 def sums_by_kind(model: eot.Model, chains: Sequence[EventSequence]) -> list[np.ndarray]:
     """For each chain and position, the log-probabilities of the new words, the tags and the copied words."""
     rests, events, _ = scoring.less_one(chains, 0)
-    groups = [
-        insertions(model, dataclasses.replace(rest, events=(*rest.events, event)), unseen=True)
-        for rest, event in zip(rests, events, strict=True)
-    ]
+    groups = [insertions(model, *pair, unseen=True) for pair in zip(rests, events, strict=True)]
     examples, config, sums = [example for group in groups for example in group], model.bart.config, []
     for example, likelihood in zip(examples, likelihoods(model, examples), strict=True):
-        labels, new = np.array(example.labels), config.vocab_size + NEW_EVENT_TAG
+        labels, new = np.array(example.labels), model.tagger.tag(None)
         is_tag = (labels >= new) | (labels == config.eos_token_id)
         opening = labels[np.maximum.accumulate(np.where(is_tag, np.arange(len(labels)), 0))]
         sums.append(np.bincount(np.select([is_tag, opening == new], [1, 0], 2), likelihood.labels, 3))
@@ -53,8 +47,7 @@ def scores(
 
 
 def main() -> None:
-    model, stories = eot.load(), load_sequences("rocstories", "dev")[:DEV_STORIES]
-    found = cached_events(extract.load(), [as_text(story) for story in stories])
+    model, found = eot.load(), extractions(DEV_STORIES, "dev")
     chains = [chain for story in found for chain in narrated(story, one_a_sentence=False)]
     sums = sums_by_kind(model, chains)
     dev = [scores(chains, sums, *weights) for weights in WEIGHTS]

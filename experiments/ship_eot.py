@@ -15,6 +15,7 @@ from shipping import RESULTS, RUNS, ship
 from jtemporal import eot, extract, nn
 from jtemporal.api.corpora import as_text
 from jtemporal.data import EventSequence, ewt, load_sequences
+from jtemporal.data.sources import Split
 from jtemporal.eot import scoring
 from jtemporal.extract.corpus import cached_events
 from jtemporal.report.results import save
@@ -31,8 +32,9 @@ CONFIG = eot.TrainConfig(
 )
 
 
-def extractions(stories: int = EXTRACTED_STORIES) -> list[extract.Extraction]:
-    return cached_events(extract.load(), [as_text(story) for story in load_sequences("rocstories")[:stories]])
+def extractions(count: int = EXTRACTED_STORIES, split: Split = "train") -> list[extract.Extraction]:
+    stories = load_sequences("rocstories", split)[:count]
+    return cached_events(extract.load(), [as_text(story) for story in stories])
 
 
 def training_sequences() -> list[EventSequence]:

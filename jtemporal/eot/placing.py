@@ -31,17 +31,13 @@ def place(
     With ``unseen`` it must write the event without having read it, as in the paper, and a score is the whole
     output's mean log-probability for each token. A model without indexed tags is always scored that way.
     """
-    joined = [
-        dataclasses.replace(sequence, events=(*sequence.events, event))
-        for sequence, event in zip(sequences, events, strict=True)
-    ]
-    groups = [insertions(model, sequence, unseen) for sequence in joined]
+    groups = [insertions(model, *pair, unseen) for pair in zip(sequences, events, strict=True)]
     examples, by_words = (
         [example for group in groups for example in group],
         unseen or not model.tagger.indexed,
     )
     found, placements = iter(likelihoods(model, examples, words=by_words)), []
-    for sequence, group in zip(joined, groups, strict=True):
+    for sequence, group in zip(sequences, groups, strict=True):
         if by_words:
             scores = np.array([next(found).labels.mean() for _ in group])
         else:
@@ -52,8 +48,9 @@ def place(
     return placements
 
 
-def insertions(model: Model, sequence: EventSequence, unseen: bool) -> list[Example]:
-    """The sequence's last event at each position. All have the same input."""
+def insertions(model: Model, known: EventSequence, event: Event, unseen: bool) -> list[Example]:
+    """The event at each position. All have the same input."""
+    sequence = dataclasses.replace(known, events=(*known.events, event))
     events, new = model.tagger.tokenize(sequence), len(sequence.events) - 1
     shown = [index for index in canonical(sequence.events) if index != new or not unseen]
     orders = ([*range(position), new, *range(position, new)] for position in range(new + 1))
