@@ -16,6 +16,7 @@ QUICK_COMPILING = [
 if metadata.version("jaxlib").startswith("0.10."):  # later ones lack this flag
     QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
 os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the tests' processes share a GPU
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]

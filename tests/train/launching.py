@@ -10,8 +10,11 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def started(script, *arguments, processes=1, devices=1):
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+def started(script, *arguments, processes=1, devices=None):
+    """Several processes, or a number of devices, are on the CPU. Otherwise JAX takes what it finds."""
+    environment = dict(os.environ)
+    if devices or processes > 1:
+        environment |= {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices or 1)}
     settings = [{}]
     if processes > 1:
         with socket.create_server(("127.0.0.1", 0)) as probe:

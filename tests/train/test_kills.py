@@ -1,5 +1,6 @@
 """Real signals, a real limit on file size, and real processes."""
 
+import filecmp
 import signal
 
 import numpy as np
@@ -43,6 +44,20 @@ def test_a_kill_in_the_middle_of_a_save_loses_nothing(expected, tmp_path):
             toy.run(tmp_path)
     assert saved(tmp_path)[-1] < toy.STEPS
     assert_array_equal(toy.run(tmp_path), expected)
+
+
+@pytest.mark.parametrize("model", ["eot", "ucgraph"])
+def test_a_killed_model_resumes_to_the_same_bits(tmp_path, model):
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    flags = model, "--steps", 60, "--checkpoint-every", 10, "--eval-every", 60
+    with started("tiny_runs.py", whole, *flags) as (undisturbed,):
+        with started("tiny_runs.py", broken, *flags) as (process,):
+            wait_for(lambda: saved(broken / model), process)
+        assert saved(broken / model)[-1] < 60
+        assert "resuming" in finished("tiny_runs.py", broken, *flags)
+        message = undisturbed.communicate()[1]
+    assert undisturbed.returncode == 0, message
+    assert filecmp.cmp(*(run / model / "model.safetensors" for run in (whole, broken)), shallow=False)
 
 
 def test_a_save_that_finds_no_room_leaves_the_earlier_ones(expected, tmp_path):

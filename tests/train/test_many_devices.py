@@ -3,22 +3,18 @@
 import pytest
 from launching import finished
 from numpy.testing import assert_allclose
+from tiny_runs import STORIES
 
 from jtemporal import eot, ucgraph
 from jtemporal.train import records
 
 pytestmark = pytest.mark.slow
 
-STORIES = [
-    ["he woke", "he ate", "he ran far"][: 2 + (i % 4 > 0)] + [f"it was {i}"] * (i > 0) for i in range(13)
-]
-
 
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    (folder / "stories.tsv").write_text("".join("\t".join(story) + "\n" for story in STORIES))
-    message = finished("tiny_runs.py", folder / "alone")
+    message = finished("tiny_runs.py", folder / "alone", "eot,ucgraph", devices=1)
     assert "examples/s" in message and "tokens/s" in message and "left" in message
     assert (folder / "alone" / "eot" / "loss.png").read_bytes().startswith(b"\x89PNG")
     return folder / "alone"
@@ -31,7 +27,7 @@ def alone(tmp_path_factory):
 )
 def test_the_loss_is_the_single_devices(alone, settings, flags):
     many = alone.with_name(next(iter(settings)))
-    finished("tiny_runs.py", many, *flags, **settings)
+    finished("tiny_runs.py", many, "eot,ucgraph", *flags, **settings)
     for model, library, count in (("eot", eot, len(STORIES)), ("ucgraph", ucgraph, 3)):
         for file, length in (("metrics.jsonl", 20), ("dev.jsonl", 1)):
             expected, found = (records.read(run / model / file) for run in (alone, many))

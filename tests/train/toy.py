@@ -21,7 +21,7 @@ BATCH, WIDTH, STEPS = 5, 64, 20
 
 def loss(weights, frozen, batch, key):
     inputs, targets, real = batch
-    errors = ((inputs @ weights["w"] - targets[:, None]) ** 2).mean(-1)
+    errors = ((jnp.matmul(inputs, weights["w"], precision="highest") - targets[:, None]) ** 2).mean(-1)
     mean = jnp.where(real, errors, 0).sum() / jnp.maximum(real.sum(), 1)
     return mean, {
         "examples": real.sum(),
