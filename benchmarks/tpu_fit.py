@@ -24,19 +24,18 @@ CASES = [
 
 
 def main() -> None:
+    """Saves after each case, since all of them take an hour."""
     rows = []
     for case in CASES:
-        start, command = (
-            time.perf_counter(),
-            [sys.executable, "-m", "jtemporal", "compile", *case.split(), "--json"],
-        )
-        verdict = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
-        rows.append({"arguments": case, **verdict})
+        command = [sys.executable, "-m", "jtemporal", "compile", *case.split(), "--json"]
+        start = time.perf_counter()
+        verdict = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
+        if not verdict:
+            raise SystemExit(f"no verdict for {case}")
+        rows.append({"arguments": case, **json.loads(verdict)})
         note(f"{rows[-1]}, in {time.perf_counter() - start:.0f} s")
-    write_json(
-        RESULTS / "tpu_fit.json",
-        {"versions": {name: metadata.version(name) for name in ("jax", "libtpu")}, "rows": rows},
-    )
+        versions = {name: metadata.version(name) for name in ("jax", "libtpu")}
+        write_json(RESULTS / "tpu_fit.json", {"versions": versions, "rows": rows})
 
 
 if __name__ == "__main__":
