@@ -32,6 +32,14 @@ class Layout:
     def by_rows(self) -> NamedSharding:
         return NamedSharding(self.mesh, PartitionSpec(_AXIS))
 
+    @property
+    def unsplit(self) -> "Layout":
+        """With a copy of the weights on each device, as a loss is computed.
+
+        Given split weights, XLA would gather the whole batch's activations instead, which are far larger.
+        """
+        return Layout(self.mesh)
+
     def padded_rows(self, batch_size: int) -> int:
         return batch_size + -batch_size % (self.mesh.size * self.parts)
 

@@ -42,7 +42,7 @@ def run(
     layout = Layout.over(jax.devices(), options.shard, options.accumulate)
     begin = jax.jit(lambda weights: layout.kept(initial_state(weights, job.optimiser)), donate_argnums=0)
     state = checkpoint.restore(folder / "checkpoints", begin(layout.placed(job.trainable)))
-    job, first = job._replace(trainable=None, frozen=layout.placed(job.frozen)), int(state.step)
+    job, first = job._replace(trainable=None, frozen=layout.unsplit.placed(job.frozen)), int(state.step)
 
     with contextlib.ExitStack() as stack:
 

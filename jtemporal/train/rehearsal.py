@@ -49,7 +49,7 @@ class Verdict(NamedTuple):
 
 
 def traced(outline: Outline, layout: Layout) -> jax.stages.Traced:
-    def placed(tree: Any) -> Any:
+    def placed(tree: Any, layout: Layout = layout) -> Any:
         return jax.tree.map(
             lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=layout.of_weights(x.shape)), tree
         )
@@ -60,9 +60,8 @@ def traced(outline: Outline, layout: Layout) -> jax.stages.Traced:
     )
     state = jax.eval_shape(lambda weights: initial_state(weights, optimiser), outline.trainable)
     key = jax.eval_shape(jax.random.key, 0)
-    return train_step.trace(
-        outline.loss, optimiser, placed(state), placed(outline.frozen), batch, placed(key), layout
-    )
+    frozen = placed(outline.frozen, layout.unsplit)
+    return train_step.trace(outline.loss, optimiser, placed(state), frozen, batch, placed(key), layout)
 
 
 def rehearse(outline: Outline, topology: str, shard: bool, parts: int) -> Verdict:

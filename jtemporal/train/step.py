@@ -37,11 +37,10 @@ def train_step(
     layout: Layout | None = None,
 ) -> tuple[State, Metrics]:
     """One update, which is skipped if the loss or its gradient is not finite."""
+    weights = layout.unsplit.kept(state.trainable) if layout else state.trainable
 
     def measured(batch: Any, key: Array) -> tuple[Metrics, Any]:
-        (value, metrics), gradient = jax.value_and_grad(loss, has_aux=True)(
-            state.trainable, frozen, batch, key
-        )
+        (value, metrics), gradient = jax.value_and_grad(loss, has_aux=True)(weights, frozen, batch, key)
         return {"loss": value, **metrics}, layout.kept(gradient) if layout else gradient
 
     metrics, gradient = _over_parts(measured, batch, jax.random.fold_in(key, state.step), layout)
@@ -55,8 +54,10 @@ def train_step(
 
 @functools.partial(jax.jit, static_argnames=("loss", "layout"))
 def measure(loss: Loss, trainable: Any, frozen: Any, batch: Any, key: Array, layout: Layout) -> Metrics:
+    weights = layout.unsplit.kept(trainable)
+
     def measured(batch: Any, key: Array) -> tuple[Metrics, None]:
-        value, metrics = loss(trainable, frozen, batch, key)
+        value, metrics = loss(weights, frozen, batch, key)
         return {"loss": value, **metrics}, None
 
     return _over_parts(measured, batch, key, layout)[0]

@@ -1,5 +1,7 @@
 """Both models follow the single device's loss, with uneven lengths and batches that no mesh divides."""
 
+import json
+
 import pytest
 from launching import finished
 from numpy.testing import assert_allclose
@@ -39,3 +41,19 @@ def test_the_loss_is_the_single_devices(alone, settings, flags):
         assert found[0]["examples"] == count
         library.load(many / model / "best")
     assert {record["examples"] for record in records.read(many / "eot" / "metrics.jsonl")} == {3, 5}
+
+
+def test_sharding_saves_memory(tiny_bart, tmp_path):
+    """Wide enough that XLA, left to itself, would gather the whole batch on every device."""
+    sizes = {
+        "d_model": 96,
+        "encoder_ffn_dim": 384,
+        "decoder_ffn_dim": 384,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+    }
+    (tmp_path / "config.json").write_text(
+        json.dumps(json.loads((tiny_bart / "config.json").read_text()) | sizes)
+    )
+    copied, sharded = map(int, finished("step_memory.py", tmp_path, devices=8).split()[-2:])
+    assert sharded < 0.8 * copied
