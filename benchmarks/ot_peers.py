@@ -22,6 +22,8 @@ from ott.solvers.linear.sinkhorn import Sinkhorn
 
 TOLERANCE = 1e-3
 MAX_ITERS = 10_000
+ON_CPU = jax.default_backend() == "cpu"
+_POT_ON_GPU = not ON_CPU and torch.cuda.is_available()
 warnings.filterwarnings("ignore", module=r"ot\.")  # the search tries settings that fail
 
 
@@ -122,7 +124,7 @@ def search_ott(search: Search) -> None:
 
     def iteration_cap(mode: str) -> int:
         """On one large problem, stops a setting once it has taken about four times the best time so far."""
-        if not single or not np.isfinite(search.fastest):
+        if not (single and ON_CPU and np.isfinite(search.fastest)):
             return MAX_ITERS
         probe = functools.partial(_ott_solver(OttSetting(mode, threshold=0.0), False, 20)[0], *inputs)
         twenty = min(timed(probe)[0] for _ in range(2))
@@ -143,10 +145,12 @@ def search_ott(search: Search) -> None:
             return seconds(dataclasses.replace(setting, threshold=tighter), cap)
         return entrant.seconds
 
+    # One problem after another would starve an accelerator.
+    batchings = ["lax.map"] if single else ["lax.map", "vmap"] if ON_CPU else ["vmap"]
     for mode in ("kernel", "log"):
         setting = OttSetting(mode)
         for field, options in (
-            ("batching", ["lax.map"] if single else ["lax.map", "vmap"]),
+            ("batching", batchings),
             ("acceleration", [name for name in _ACCELERATIONS if mode == "log" or name != "Anderson"]),
             ("check_every", [10, 5, 2]),
         ):
@@ -168,6 +172,20 @@ def _worth_trying(candidates: list[OttSetting], timer: Callable[[OttSetting], fl
             best = min(best, timer(setting))
 
 
+def _tensor(x: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(x).to("cuda" if _POT_ON_GPU else "cpu")
+
+
+def _awaited(plans: Any) -> Any:
+    if _POT_ON_GPU:
+        torch.cuda.synchronize()
+    return plans
+
+
+def _on_host(plans: Any) -> list[Any]:
+    return [plan.cpu() if torch.is_tensor(plan) else plan for plan in plans]
+
+
 def search_pot(search: Search) -> None:
     """For each method, backend and precision: the loosest threshold that passes."""
     batch, epsilon = search.batch, search.epsilon
@@ -178,16 +196,16 @@ def search_pot(search: Search) -> None:
     ) -> Callable[[], Any]:
         problems = batch.unpadded(dtype)
         if backend == "torch":
-            problems = [tuple(map(torch.from_numpy, problem)) for problem in problems]
+            problems = [tuple(map(_tensor, problem)) for problem in problems]
         options = {"method": method, "stopThr": threshold, "numItermax": iterations, "warn": False}
-        return lambda: [pot.sinkhorn(*problem, epsilon, **options) for problem in problems]
+        return lambda: _awaited([pot.sinkhorn(*problem, epsilon, **options) for problem in problems])
 
     def batched(
         method: str, backend: str, dtype: type, threshold: float, iterations: int
     ) -> Callable[[], Any]:
-        cost, a, b = (torch.from_numpy(x.astype(dtype)) for x in dataclasses.astuple(batch))
+        cost, a, b = (_tensor(x.astype(dtype)) for x in dataclasses.astuple(batch))
         options = {"method": method, "tol": threshold, "max_iter": iterations, "grad": "detach"}
-        return lambda: pot.solve_batch(cost, reg=epsilon, a=a, b=b, **options).plan
+        return lambda: _awaited(pot.solve_batch(cost, reg=epsilon, a=a, b=b, **options).plan)
 
     settings = [
         (looped, "sinkhorn", backend, dtype)
@@ -201,13 +219,14 @@ def search_pot(search: Search) -> None:
     if not single:
         settings = [setting for setting in settings if setting[2] == "numpy"]
         settings += [(batched, method, "torch", np.float32) for method in ("sinkhorn", "log_sinkhorn")]
+    if _POT_ON_GPU:
+        settings = [setting for setting in settings if setting[2] == "torch"]
     for build, method, backend, dtype in settings:
         # Its threshold is on an L2 norm, which is at least the L1 error over the root of the size.
         safe = TOLERANCE / np.sqrt(batch.cost.shape[-1])
         iterations = MAX_ITERS
-        if np.isfinite(search.fastest) and (
-            single or build is batched
-        ):  # give up at four times the best time
+        # On a CPU, where a failure takes minutes, give up at four times the best time.
+        if ON_CPU and np.isfinite(search.fastest) and (single or build is batched):
             probe = timed(build(method, backend, dtype, 0.0, 20))[0]
             iterations = int(np.clip(20 * 4 * search.fastest / probe, 20, MAX_ITERS))
         for factor in (1, 1.5, 2.5, 4):
@@ -215,7 +234,7 @@ def search_pot(search: Search) -> None:
                 f"POT {build.__name__} {method}, {backend} {np.dtype(dtype)}, threshold {safe * factor:.2g}"
             )
             entrant = search.attempt(
-                Entrant(name, build(method, backend, dtype, safe * factor, iterations), list)
+                Entrant(name, build(method, backend, dtype, safe * factor, iterations), _on_host)
             )
             if not entrant.seconds < 1.5 * search.fastest:
                 break

@@ -1,6 +1,9 @@
 """Races Sinkhorn and IPOT, with default options, against OTT-JAX and POT at equal accuracy.
 
 python benchmarks/ot_solvers.py [--suite main|other] [--only events tokens]
+
+It runs on the device that JAX finds. On a GPU, POT's Sinkhorn does too, through PyTorch; its exact solver has
+only the CPU.
 """
 
 import functools
@@ -16,7 +19,7 @@ import ot as pot
 import tyro
 from harness import RESULTS, interleaved, medians, note, timed
 from ot.lp.emd_wrap import emd_c
-from ot_peers import TOLERANCE, Search, search_ott, search_pot
+from ot_peers import ON_CPU, TOLERANCE, Search, search_ott, search_pot
 from ot_workloads import SUITES, Batch, make
 
 from jtemporal import ot
@@ -127,7 +130,8 @@ def main(
         "sinkhorn": sinkhorn,
         "ipot": ipot,
     }
-    save(out or RESULTS / f"ot_solvers_{suite}.json", results)
+    device = "" if ON_CPU else f"_{jax.default_backend()}"
+    save(out or RESULTS / f"ot_solvers_{suite}{device}.json", results)
 
 
 def _milliseconds(row: dict[str, Any]) -> str:
