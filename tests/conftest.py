@@ -3,6 +3,7 @@ from importlib import metadata
 from pathlib import Path
 
 import hypothesis
+import jax
 import pytest
 
 from jtemporal.cli import main
@@ -15,7 +16,7 @@ QUICK_COMPILING = [
 ]
 if metadata.version("jaxlib").startswith("0.10."):  # later ones lack this flag
     QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
-os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILING))
+os.environ.setdefault("XLA_FLAGS", " ".join([*QUICK_COMPILING, "--xla_gpu_deterministic_ops=true"]))
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the tests' processes share a GPU
 
 hypothesis.settings.register_profile(
@@ -59,4 +60,12 @@ def run(capsys):
 def own_feature_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JTEMPORAL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def full_precision_for_models(request):
+    """An accelerator rounds the models' products, which references do not. The solvers must not need this."""
+    solvers = request.path.parent.name == "ot" or request.path.name == "test_accelerators.py"
+    with jax.default_matmul_precision(None if solvers or jax.default_backend() == "cpu" else "highest"):
         yield
