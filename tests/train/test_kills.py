@@ -46,14 +46,21 @@ def test_a_kill_in_the_middle_of_a_save_loses_nothing(expected, tmp_path):
     assert_array_equal(toy.run(tmp_path), expected)
 
 
-@pytest.mark.parametrize("model", ["eot", "ucgraph"])
-def test_a_killed_model_resumes_to_the_same_bits(tmp_path, model):
+@pytest.mark.parametrize(("model", "number"), [("eot", signal.SIGTERM), ("ucgraph", signal.SIGINT)])
+def test_a_model_that_is_stopped_and_then_killed_resumes_to_the_same_bits(tmp_path, model, number):
     whole, broken = tmp_path / "whole", tmp_path / "broken"
-    flags = model, "--steps", 60, "--checkpoint-every", 10, "--eval-every", 60
+    flags = model, "--steps", 80, "--checkpoint-every", 10, "--eval-every", 80
     with started("tiny_runs.py", whole, *flags) as (undisturbed,):
         with started("tiny_runs.py", broken, *flags) as (process,):
             wait_for(lambda: saved(broken / model), process)
-        assert saved(broken / model)[-1] < 60
+            process.send_signal(number)
+            message = process.communicate()[1]
+        stopped_at = saved(broken / model)[-1]
+        assert process.returncode == 128 + number
+        assert f"saved step {stopped_at};" in message
+        with started("tiny_runs.py", broken, *flags) as (process,):
+            wait_for(lambda: saved(broken / model)[-1:] > [stopped_at], process)
+        assert saved(broken / model)[-1] < 80
         assert "resuming" in finished("tiny_runs.py", broken, *flags)
         message = undisturbed.communicate()[1]
     assert undisturbed.returncode == 0, message
