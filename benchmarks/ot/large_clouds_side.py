@@ -43,9 +43,10 @@ def main(library: str, size: int, batch_size: int) -> None:
     seconds, value = {}, 0.0
     for sweeps in (2, 5):
         run = jax.jit(make(sweeps)).lower(x, y).compile()
-        start = time.perf_counter()
-        value = float(run(x, y))
-        seconds[sweeps] = time.perf_counter() - start
+        for _ in range(3):  # the fastest counts, since a difference of two times doubles their noise
+            start = time.perf_counter()
+            value = float(run(x, y))
+            seconds[sweeps] = min(seconds.get(sweeps, float("inf")), time.perf_counter() - start)
     gradient = jax.jit(jax.value_and_grad(make(5), (0, 1))).lower(x, y).compile()
     results = {
         "jax": jax.__version__,

@@ -1,5 +1,6 @@
 """Passes over the cost between two point clouds, a block of rows at a time, on one device or many."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from jtemporal.ot.core.points import distances
 from jtemporal.ot.core.precision import Parts
 
 _BLOCK_ENTRIES = 2**21
+_ARRAYS_BY_DIFFERENCES = 3  # times as many arrays as a block by products holds, so its blocks are smaller
 
 
 class Clouds(NamedTuple):
@@ -63,31 +65,38 @@ class Blocks:
 
         The backward pass computes each block again, so none is stored.
         """
+        # The branch is taken outside the loop. Inside, it would copy each block and prevent its fusion.
+        scan = functools.partial(self._scan, clouds, g, function, per_row)
+        return lax.cond(max_over_vmap(clouds.by_differences > 0), lambda: scan(True), lambda: scan(False))
+
+    def _scan(
+        self,
+        clouds: Clouds,
+        g: Array,
+        function: Callable[..., Scanned],
+        per_row: tuple[Array, ...],
+        some_by_differences: bool,
+    ) -> Scanned:
         (n, _), devices = clouds.x.shape, self.mesh.size if self.mesh else 1
-        count = -(-n // (devices * self.rows))
+        most_rows = -(-self.rows // _ARRAYS_BY_DIFFERENCES) if some_by_differences else self.rows
+        count = -(-n // (devices * most_rows))
         rows = -(-n // (devices * count))
         y, bias = clouds.y / clouds.epsilon, g / clouds.epsilon + masked_log(clouds.b)
-        some_by_differences = max_over_vmap(clouds.by_differences > 0)
 
         def split(values: Array) -> Array:
             padding = [(0, devices * count * rows - n)] + [(0, 0)] * (values.ndim - 1)
             return jnp.pad(values, padding).reshape(devices, count, rows, *values.shape[1:])
 
+        def by_differences(points: Parts) -> tuple[Array, Array]:
+            cost, real = distances.by_differences(points, clouds.y_points), clouds.b > 0
+            base = lax.stop_gradient(jnp.where(real, cost - clouds.base, -LOG_ZERO).min(-1))
+            return jnp.where(real, outer_sum(base, clouds.base) - cost, 0) / clouds.epsilon, base
+
         @jax.checkpoint
         def on_block(x: Array, points: Parts, a: Array, *rest: Array) -> Scanned:
-            def by_differences() -> tuple[Array, Array]:
-                cost, real = distances.by_differences(points, clouds.y_points), clouds.b > 0
-                base = lax.stop_gradient(jnp.where(real, cost - clouds.base, -LOG_ZERO).min(-1))
-                return jnp.where(real, outer_sum(base, clouds.base) - cost, 0) / clouds.epsilon, base
-
-            def by_products() -> tuple[Array, Array]:
-                return matmul(x, y.T), jnp.zeros_like(a)
-
-            scaled, base = lax.cond(
-                some_by_differences,
-                jax.checkpoint(lambda: select(clouds.by_differences > 0, by_differences(), by_products())),
-                by_products,
-            )
+            scaled, base = matmul(x, y.T), jnp.zeros_like(a)
+            if some_by_differences:
+                scaled, base = select(clouds.by_differences > 0, by_differences(points), (scaled, base))
             top = lax.stop_gradient(scaled + bias).max(-1)
             kernel = jnp.exp(scaled + bias - top[:, None])
             sums = matvec(kernel, jnp.ones_like(g))
