@@ -1,6 +1,6 @@
 """Events and documents, and the files and corpora that hold them."""
 
-from jtemporal.data.documents import Document, Link, Mention
+from jtemporal.data.documents import Document, Link, Mention, Time
 from jtemporal.data.events import Event, EventSequence
 from jtemporal.data.io.articles import read_document
 from jtemporal.data.io.sequences import read_sequences
@@ -15,6 +15,7 @@ __all__ = [
     "Link",
     "Mention",
     "Relation",
+    "Time",
     "Timeline",
     "load_documents",
     "load_sequences",

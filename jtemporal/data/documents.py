@@ -1,23 +1,55 @@
-"""Documents with marked events, and the links between those."""
+"""Documents with marked events and times, and the links between those."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from jtemporal.algebra.relations import LABELS, Label, inverse
 from jtemporal.errors import require
 
 MOST_CHARACTERS = 5_000_000  # in a text that a model is given
 Span = tuple[int, int]  # a start and an end that index a text
+DOCUMENT_DATE = "t0"  # the id by which a link names the date on which the text was written
+TimeType = Literal["DATE", "TIME", "DURATION", "SET"]
+Status = Literal["stated", "negated", "possible"]
 
 
 @dataclass(frozen=True)
 class Mention:
-    """An event in a document. ``start`` and ``end`` index the document's text."""
+    """An event in a document. ``start`` and ``end`` index the document's text.
+
+    A timeline fills in the other attributes. They play no part in comparing two events.
+
+    Attributes:
+        event_class: TimeML's, such as OCCURRENCE or REPORTING.
+        earliest: an ISO 8601 bound on the event's start, as is ``latest``; None if there is none.
+        rank: its place in the chronology, from 1.
+        clause: the words that tell it.
+        status: whether the text states it, denies it, or gives it as merely possible.
+    """
 
     id: str
     text: str
     start: int
     end: int
+    event_class: str | None = field(default=None, compare=False, repr=False)
+    earliest: str | None = field(default=None, compare=False, repr=False)
+    latest: str | None = field(default=None, compare=False, repr=False)
+    rank: int | None = field(default=None, compare=False, repr=False)
+    clause: str | None = field(default=None, compare=False, repr=False)
+    status: Status | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Time:
+    """A time expression, as TIMEX3 has it. ``value`` is such as 2024-03-08 or P3D, and None if unknown."""
+
+    id: str
+    text: str
+    start: int
+    end: int
+    type: TimeType = "DATE"
+    value: str | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +60,14 @@ class Link:
     target: str
     label: Label
     starts_only: bool = False
+
+
+class TLink(NamedTuple):
+    """A TimeML link as it was written, between events or times. ``relation`` is its relType."""
+
+    source: str
+    target: str
+    relation: str
 
 
 class Skipped(NamedTuple):
@@ -46,6 +86,9 @@ class Document:
         instances: the event that each of TimeML's instance ids stands for.
         origin: where it was read, for messages.
         sentences: the offsets at which they begin, if those are known.
+        times: its time expressions, in text order.
+        time_links: how events stand to those times, or to ``DOCUMENT_DATE``.
+        tlinks: all links of a TimeML file, for the scores that tell apart more than our six labels.
     """
 
     id: str
@@ -57,6 +100,9 @@ class Document:
     instances: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
     origin: str = field(default="", compare=False)
     sentences: tuple[int, ...] | None = field(default=None, compare=False, repr=False)
+    times: tuple[Time, ...] = field(default=(), compare=False, repr=False)
+    time_links: tuple[Link, ...] = field(default=(), compare=False, repr=False)
+    tlinks: tuple[TLink, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         ids, previous = set(), 0
@@ -74,6 +120,9 @@ class Document:
             place = f"{self.place}: the link from {link.source} to {link.target}"
             require(len({link.source, link.target} & ids) == 2, f"{place} does not join two of its events")
             require(link.label in LABELS, f"{place} has the unknown label {link.label!r}")
+        for time in self.times:
+            is_there = time.start >= 0 and self.text[time.start : time.end] == time.text
+            require(is_there, f"{self.place}: time {time.id} is not at its offsets")
 
     @property
     def place(self) -> str:
@@ -113,3 +162,17 @@ def resolve(place: str, source: str, target: str, label: Label, events: dict[str
     if events[source] == events[target]:
         return Skipped(place, "joins an event to itself")
     return Link(events[source], events[target], label)
+
+
+def time_link(
+    source: str, target: str, label: Label, events: Container[str], times: Container[str]
+) -> Link | None:
+    """The link from the event to the time, whichever is named first. None if they are not one of each."""
+    if source in times:
+        source, target, label = target, source, inverse(label)
+    return Link(source, target, label) if source in events and target in times else None
+
+
+def unmarked(document: Document) -> Document:
+    """The text, its date and its events: all that a model may see when it is scored blind."""
+    return replace(document, links=(), times=(), time_links=(), tlinks=())

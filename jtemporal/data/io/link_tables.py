@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jtemporal.algebra.relations import LABELS, Label
-from jtemporal.data.documents import Document, Link, Skipped, resolve
+from jtemporal.data.documents import DOCUMENT_DATE, Document, Link, Skipped, resolve, time_link
 from jtemporal.data.io.rows import header_index, split_rows
 from jtemporal.data.io.text import name_of, read_text
 from jtemporal.data.io.timeml import RELATIONS, TO_A_TIME
@@ -66,6 +66,7 @@ def _named_columns(header: list[str]) -> list[int] | None:
 def linked(document: Document, rows: Iterable[Row]) -> Document:
     """The document with these links in place of its own."""
     events, links, skipped = {event.id: event.id for event in document.events}, [], []
+    times, to_times = {DOCUMENT_DATE, *(time.id for time in document.times)}, []
     for row in rows:
         ids = document.instances if row.starts_only else events
         found = resolve(row.place, row.source, row.target, row.label, ids)
@@ -73,6 +74,10 @@ def linked(document: Document, rows: Iterable[Row]) -> Document:
             links.append(dataclasses.replace(found, starts_only=row.starts_only))
         elif _TIME_ID.match(row.source) or _TIME_ID.match(row.target):
             skipped.append(Skipped(row.place, TO_A_TIME))
+            to_times.append(time_link(row.source, row.target, row.label, events, times))
         else:
             skipped.append(found)
-    return dataclasses.replace(document, links=tuple(links), skipped=tuple(skipped))
+    time_links = tuple(filter(None, to_times))
+    return dataclasses.replace(
+        document, links=tuple(links), skipped=tuple(skipped), time_links=time_links, tlinks=()
+    )

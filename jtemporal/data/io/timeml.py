@@ -1,7 +1,9 @@
 """TimeML (Pustejovsky et al. 2003)."""
 
+import itertools
 import os
 import re
+from typing import NamedTuple, cast, get_args
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from xml.parsers.expat import ErrorString, XMLParserType
 
@@ -9,7 +11,19 @@ import defusedxml.ElementTree
 
 from jtemporal import paths
 from jtemporal.algebra.relations import Label
-from jtemporal.data.documents import Document, Link, Mention, Skipped, resolve
+from jtemporal.data.documents import (
+    DOCUMENT_DATE,
+    Document,
+    Link,
+    Mention,
+    Skipped,
+    Span,
+    Time,
+    TimeType,
+    TLink,
+    resolve,
+    time_link,
+)
 from jtemporal.data.io.text import name_of, read_text
 from jtemporal.errors import InputError, require
 
@@ -46,7 +60,8 @@ def parse(xml: str, name: str, default_id: str) -> Document:
         root.tag == "TIMEML" or root.find(".//EVENT") is not None,
         f"{name}: is XML, but not TimeML; save its text as plain text, in a .txt file",
     )
-    text, events = _text_and_events(root, name)
+    text, spans = _text_and_spans(root, name)
+    events, (times, time_ids) = _events(root, text, spans, name), _times(root, text, spans)
     own = {event.id: event.id for event in events}
     instances = {
         element.attrib["eiid"]: event
@@ -55,6 +70,9 @@ def parse(xml: str, name: str, default_id: str) -> Document:
     }
     known = own | instances
     rows = [_link(element, number, name, known) for number, element in enumerate(root.iter("TLINK"), 1)]
+    tlinks = [link for element in root.iter("TLINK") if (link := _tlink(element, known, time_ids))]
+    all_times = set(time_ids.values())
+    to_times = (time_link(one.source, one.target, RELATIONS[one.relation], own, all_times) for one in tlinks)
     return Document(
         id=(root.findtext(".//DOCID") or "").strip() or default_id,
         text=text,
@@ -64,6 +82,9 @@ def parse(xml: str, name: str, default_id: str) -> Document:
         skipped=tuple(row for row in rows if isinstance(row, Skipped)),
         instances=instances,
         origin=name,
+        times=tuple(times),
+        time_links=tuple(filter(None, to_times)),
+        tlinks=tuple(tlinks),
     )
 
 
@@ -111,10 +132,13 @@ def _event_id(element: Element) -> str:
     return element.get("eid") or element.get("id") or element.get("eiid") or ""
 
 
-def _text_and_events(root: Element, name: str) -> tuple[str, list[Mention]]:
-    """The text is TEXT and any other element with events, such as a title; or else all but the header."""
+def _text_and_spans(root: Element, name: str) -> tuple[str, dict[Element, Span]]:
+    """The text, and where its EVENT and TIMEX3 elements are.
+
+    The text is TEXT and any other element with events, such as a title; or else all but the header.
+    """
     pieces: list[str] = []
-    spans: dict[Element, tuple[int, int]] = {}
+    spans: dict[Element, Span] = {}
     length, has_body = 0, root.find(".//TEXT") is not None
 
     def write(piece: str | None) -> None:
@@ -138,11 +162,15 @@ def _text_and_events(root: Element, name: str) -> tuple[str, list[Mention]]:
             # The white space around a link is dropped, so that a file has the same text without its links.
             spaced = not pieces or pieces[-1][-1].isspace()
             write(tail.lstrip() if child.tag in _LINKS and spaced else tail)
-        if element.tag == "EVENT":
+        if element.tag == "EVENT" or (element.tag == "TIMEX3" and inside):
             spans[element] = start, length
 
     visit(root, not has_body, 0)
-    text, events = "".join(pieces), dict[str, Mention]()
+    return "".join(pieces), spans
+
+
+def _events(root: Element, text: str, spans: dict[Element, Span], name: str) -> list[Mention]:
+    events = dict[str, Mention]()
     for element in root.iter("EVENT"):
         (start, end), identifier, place = spans[element], _event_id(element), _place(name, element)
         require(identifier, f"{place}: the EVENT {text[start:end]!r} has no eid")
@@ -152,8 +180,46 @@ def _text_and_events(root: Element, name: str) -> tuple[str, list[Mention]]:
             f"{place}: event {identifier} marks no text. Events that are given by offsets are not read: "
             "put each EVENT element around its words, or give the text alone as a .txt file",
         )
-        events[identifier] = Mention(identifier, text[start:end], start, end)
-    return text, list(events.values())
+        events[identifier] = Mention(identifier, text[start:end], start, end, element.get("class") or None)
+    return list(events.values())
+
+
+class _Times(NamedTuple):
+    in_text: list[Time]
+    ids: dict[str, str]  # ours, for each tid of the file
+
+
+def _times(root: Element, text: str, spans: dict[Element, Span]) -> _Times:
+    """The document's date is always ``DOCUMENT_DATE``. A time with a missing or taken tid gets a new one."""
+    dates = _date_elements(root)
+    times, ids = [], {date.get("tid", ""): DOCUMENT_DATE for date in dates}
+    taken = {element.get("tid") for element in root.iter("TIMEX3")} | {
+        _event_id(e) for e in root.iter("EVENT")
+    }
+    unused = (tid for number in itertools.count(1) if (tid := f"t{number}") not in taken)
+    for element in root.iter("TIMEX3"):
+        start, end = spans.get(element, (0, 0))
+        if element in dates or not text[start:end].strip():
+            continue
+        tid, kind, value = element.get("tid", ""), element.get("type", "").upper(), element.get("value", "")
+        ours = next(unused) if tid in ids or tid in ("", DOCUMENT_DATE) else tid
+        ids.setdefault(tid, ours)
+        kind = kind if kind in get_args(TimeType) else "DATE"
+        is_known = value.lower() not in ("", "null")
+        times.append(
+            Time(ours, text[start:end], start, end, cast(TimeType, kind), value if is_known else None)
+        )
+    return _Times(times, {tid: ours for tid, ours in ids.items() if tid})
+
+
+def _tlink(element: Element, events: dict[str, str], times: dict[str, str]) -> TLink | None:
+    def end(instance: str, event: str, time: str) -> str | None:
+        return times.get(element.get(time, "")) or events.get(element.get(instance) or element.get(event, ""))
+
+    source = end("eventinstanceid", "eventid", "timeid")
+    target = end("relatedtoeventinstance", "relatedtoevent", "relatedtotime")
+    relation = element.get("reltype", "").upper()
+    return TLink(source, target, relation) if source and target and relation in RELATIONS else None
 
 
 def _link(element: Element, number: int, name: str, events: dict[str, str]) -> Link | Skipped:
@@ -167,8 +233,12 @@ def _link(element: Element, number: int, name: str, events: dict[str, str]) -> L
     return resolve(place, source, target, RELATIONS[kind.upper()], events)
 
 
-def _date(root: Element) -> str | None:
+def _date_elements(root: Element) -> list[Element]:
     times = [*root.iterfind(".//DCT//TIMEX3")]
     for function in ("CREATION_TIME", "PUBLICATION_TIME"):
         times += root.iterfind(f".//TIMEX3[@functionindocument='{function}']")
-    return next((time.get("value") for time in times if time.get("value")), None)
+    return times
+
+
+def _date(root: Element) -> str | None:
+    return next((time.get("value") for time in _date_elements(root) if time.get("value")), None)
