@@ -24,7 +24,7 @@ class Run:
     def __init__(self, library: ModuleType, *data: Sequence[Any], config: Any) -> None:
         self.library, self.data, self.config = library, data, config
         kind = library.__name__.removeprefix("jtemporal.")
-        self.folder = cache_root() / "experiments" / f"{kind}-{_hash(data, config)}"
+        self.folder = run_folder(kind, data, config)
 
     def trained(self, **options: Any) -> Path:
         """The folder, once training has finished. An interrupted run resumes."""
@@ -46,6 +46,10 @@ class Run:
         return [json.loads(line) for line in (self.trained() / name).read_text().splitlines()]
 
 
+def run_folder(kind: str, *data_and_settings: Any) -> Path:
+    return cache_root() / "experiments" / f"{kind}-{_hash(*data_and_settings)}"
+
+
 def changed(config: Config, **changes: Any) -> Config:
     """Like ``dataclasses.replace``, but ``network__layers=0`` sets ``config.network.layers``."""
     for path, value in changes.items():
@@ -56,9 +60,10 @@ def changed(config: Config, **changes: Any) -> Config:
 
 
 def _hash(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, default=_compared_fields).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps(values, default=_content).encode()).hexdigest()[:12]
 
 
-def _compared_fields(value: Any) -> dict[str, Any]:
-    """Leaves out what equality ignores, such as the path that a document was read from."""
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
+def _content(value: Any) -> dict[str, Any]:
+    """Leaves out the path that a document was read from, which its ``skipped`` rows name too."""
+    names = (field.name for field in dataclasses.fields(value))
+    return {name: getattr(value, name) for name in names if name not in ("origin", "skipped")}

@@ -78,6 +78,8 @@ class TrainUcgraph(UcgraphSettings, _Run):
 
     data: str
     """A TimeML file or folder, or a corpus: tdd-auto, tdd-man, tb-dense, matres or tempeval3."""
+    adapters: Path | None = None
+    """A folder from `jtemporal train adapters`, for an encoder that is tuned for relations."""
 
     def run(self) -> None:
         documents, dev = load_documents(self.data), load_documents(self.dev, "dev") if self.dev else []
@@ -91,7 +93,40 @@ class TrainUcgraph(UcgraphSettings, _Run):
         logger.info(
             "training on %d documents, %d links", len(documents), sum(len(d.links) for d in documents)
         )
-        ucgraph.train(documents, self.out, config, dev=dev, options=self.options)
+        ucgraph.train(documents, self.out, config, dev=dev, options=self.options, adapters=self.adapters)
+        _finish(self.out)
+
+
+@dataclass(frozen=True)
+class TrainAdapters:
+    """Tune the encoder for relations, for `train ucgraph --adapters`. Run again, it resumes.
+
+    Example: jtemporal train adapters --data matres tdg --out adapters
+    """
+
+    data: tuple[str, ...]
+    """TimeML files, folders or corpora. They need not agree on what a label means."""
+    out: Path
+    """The folder for the adapters, their checkpoints and their metrics."""
+    steps: int | None = None
+    """How many updates in all."""
+    checkpoint_every: int | None = None
+    """Steps between checkpoints."""
+    base: str | None = None
+    """A BERT or RoBERTa checkpoint: a hub name or a folder."""
+    lora_rank: int | None = None
+    """The adapters' rank."""
+    learning_rate: float | None = None
+    """The peak of the schedule."""
+    seed: int | None = None
+    """For the first weights, the batches and dropout."""
+
+    def run(self) -> None:
+        corpora = [load_documents(data) for data in self.data]
+
+        from jtemporal import ucgraph
+
+        ucgraph.tune(corpora, self.out, overridden(ucgraph.TuningConfig(), vars(self)))
         _finish(self.out)
 
 
@@ -142,6 +177,7 @@ class Train:
     task: (
         Annotated[TrainEot, tyro.conf.subcommand("eot")]
         | Annotated[TrainUcgraph, tyro.conf.subcommand("ucgraph")]
+        | Annotated[TrainAdapters, tyro.conf.subcommand("adapters")]
         | Annotated[TrainExtractor, tyro.conf.subcommand("extractor")]
     )
 

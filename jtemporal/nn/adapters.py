@@ -17,12 +17,16 @@ def add_adapters(model: Bart, params: Params, key: Array, rank: int) -> tuple[Ba
     """Puts a LoRA adapter on every linear layer. They start at zero, so the outputs do not change."""
     if rank < 1 or model.lora_rank:
         raise ValueError("rank must be positive, and the model must not have adapters already")
+    return model.clone(lora_rank=rank), with_lora(params, key, rank)
+
+
+def with_lora(params: Params, key: Array, rank: int) -> Params:
     flat = flatten_dict(params)
     for index, path in enumerate(sorted(path for path in flat if path[-1] == "weight")):
         outputs, inputs = flat[path].shape
         flat[(*path[:-1], "lora_down")] = lora_down(jax.random.fold_in(key, index), (rank, inputs))
         flat[(*path[:-1], "lora_up")] = jnp.zeros((outputs, rank), jnp.float32)
-    return model.clone(lora_rank=rank), unflatten_dict(flat)
+    return unflatten_dict(flat)
 
 
 def merge_adapters(model: Bart, params: Params) -> tuple[Bart, Params]:

@@ -98,19 +98,32 @@ class Bert(nn.Module):
         mask = mask.astype(bool)
         apply_layer = maybe_remat(lambda layer, x: layer.encode(x, mask, deterministic), self.remat)
         for index in range(config.num_hidden_layers):
-            layer = TransformerLayer(
-                width=config.hidden_size,
-                heads=config.num_attention_heads,
-                hidden=config.intermediate_size,
-                activation=config.hidden_act,
-                dropout=config.hidden_dropout_prob,
-                attention_dropout=config.attention_probs_dropout_prob,
-                dtype=self.dtype,
-                epsilon=config.layer_norm_eps,
-                name=f"layers_{index}",
-            )
-            states.append(apply_layer(layer, states[-1]))
+            states.append(apply_layer(bert_layer(config, index, self.dtype), states[-1]))
         return tuple(states)
+
+
+def bert_layer(config: BertConfig, index: int, dtype: DTypeLike, lora_rank: int = 0) -> TransformerLayer:
+    return TransformerLayer(
+        width=config.hidden_size,
+        heads=config.num_attention_heads,
+        hidden=config.intermediate_size,
+        activation=config.hidden_act,
+        dropout=config.hidden_dropout_prob,
+        attention_dropout=config.attention_probs_dropout_prob,
+        dtype=dtype,
+        epsilon=config.layer_norm_eps,
+        lora_rank=lora_rank,
+        name=f"layers_{index}",
+    )
+
+
+def shared_depth(depth: int) -> int:
+    """How many layers have no adapters, and so serve every model: 7 of 12."""
+    return min(round(depth * 7 / 12), depth - 1)
+
+
+def last_shared_layer(states: tuple[Array, ...]) -> Array:
+    return states[shared_depth(len(states) - 1)]
 
 
 def middle_layers(states: tuple[Array, ...]) -> Array:

@@ -18,17 +18,23 @@ from jtemporal.config import Checked
 from jtemporal.data import Document, sentences
 from jtemporal.data.documents import Span
 from jtemporal.errors import require
-from jtemporal.nn import feature_cache, passages
-from jtemporal.nn.bert import Bert, BertConfig, lower_layers, middle_layers
+from jtemporal.nn import feature_cache, passages, row_states, upper_layers
+from jtemporal.nn.bert import Bert, BertConfig, last_shared_layer, lower_layers, middle_layers
 from jtemporal.nn.bilstm import BiLSTM
 from jtemporal.nn.encoding import Encoding, Layers, Source, split_into_words
 from jtemporal.nn.layers import Params
 from jtemporal.nn.passages import Passages
 from jtemporal.nn.pretrained import fingerprint, load_bert, shared_bert
+from jtemporal.nn.row_states import RowStates
 from jtemporal.nn.word_vectors import load_glove
 
 _ROW_LENGTHS = {"document": 256, "sentence": 64}
-_LAYERS = {"lower": lower_layers, "middle": middle_layers, "last": lambda states: states[-1]}
+_LAYERS = {
+    "lower": lower_layers,
+    "middle": middle_layers,
+    "last": lambda states: states[-1],
+    "shared": last_shared_layer,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +96,12 @@ def row_length(config: EncoderConfig, bert: BertConfig | None) -> int:
 
 @dataclass(frozen=True)
 class Encoder:
-    """An encoder with its weights. ``fingerprint`` identifies the pretrained ones that it started from."""
+    """An encoder with its weights.
+
+    Attributes:
+        fingerprint: identifies the pretrained weights that it started from.
+        adapters: LoRA weights for the upper layers of a frozen encoder, from ``ucgraph.tune``.
+    """
 
     config: EncoderConfig
     module: SpanEncoder
@@ -98,6 +109,7 @@ class Encoder:
     tokenizer: Tokenizer = dataclasses.field(repr=False)
     params: Params = dataclasses.field(repr=False)
     word_vectors: np.ndarray | None = dataclasses.field(repr=False, default=None)  # a BiLSTM's input
+    adapters: Params | None = dataclasses.field(repr=False, default=None)
 
     @property
     def base(self) -> str:
@@ -114,18 +126,39 @@ class Encoder:
         source = self._source
         known = [encoding.vectors_from(source) for encoding in encodings]
         unread = [self.cut(e.document, e.words) for e, x in zip(encodings, known, strict=True) if x is None]
-        fresh = iter(self._features(unread))
+        shared = {row: x for encoding in encodings for row, x in encoding.shared_from(source).items()}
+        fresh = iter(self._features(unread, shared))
         return [
-            dataclasses.replace(encoding, vectors=next(fresh) if x is None else x, source=source)
-            for encoding, x in zip(encodings, known, strict=True)
+            dataclasses.replace(e, vectors=next(fresh) if x is None else x, source=source, shared=shared)
+            for e, x in zip(encodings, known, strict=True)
         ]
 
     def event_features(self, text: Document | Encoding, *, cache: bool = False) -> np.ndarray:
         """``[events, width]``, taken from an ``Encoding`` if it has them."""
-        if isinstance(text, Encoding):
-            known = text.event_vectors_from(self._source)
-            return self.event_features(text.document, cache=cache) if known is None else known
-        return self.cached_features(self.cut(text)) if cache else self.features(self.cut(text))
+        if isinstance(text, Document):
+            return self.cached_features(self.cut(text)) if cache else self.features(self.cut(text))
+        if (known := text.event_vectors_from(self._source)) is not None:
+            return known
+        if self.adapters and (shared := text.shared_from(self._source)):
+            return self._features([self.cut(text.document)], shared)[0]
+        return self.event_features(text.document, cache=cache)
+
+    def shared_vectors(self, text: Passages, known: RowStates) -> np.ndarray:
+        """``[spans, hidden size]``, from the last layer that has no adapters."""
+        states_of = functools.partial(self.shared_states, known)
+        return passages.span_vectors(states_of, [text], self.width // len(self.module.layers))[0]
+
+    def shared_states(self, known: RowStates, tokens: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """That layer's ``[rows, length, hidden size]``. Only rows that are not ``known`` are computed."""
+        module = self.module.clone(layers=("shared",))
+        return row_states.recall(
+            known, tokens, mask, lambda: np.asarray(_token_states(module, self.params, tokens, mask))
+        )
+
+    @property
+    def cached_rows(self) -> RowStates:
+        """The shared states that training keeps in the user's cache folder."""
+        return feature_cache.CachedRows(self._source.of_shared_layers)
 
     def cut(self, document: Document, spans: Sequence[Span] | None = None) -> Passages:
         """Rows of tokens that hold ``spans``, by default the document's events."""
@@ -151,21 +184,32 @@ class Encoder:
 
     def corpus_features(self, texts: Sequence[Passages], dtype: type = np.float32) -> list[np.ndarray]:
         """The same for many texts, with a progress bar."""
-        return feature_cache.cached_corpus(self._source, texts, self._features, dtype)
+        features = functools.partial(self._features, shared=self.cached_rows if self.adapters else None)
+        return feature_cache.cached_corpus(self._source, texts, features, dtype)
 
     @property
     def _source(self) -> Source:
-        tuned = "" if self.config.kind == "frozen" else fingerprint(self.params)
-        return Source(
-            self.fingerprint, tuned, repr(self.module.bert), self.config.context, self.module.layers
-        )
+        weights = self.fingerprint if self.config.kind == "frozen" else fingerprint(self.params)
+        adapters = fingerprint(self.adapters) if self.adapters else ""
+        return Source(weights, adapters, repr(self.module.bert), self.config.context, self.module.layers)
 
     def _embedded(self, tokens: np.ndarray) -> np.ndarray:
         return tokens if self.word_vectors is None else self.word_vectors[tokens]
 
-    def _features(self, texts: Sequence[Passages]) -> list[np.ndarray]:
-        def states_of(tokens: np.ndarray, mask: np.ndarray) -> Array:
-            return _token_states(self.module, self.params, self._embedded(tokens), mask)
+    def _features(self, texts: Sequence[Passages], shared: RowStates | None = None) -> list[np.ndarray]:
+        """An encoder with adapters starts from the ``shared`` states. Any other BERT adds to them."""
+        bert = self.module.bert
+
+        def states_of(tokens: np.ndarray, mask: np.ndarray) -> Array | np.ndarray:
+            if bert and self.adapters:
+                below = self.shared_states({} if shared is None else shared, tokens, mask)
+                return upper_layers.adapted_states(bert, self.params["body"], self.adapters, below, mask)
+            if bert is None or shared is None:
+                return _token_states(self.module, self.params, self._embedded(tokens), mask)
+            module = self.module.clone(layers=(*self.module.layers, "shared"))
+            states = np.asarray(_token_states(module, self.params, tokens, mask))
+            row_states.remember(shared, tokens, mask, states[..., self.width :])
+            return states[..., : self.width]
 
         return passages.span_vectors(states_of, texts, self.width)
 

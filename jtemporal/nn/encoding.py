@@ -12,18 +12,23 @@ from jtemporal.data import Document, Mention, sentences
 from jtemporal.data.documents import Span, require_model_sized
 from jtemporal.errors import require
 
-Layers = Literal["lower", "middle", "last"]
+Layers = Literal["lower", "middle", "last", "shared"]
 MOST_WORDS = 50_000
 
 
 class Source(NamedTuple):
     """All that decides which vectors an encoder gives."""
 
-    pretrained_weights: str  # a fingerprint
-    tuned_weights: str  # likewise, or empty if the encoder is frozen
+    weights: str  # a fingerprint
+    adapters: str  # likewise, or empty if there are none
     architecture: str
     context: str
     layers: tuple[Layers, ...]
+
+    @property
+    def of_shared_layers(self) -> "Source":
+        """Adapters change nothing below them."""
+        return self._replace(adapters="", context="", layers=("shared",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,7 @@ class Encoding:
         sentence_bounds: the index of each sentence's first word, and then the number of words.
         vectors: ``[words, width]``.
         source: what made them.
+        shared: the states of the layers that have no adapters, for a model that goes on from there.
     """
 
     document: Document
@@ -42,6 +48,7 @@ class Encoding:
     sentence_bounds: list[int] = dataclasses.field(repr=False)
     vectors: np.ndarray = dataclasses.field(repr=False)
     source: Source | None = None
+    shared: dict[bytes, np.ndarray] = dataclasses.field(default_factory=dict, repr=False)
 
     def words_of(self, event: Mention) -> range:
         """The indices of the words that ``event`` overlaps, or of the nearest one."""
@@ -55,6 +62,10 @@ class Encoding:
         if self.source.layers[: len(source.layers)] != source.layers:
             return None
         return self.vectors[:, : self.vectors.shape[1] // len(self.source.layers) * len(source.layers)]
+
+    def shared_from(self, source: Source) -> dict[bytes, np.ndarray]:
+        """The rows of ``shared``, if they are from the same pretrained model."""
+        return self.shared if self.source and self.source.of_shared_layers == source.of_shared_layers else {}
 
     def event_vectors_from(self, source: Source) -> np.ndarray | None:
         """Likewise for the document's events. None too if some event is not exactly one word."""

@@ -1,12 +1,12 @@
 """An encoder's vectors, kept in the user's cache folder so that a corpus is encoded once."""
 
-import contextlib
 import hashlib
 import io
 import itertools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,17 +26,12 @@ def cached(source: Source, texts: Sequence[Passages], encode: Encode, dtype: typ
     """Calls ``encode`` only for the texts that are not in the cache yet."""
     paths, found = [_path(source, dtype, text) for text in texts], {}
     for path in paths:
-        with contextlib.suppress(OSError, ValueError, EOFError):
-            found[path] = np.load(path)
+        if (vectors := _read(path)) is not None:
+            found[path] = vectors
     missing = {path: text for path, text in zip(paths, texts, strict=True) if path not in found}
     for path, vectors in zip(missing, encode(list(missing.values())), strict=True):
         found[path] = vectors.astype(dtype)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            np.save(buffer := io.BytesIO(), found[path])
-            write_atomically(path, buffer.getvalue())
-        except OSError as error:
-            logger.debug("the features are not cached: %s", error)
+        _write(path, found[path])
     return [found[path] for path in paths]
 
 
@@ -51,7 +46,39 @@ def cached_corpus(source: Source, texts: Sequence[Passages], encode: Encode, dty
     return found
 
 
-def _path(source: Source, dtype: type, text: Passages) -> Path:
+class CachedRows:
+    """``RowStates`` for a training set, on disk and in half precision."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def get(self, row: bytes, /) -> np.ndarray | None:
+        return _read(self._path(row))
+
+    def __setitem__(self, row: bytes, states: np.ndarray, /) -> None:
+        _write(self._path(row), states.astype(np.float16))
+
+    def _path(self, row: bytes) -> Path:
+        return _path(self._source, np.float16, [np.frombuffer(row, np.uint8)])
+
+
+def _read(path: Path) -> np.ndarray | None:
+    try:
+        return np.load(path)
+    except (OSError, ValueError, EOFError):
+        return None
+
+
+def _write(path: Path, vectors: np.ndarray) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(buffer := io.BytesIO(), vectors)
+        write_atomically(path, buffer.getvalue())
+    except OSError as error:
+        logger.debug("the features are not cached: %s", error)
+
+
+def _path(source: Source, dtype: type, text: Iterable[Any]) -> Path:
     digest = hashlib.sha256(repr((_VERSION, *source, np.dtype(dtype).name)).encode())
     for array in text:
         digest.update(repr(array.shape).encode() + array.tobytes())

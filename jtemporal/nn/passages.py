@@ -61,7 +61,7 @@ def cut(
 
 
 def span_vectors(
-    states_of: Callable[[np.ndarray, np.ndarray], Array], texts: Sequence[Passages], width: int
+    states_of: Callable[[np.ndarray, np.ndarray], Array | np.ndarray], texts: Sequence[Passages], width: int
 ) -> list[np.ndarray]:
     """``[spans, width]`` for each text: the mean over each span of ``states_of(tokens, mask)``.
 

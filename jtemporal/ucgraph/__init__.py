@@ -9,6 +9,7 @@ from jtemporal.ucgraph.config import (
     MaskConfig,
     NetworkConfig,
     TrainConfig,
+    TuningConfig,
 )
 from jtemporal.ucgraph.graphs import Graph, empty_graph
 from jtemporal.ucgraph.loss import loss
@@ -17,6 +18,7 @@ from jtemporal.ucgraph.network import Network
 from jtemporal.ucgraph.prediction import predict
 from jtemporal.ucgraph.sampler import mc_dropout, vote_entropy
 from jtemporal.ucgraph.training import train
+from jtemporal.ucgraph.tuning import tune
 
 __all__ = [
     "PRESETS",
@@ -31,6 +33,7 @@ __all__ = [
     "Network",
     "NetworkConfig",
     "TrainConfig",
+    "TuningConfig",
     "complete",
     "empty_graph",
     "load",
@@ -41,5 +44,6 @@ __all__ = [
     "save",
     "standardised",
     "train",
+    "tune",
     "vote_entropy",
 ]

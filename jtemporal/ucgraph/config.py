@@ -115,6 +115,28 @@ class TrainConfig(Checked):
     completion: CompletionConfig = CompletionConfig()
 
 
+@dataclass(frozen=True, kw_only=True)
+class TuningConfig(Checked):
+    """How ``tune`` trains LoRA adapters for the encoder. A step takes two rows of 256 tokens.
+
+    Attributes:
+        base: a BERT or RoBERTa checkpoint, as a hub name or a folder.
+        width: of the heads that label the links. They are thrown away afterwards.
+        dropout: on the encoder's vectors, before those heads.
+    """
+
+    base: str = "FacebookAI/roberta-base"
+    steps: PositiveCount = 3000
+    lora_rank: PositiveCount = 16
+    learning_rate: NonNegative = 7e-4
+    warmup_steps: NonNegative = 100
+    weight_decay: NonNegative = 0.1
+    width: Width = 256
+    dropout: ShareBelowOne = 0.2
+    seed: Seed = 0
+    checkpoint_every: PositiveCount = 200
+
+
 PRESETS = {
     "laptop": TrainConfig(),
     "paper": TrainConfig(

@@ -13,12 +13,14 @@ from jax import Array
 
 from jtemporal import paths
 from jtemporal.algebra import LABELS, inverse
+from jtemporal.config import PositiveCount
 from jtemporal.data import Document
 from jtemporal.errors import require
 from jtemporal.model_io import ModelFormat
-from jtemporal.nn import Encoder, hub, load_encoder
+from jtemporal.nn import Encoder, hub, load_encoder, upper_layers
 from jtemporal.nn.layers import Params
 from jtemporal.nn.standardise import standardiser
+from jtemporal.ucgraph.adapters import adapter_shapes
 from jtemporal.ucgraph.batches import Batches
 from jtemporal.ucgraph.calibration import Calibration
 from jtemporal.ucgraph.config import CompletionConfig, EncoderConfig, NetworkConfig, TrainConfig
@@ -52,12 +54,13 @@ class _Record:
     labels: tuple[str, ...]
     completion: CompletionConfig
     calibration: _StoredCalibration | None = None
+    lora_rank: PositiveCount | None = None  # since version 2
 
     def __post_init__(self) -> None:
         require(self.labels and set(self.labels) <= set(LABELS), f"labels must be among {LABELS}")
 
 
-FORMAT = ModelFormat("ucgraph", 1, _Record)
+FORMAT = ModelFormat("ucgraph", 2, _Record)
 
 
 def standardised(params: Params, features: Any) -> Array:
@@ -94,6 +97,8 @@ def with_absolute_paths(config: EncoderConfig) -> EncoderConfig:
 
 
 def _stored_params(encoder: Encoder, params: Params) -> Params:
+    if encoder.adapters:
+        return params | {"adapters": encoder.adapters}
     return params if encoder.config.kind == "frozen" else params | {"encoder": encoder.params}
 
 
@@ -107,8 +112,12 @@ def save(folder: str | os.PathLike[str], model: Model) -> None:
         labels=network.labels,
         completion=model.completion,
         calibration=_StoredCalibration(slope=scaling.slope, shift=scaling.shift) if scaling else None,
+        lora_rank=upper_layers.rank_of(encoder.adapters) if encoder.adapters else None,
     )
-    FORMAT.save(folder, record, _stored_params(encoder, model.params))
+    # A model with no adapters keeps the first version, so that earlier releases open it.
+    FORMAT.save(
+        folder, record, _stored_params(encoder, model.params), version=None if encoder.adapters else 1
+    )
 
 
 def load(folder: str | os.PathLike[str] | None = None, *, base: str | None = None) -> Model:
@@ -125,7 +134,10 @@ def load(folder: str | os.PathLike[str] | None = None, *, base: str | None = Non
     stored.require_base(encoder.config.glove or encoder.base, encoder.fingerprint, record.encoder_fingerprint)
     network = Network(record.network, record.labels)
     shapes = jax.eval_shape(lambda: initial_params(network, encoder.width, jax.random.key(0)))
+    if record.lora_rank:
+        encoder = dataclasses.replace(encoder, adapters=adapter_shapes(encoder, record.lora_rank))
     params = stored.params(_stored_params(encoder, shapes))
-    encoder = dataclasses.replace(encoder, params=params.pop("encoder", encoder.params))
+    tuned = {"params": params.pop("encoder", encoder.params), "adapters": params.pop("adapters", None)}
+    encoder = dataclasses.replace(encoder, **tuned)
     calibration = Calibration(**record.calibration) if record.calibration else None
     return Model(encoder, network, params, record.completion, calibration)

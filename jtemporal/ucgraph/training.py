@@ -15,10 +15,12 @@ from jtemporal.data import Document
 from jtemporal.nn import Encoder, load_encoder
 from jtemporal.nn.encoder import SpanEncoder
 from jtemporal.nn.layers import Params
+from jtemporal.nn.pretrained import fingerprint
 from jtemporal.train import RunOptions, join_cluster, trainer
 from jtemporal.train.job import Dev, Job
 from jtemporal.train.optimiser import adamw
 from jtemporal.train.step import Metrics
+from jtemporal.ucgraph.adapters import with_adapters
 from jtemporal.ucgraph.batches import Batches, Example
 from jtemporal.ucgraph.config import MaskConfig, TrainConfig
 from jtemporal.ucgraph.loss import loss
@@ -35,12 +37,14 @@ def train(
     *,
     dev: Sequence[Document] = (),
     options: RunOptions = _OPTIONS,
+    adapters: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Trains on the links of ``documents``, and writes the model to the folder ``out``.
 
     Called again with the same data and settings, it resumes. ``steps``, ``checkpoint_every`` and
     ``completion`` (but for its window) may change. The model that labels most of ``dev``'s links right,
-    from an empty graph and in one round, is kept in ``out/best``.
+    from an empty graph and in one round, is kept in ``out/best``. ``adapters`` is a folder from ``tune``,
+    whose adapters the encoder then has, unchanged.
     """
     join_cluster()
     config = dataclasses.replace(config, encoder=with_absolute_paths(config.encoder))
@@ -49,6 +53,9 @@ def train(
         "ucgraph", config, _as_text(documents), _as_text(dev) if dev else None, may_change=("completion",)
     )
     settings |= {"window": config.completion.window, "encoder_fingerprint": encoder.fingerprint}
+    if adapters is not None:
+        encoder = with_adapters(encoder, adapters)
+        settings["adapters"] = fingerprint(encoder.adapters or {})
     job = functools.partial(make_job, documents, encoder, config, dev, options.remat)
     return trainer.fit(job, out, config, settings, implied=_IMPLIED, options=options)
 
