@@ -5,12 +5,20 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Period(NamedTuple):
     """From ``start`` up to, but not including, ``end``. "March 2024" is the whole month."""
 
-    start: datetime.datetime
-    end: datetime.datetime
+    start: np.datetime64
+    end: np.datetime64
+
+    @classmethod
+    def between(
+        cls, start: np.datetime64 | datetime.datetime, end: np.datetime64 | datetime.datetime
+    ) -> "Period":
+        return cls(np.datetime64(start, "us"), np.datetime64(end, "us"))
 
 
 def unsettled_groups(periods: Sequence[Period | None]) -> list[list[int]]:
@@ -18,7 +26,7 @@ def unsettled_groups(periods: Sequence[Period | None]) -> list[list[int]]:
     dated = sorted((period, index) for index, period in enumerate(periods) if period)
     if len(dated) < len(periods):
         return [list(range(len(periods)))]
-    groups, latest_end = list[list[int]](), datetime.datetime.min
+    groups, latest_end = list[list[int]](), min((period.start for period, _ in dated), default=None)
     for period, index in dated:
         if period.start >= latest_end:
             groups.append([])

@@ -1,11 +1,14 @@
-"""A document's predicted relations, and their JSON."""
+"""A document's predicted relations and dates, and their JSON."""
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from jtemporal.algebra.relations import Label
-from jtemporal.data.documents import Mention
+from jtemporal.data.documents import Mention, Time
+
+Basis = Literal["known", "dates", "model"]
+Point = Literal["whole", "start", "end"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class Relation:
         confidence: the label's probability.
         uncertainty: the entropy of the labels that the dropout samples chose (Eq. 4), in nats.
         step: the round that inserted it, from 0.
+        basis: whether it follows from the user's links, or from those and the dates, or is the model's guess.
     """
 
     source: str
@@ -24,19 +28,58 @@ class Relation:
     confidence: float
     uncertainty: float
     step: int
+    basis: Basis = "model"
+
+
+@dataclass(frozen=True)
+class TimeLink:
+    """How the event ``source`` stands to the time ``target``.
+
+    Attributes:
+        point: the part of the event that is meant. "Since May" includes only the start. Said of the start
+            alone, ``after`` means no earlier than the time; said of the end, ``before`` means no later.
+    """
+
+    source: str
+    target: str
+    label: Label
+    confidence: float = 1.0
+    point: Point = "whole"
+
+
+class Dates(NamedTuple):
+    """What a text says of when its events happen."""
+
+    times: tuple[Time, ...] = ()
+    time_links: tuple[TimeLink, ...] = ()
+    date_links: tuple[TimeLink, ...] = ()  # to the document's date
+    conflicts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """A temporal graph. ``relations`` are in the order in which they were inserted."""
+    """A temporal graph. ``relations`` are in the order in which they were inserted.
+
+    Attributes:
+        time_links: from events to ``times``.
+        date_links: from events to the document's date, whose id is t0.
+        conflicts: a sentence for each date that cannot be right, and what was done about it.
+        instances: the event that each instance id of a TimeML input stands for.
+    """
 
     id: str
     text: str = dataclasses.field(repr=False)
     date: str | None
     events: tuple[Mention, ...]
     relations: tuple[Relation, ...] = dataclasses.field(repr=False)
+    times: tuple[Time, ...] = dataclasses.field(default=(), repr=False)
+    time_links: tuple[TimeLink, ...] = dataclasses.field(default=(), repr=False)
+    date_links: tuple[TimeLink, ...] = dataclasses.field(default=(), repr=False)
+    conflicts: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    instances: dict[str, str] = dataclasses.field(default_factory=dict, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``jtemporal timeline --json`` prints."""
-        lists = {name: [dict(vars(item)) for item in getattr(self, name)] for name in ("events", "relations")}
-        return vars(self) | lists
+        records = ("events", "relations", "times", "time_links", "date_links")
+        lists = {name: [dict(vars(item)) for item in getattr(self, name)] for name in records}
+        return vars(self) | lists | {"conflicts": list(self.conflicts), "instances": dict(self.instances)}

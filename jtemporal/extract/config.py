@@ -43,3 +43,11 @@ class TrainConfig(Checked):
     seed: Seed = 0
     checkpoint_every: PositiveCount = 1000
     network: NetworkConfig = NetworkConfig()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimesConfig(TrainConfig):
+    """For the time heads. A step takes ``batch_size`` sentences."""
+
+    steps: PositiveCount = 2000
+    network: NetworkConfig = NetworkConfig(width=192, layers=1, dropout=0.2)

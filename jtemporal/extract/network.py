@@ -12,7 +12,7 @@ from jtemporal.nn import BiLSTM
 _DISTANCES = np.array([1, 2, 3, 4, 5, 7, 10, 15, 25])  # in words, where each class begins
 
 
-class _Standardised(nn.Module):
+class Standardised(nn.Module):
     """A few of RoBERTa's features are a hundred times the others. Training sets these two, and holds them."""
 
     @nn.compact
@@ -20,6 +20,12 @@ class _Standardised(nn.Module):
         mean = self.param("mean", nn.initializers.zeros, vectors.shape[-1:])
         deviation = self.param("deviation", nn.initializers.ones, vectors.shape[-1:])
         return (vectors.astype(jnp.float32) - jax.lax.stop_gradient(mean)) / jax.lax.stop_gradient(deviation)
+
+
+def distance_classes(width: int, offsets: Array | np.ndarray) -> Array:
+    """A learnt vector for each offset between two words."""
+    classes = len(_DISTANCES) + jnp.sign(offsets) * (abs(offsets)[..., None] >= _DISTANCES).sum(-1)
+    return nn.Embed(2 * len(_DISTANCES) + 1, width, embedding_init=nn.initializers.normal(1.0))(classes)
 
 
 class WordHead(nn.Module):
@@ -31,7 +37,7 @@ class WordHead(nn.Module):
     def __call__(self, vectors: Array, *, deterministic: bool = True) -> Array:
         # These heads see each word many times, and need twice the dropout of the role labeller.
         drop = nn.Dropout(1 - (1 - self.config.feature_dropout) ** 2, deterministic=deterministic)
-        hidden = nn.Dense(self.config.width // 2, name="hidden")(drop(_Standardised(name="input")(vectors)))
+        hidden = nn.Dense(self.config.width // 2, name="hidden")(drop(Standardised(name="input")(vectors)))
         return nn.Dense(1, name="output")(drop(nn.gelu(hidden)))[..., 0]
 
 
@@ -49,13 +55,13 @@ class RoleHead(nn.Module):
         drop = nn.Dropout(config.dropout, deterministic=deterministic)
         # One mask for a whole sentence, since drawing one for each word would cost more than the layer.
         drop_features = nn.Dropout(config.feature_dropout, (1,), deterministic)
-        vectors = drop_features(_Standardised(name="input")(vectors))
+        vectors = drop_features(Standardised(name="input")(vectors))
         words = nn.Dense(config.width, name="words")(vectors)
         shift, gain = jnp.split(nn.Dense(2 * config.width, name="predicate")(words[rows, predicates]), 2, -1)
         offsets = jnp.arange(vectors.shape[1]) - predicates[:, None]
-        classes = len(_DISTANCES) + jnp.sign(offsets) * (abs(offsets)[..., None] >= _DISTANCES).sum(-1)
-        places = nn.Embed(2 * len(_DISTANCES) + 1, config.width, embedding_init=nn.initializers.normal(1.0))
-        states = words * (1 + jnp.tanh(gain)[:, None]) + shift[:, None] + places(classes)
+        states = (
+            words * (1 + jnp.tanh(gain)[:, None]) + shift[:, None] + distance_classes(config.width, offsets)
+        )
         for _ in range(config.layers):
             reader = BiLSTM(config.width, config.dropout)
             states = nn.LayerNorm()(states)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jtemporal.data import Document, Mention, sentences
+from jtemporal.data import Document, Mention, Time, sentences
 from jtemporal.data.documents import Span, require_model_sized
 from jtemporal.errors import require
 
@@ -50,7 +50,7 @@ class Encoding:
     source: Source | None = None
     shared: dict[bytes, np.ndarray] = dataclasses.field(default_factory=dict, repr=False)
 
-    def words_of(self, event: Mention) -> range:
+    def words_of(self, event: Mention | Time) -> range:
         """The indices of the words that ``event`` overlaps, or of the nearest one."""
         first = min(bisect.bisect_right(self.words, event.start, key=_end), len(self.words) - 1)
         return range(first, max(bisect.bisect_left(self.words, event.end, key=_start), first + 1))

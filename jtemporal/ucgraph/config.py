@@ -126,7 +126,7 @@ class TuningConfig(Checked):
     """
 
     base: str = "FacebookAI/roberta-base"
-    steps: PositiveCount = 3000
+    steps: PositiveCount = 2000
     lora_rank: PositiveCount = 16
     learning_rate: NonNegative = 7e-4
     warmup_steps: NonNegative = 100

@@ -41,7 +41,7 @@ def period_of(cell: str, day_first: bool) -> Period | None:
     try:
         if quarter := _QUARTER.fullmatch(re.sub(r"^(\d{4})[ /-]*([Qq]\d)$", r"\2 \1", cell)):
             start = datetime.datetime(int(quarter["year"]), 3 * int(quarter["number"]) - 2, 1)
-            return Period(start, start + relativedelta(months=3))
+            return Period.between(start, start + relativedelta(months=3))
         # Left to itself, dateutil would swap the day and the month of one cell in silence.
         spelled = _NUMERIC.sub(functools.partial(_as_iso, day_first=day_first), cell)
         start, other = (parser.parse(spelled, default=default, tzinfos=_offset) for default in _DEFAULTS)
@@ -50,7 +50,7 @@ def period_of(cell: str, day_first: bool) -> Period | None:
             return None
         start = start.replace(tzinfo=None) - (start.utcoffset() or datetime.timedelta())
         one: dict[str, Any] = {"microseconds" if start.microsecond else f"{given[-1]}s": 1}
-        return Period(start, start + relativedelta(**one))
+        return Period.between(start, start + relativedelta(**one))
     except (ValueError, ArithmeticError):
         return None
 

@@ -1,0 +1,1 @@
+"""Time expressions, and which events they date."""
