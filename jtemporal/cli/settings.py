@@ -81,6 +81,8 @@ class UcgraphSettings:
     """Of the R-GCN. 0 gives the pairwise model."""
     mask_rate: float | None = None
     """Hide this share of edges in every step, in place of a random share."""
+    dated_share: float | None = None
+    """The share of steps whose graph starts with the edges that the data's times settle."""
     window: int | None = None
     """Relate only events at most this many sentences apart."""
     batch_size: int | None = None
@@ -103,7 +105,7 @@ class UcgraphSettings:
             | {
                 "encoder": overridden(preset.encoder, vars(self) | {"kind": self.encoder}),
                 "network": overridden(preset.network, vars(self)),
-                "mask": overridden(preset.mask, fixed_mask),
+                "mask": overridden(preset.mask, fixed_mask | {"dated_share": self.dated_share}),
                 "completion": overridden(preset.completion, vars(self)),
             },
         )

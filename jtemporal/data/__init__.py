@@ -6,9 +6,10 @@ from jtemporal.data.io.articles import read_document
 from jtemporal.data.io.sequences import read_sequences
 from jtemporal.data.io.timeml import read_timeml
 from jtemporal.data.sources import load_documents, load_sequences
-from jtemporal.data.timelines import Relation, Timeline
+from jtemporal.data.timelines import Dates, Relation, Timeline, TimeLink
 
 __all__ = [
+    "Dates",
     "Document",
     "Event",
     "EventSequence",
@@ -16,6 +17,7 @@ __all__ = [
     "Mention",
     "Relation",
     "Time",
+    "TimeLink",
     "Timeline",
     "load_documents",
     "load_sequences",

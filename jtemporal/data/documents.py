@@ -25,6 +25,7 @@ class Mention:
         earliest: an ISO 8601 bound on the event's start, as is ``latest``; None if there is none.
         rank: its place in the chronology, from 1.
         clause: the words that tell it.
+        follows: the ids of the events that come directly before it.
         status: whether the text states it, denies it, or gives it as merely possible.
     """
 
@@ -38,6 +39,7 @@ class Mention:
     rank: int | None = field(default=None, compare=False, repr=False)
     clause: str | None = field(default=None, compare=False, repr=False)
     status: Status | None = field(default=None, compare=False, repr=False)
+    follows: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from jtemporal.algebra.relations import Label
-from jtemporal.data.documents import Mention, Time
+from jtemporal.data.documents import DOCUMENT_DATE, Document, Mention, Time
 
 Basis = Literal["known", "dates", "model"]
 Point = Literal["whole", "start", "end"]
@@ -56,6 +56,13 @@ class Dates(NamedTuple):
     conflicts: tuple[str, ...] = ()
 
 
+def marked_dates(document: Document) -> Dates:
+    """The times of a document, and the links to them, as its file gives them."""
+    links = [TimeLink(link.source, link.target, link.label) for link in document.time_links]
+    to_times = tuple(link for link in links if link.target != DOCUMENT_DATE)
+    return Dates(document.times, to_times, tuple(link for link in links if link.target == DOCUMENT_DATE))
+
+
 @dataclass(frozen=True)
 class Timeline:
     """A temporal graph. ``relations`` are in the order in which they were inserted.
@@ -82,4 +89,6 @@ class Timeline:
         """What ``jtemporal timeline --json`` prints."""
         records = ("events", "relations", "times", "time_links", "date_links")
         lists = {name: [dict(vars(item)) for item in getattr(self, name)] for name in records}
+        for event in lists["events"]:
+            event["follows"] = list(event["follows"])
         return vars(self) | lists | {"conflicts": list(self.conflicts), "instances": dict(self.instances)}

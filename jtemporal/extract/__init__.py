@@ -4,6 +4,7 @@ from jtemporal.extract.config import NetworkConfig, TimesConfig, TrainConfig
 from jtemporal.extract.events import Argument, ExtractedEvent, Extraction
 from jtemporal.extract.extraction import find_events, find_predicates, with_triggers
 from jtemporal.extract.model import Model, load, save
+from jtemporal.extract.times.finding import find_dates
 from jtemporal.extract.times.model import TimeModel, load_times
 from jtemporal.extract.times.training import train_times
 from jtemporal.extract.training import train
@@ -17,6 +18,7 @@ __all__ = [
     "TimeModel",
     "TimesConfig",
     "TrainConfig",
+    "find_dates",
     "find_events",
     "find_predicates",
     "load",

@@ -29,7 +29,7 @@ def with_triggers(model: Model, documents: Sequence[Document | Encoding]) -> lis
         events = tuple(
             Mention(f"e{n}", text[start:end], start, end) for n, (start, end) in enumerate(spans, 1)
         )
-        document = dataclasses.replace(encoding.document, events=events, links=())
+        document = dataclasses.replace(encoding.document, events=events, links=(), time_links=())
         marked.append(dataclasses.replace(encoding, document=document))
     return marked
 
@@ -59,7 +59,7 @@ def _locate(encoding: Encoding, event: Mention) -> _Predicate:
     return _Predicate(encoding, event, sentence, slice(first, after), in_sentence)
 
 
-def _with_arguments(model: Model, encodings: Sequence[Encoding]) -> list[Extraction]:
+def with_arguments(model: Model, encodings: Sequence[Encoding]) -> list[Extraction]:
     predicates = [_locate(encoding, event) for encoding in encodings for event in encoding.document.events]
     questions = [(p.encoding.vectors[p.sentence_words], p.own_words.start) for p in predicates]
     found = map(_event, predicates, labelling.roles(model, questions))
@@ -86,7 +86,7 @@ def find_events(model: Model, documents: Sequence[Document | Encoding]) -> list[
     """Each document's events with their arguments. If it marks triggers already, those are its events."""
     encodings = model.encoder.encode(documents)
     found = iter(with_triggers(model, [encoding for encoding in encodings if not encoding.document.events]))
-    return _with_arguments(
+    return with_arguments(
         model, [encoding if encoding.document.events else next(found) for encoding in encodings]
     )
 

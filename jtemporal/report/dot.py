@@ -1,8 +1,8 @@
 """A timeline as a Graphviz graph."""
 
 from jtemporal.algebra import inverse
+from jtemporal.data.skeleton import Skeleton
 from jtemporal.data.timelines import Relation, Timeline
-from jtemporal.report.skeleton import Skeleton
 from jtemporal.report.wording import NO_EVENTS, contradiction_note, shortened, title
 
 _LONGEST_EVENT, _LONGEST_LINE = 60, 120

@@ -2,8 +2,8 @@
 
 from jtemporal.algebra import intervals
 from jtemporal.data.documents import Mention
+from jtemporal.data.skeleton import Skeleton
 from jtemporal.data.timelines import Timeline
-from jtemporal.report.skeleton import Skeleton
 
 Span = tuple[int, int]
 

@@ -8,11 +8,13 @@ import jax
 import numpy as np
 
 from jtemporal.data import Document
+from jtemporal.data.settled import Settled
+from jtemporal.data.timelines import marked_dates
 from jtemporal.errors import require
 from jtemporal.nn import Encoder
 from jtemporal.train.batching import Schedule
 from jtemporal.ucgraph.config import TrainConfig
-from jtemporal.ucgraph.graphs import Gold, Graph, gold_graph, padded_nodes
+from jtemporal.ucgraph.graphs import OPEN, Gold, Graph, empty_graph, gold_graph, padded_nodes, with_settled
 
 logger = logging.getLogger(__name__)
 
@@ -25,12 +27,14 @@ class Example(NamedTuple):
         gold: the graph with its true labels.
         acceptable: ``[pairs, 6]`` flags for the labels that count as right.
         tokens: how many the text has. Zero marks a row of the batch as padding.
+        given: ``[pairs]`` edges that the calendar settles, for ``loss``. None unless ``mask.dated_share`` is set.
     """
 
     inputs: Any
     gold: Graph
     acceptable: Any
     tokens: Any
+    given: Any = None
 
 
 class Batches:
@@ -44,6 +48,8 @@ class Batches:
         self.documents, self._gold = _with_links(documents, config.completion.window)
         self._passages = [encoder.cut(document) for document in self.documents]
         graphs = [gold.graph for gold in self._gold]
+        self._dated_share, self._seed = config.mask.dated_share, config.seed
+        self._given = [_dated_edges(d, config.completion.window) for d in self.documents if self._dated_share]
         shapes = [(len(graph.sentences), len(graph.edges), graph.reach) for graph in graphs]
         _, self._buckets = np.unique(np.array(shapes), axis=0, return_inverse=True)
         self._schedule = Schedule(self._buckets, config.batch_size, config.seed)
@@ -54,7 +60,10 @@ class Batches:
     def for_training(self, step: int, rows: range | None = None) -> Example:
         """The batch of a step, or some of its ``rows``. Rows past ``config.batch_size`` are padding."""
         members = np.resize(self._schedule(step), self._size)  # a short batch repeats its documents
-        return self._batch(members, rows or range(self._size))
+        batch = self._batch(members, rows or range(self._size))
+        if self._given and np.random.default_rng([self._seed, step]).random() >= self._dated_share:
+            return batch._replace(given=np.full_like(batch.given, OPEN))
+        return batch
 
     def for_scoring(self, index: int, rows: range) -> Example:
         """One of ``per_epoch`` batches that together hold each document once."""
@@ -73,9 +82,19 @@ class Batches:
                 if self.encoder.config.kind == "frozen"
                 else self.encoder.module_input(passages, most_passages, len(gold.graph.sentences))
             )
-            return Example(inputs, gold.graph, gold.acceptable, np.int32(passages.mask.sum() * is_real))
+            tokens, given = (
+                np.int32(passages.mask.sum() * is_real),
+                self._given[index] if self._given else None,
+            )
+            return Example(inputs, gold.graph, gold.acceptable, tokens, given)
 
         return jax.tree.map(lambda *parts: np.stack(parts), *map(example, rows))
+
+
+def _dated_edges(document: Document, window: int | None) -> np.ndarray:
+    return np.asarray(
+        with_settled(empty_graph(document, window), Settled(document, marked_dates(document))).edges
+    )
 
 
 def _with_links(documents: Sequence[Document], window: int | None) -> tuple[list[Document], list[Gold]]:

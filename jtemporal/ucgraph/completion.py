@@ -39,7 +39,12 @@ class _State(NamedTuple):
 
 
 def complete(
-    predict: Callable[..., Array], graph: Graph, key: Array, config: CompletionConfig = _DEFAULTS
+    predict: Callable[..., Array],
+    graph: Graph,
+    key: Array,
+    config: CompletionConfig = _DEFAULTS,
+    *,
+    settled: Array | None = None,
 ) -> Completion:
     """Algorithm 1: labels every open pair of ``graph``, a few each round, the most certain first.
 
@@ -50,8 +55,10 @@ def complete(
         graph: any labels that it holds already are kept, and constrain the others in consistent mode.
         key: for dropout, and for the random order.
         config: static under ``jit``. Its ``window`` is for whoever builds the graph.
+        settled: an order of start and end points that no label may contradict, such as the calendar's. It
+            has the form that ``constraints`` describes.
     """
-    graph = jax.tree.map(jnp.asarray, graph)
+    graph, settled = jax.tree.map(jnp.asarray, (graph, settled))
     chex.assert_equal_shape([graph.sources, graph.targets, graph.edges])
     open_pairs = jnp.sum(graph.edges == OPEN)
     rounds = 1 if config.order == "independent" else config.rounds
@@ -82,6 +89,11 @@ def complete(
         point_order, labels = state.point_order, scores.argmax(-1)
         if config.consistent:
             point_order, labels = _insert_in_turn(point_order, graph, queue[:most_per_round], count, scores)
+        elif settled is not None:
+            possible = jax.vmap(constraints.possible_labels, (None, 0, 0))(
+                settled, graph.sources, graph.targets
+            )
+            labels = jnp.where(possible, scores, -jnp.inf).argmax(-1)
         place = jnp.zeros_like(queue).at[queue].set(jnp.arange(len(queue)))
         selected = place < count
         edges = jnp.where(selected, jnp.where(found.na > 0.5, NA, labels), state.edges)
@@ -95,15 +107,16 @@ def complete(
         )
         return _State(state.step + 1, edges.astype(state.edges.dtype), point_order, first_samples, result)
 
-    start = _initial_state(graph, config)
+    start = _initial_state(graph, config, settled)
     return while_in_blocks(is_incomplete, insert_round, start, most_rounds, _BLOCKS_OF_ROUNDS).result
 
 
-def _initial_state(graph: Graph, config: CompletionConfig) -> _State:
+def _initial_state(graph: Graph, config: CompletionConfig, settled: Array | None) -> _State:
     """Line 1. The graph is usually empty, but any labels that it has are constraints from the start."""
     edges = jnp.asarray(graph.edges)
     point_order = constraints.unordered(len(graph.sentences) if config.consistent else 0)
     if config.consistent:
+        point_order |= 0 if settled is None else settled
         given = (edges >= 0) & (edges < VAGUE)
         own_label_only = _label_scores(jax.nn.one_hot(edges, NA), 0.0)
         point_order, _ = _insert_in_turn(point_order, graph, jnp.argsort(~given), given.sum(), own_label_only)

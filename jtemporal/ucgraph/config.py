@@ -55,12 +55,14 @@ class MaskConfig(Checked):
         empty_share: of steps that hide every edge, as completion finds the graph at first.
         listed_share: of steps that show every NA edge, as the listed protocol does.
         na_weight: of the loss for telling NA (a pair with no link) from the rest.
+        dated_share: of steps whose graph starts with the edges that the document's marked times settle.
     """
 
     rate: Share | None = None
     empty_share: Share = 0.3
     listed_share: Share = 0.3
     na_weight: NonNegative = 0.3
+    dated_share: Share = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,16 +52,17 @@ def _precedences(source: Array, target: Array) -> tuple[Array, Array, Array]:
     return (*(2 * jnp.where(p < 2, source, target) + p % 2 for p in (earlier, later)), strict)
 
 
-def _best_label(order: Array, source: Array, target: Array, scores: Array) -> tuple[Array, Array]:
-    """The possible label that has the highest score, and which of its precedences are new.
-
-    ``vague`` is always possible.
-    """
+def possible_labels(order: Array, source: Array, target: Array) -> Array:
+    """Flags the labels that a pair can still have. ``vague`` is always among them."""
     earlier, later, strict = _precedences(source, target)
     # Checking each precedence alone is enough: if two of them closed a cycle, one would already be refuted.
-    possible = ~_bit(order[later, 1 - strict, earlier // _BITS], earlier).any(-1)
-    label = jnp.where(possible, scores, -jnp.inf).argmax()
-    earlier, later, strict = earlier[label], later[label], strict[label]
+    return ~_bit(order[later, 1 - strict, earlier // _BITS], earlier).any(-1)
+
+
+def _best_label(order: Array, source: Array, target: Array, scores: Array) -> tuple[Array, Array]:
+    """The possible label that has the highest score, and which of its precedences are new."""
+    label = jnp.where(possible_labels(order, source, target), scores, -jnp.inf).argmax()
+    earlier, later, strict = (x[label] for x in _precedences(source, target))
     return label, ~_bit(order[earlier, strict, later // _BITS], later)
 
 

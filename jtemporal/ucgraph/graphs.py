@@ -8,10 +8,12 @@ from flax import struct
 from jax import Array
 
 from jtemporal.algebra import LABELS, inverse
+from jtemporal.algebra.point_order import UNSETTLED
 from jtemporal.algebra.relations import START_ORDER
 from jtemporal.buckets import bucket
 from jtemporal.data.documents import Document, require_model_sized
 from jtemporal.data.sentences import sentence_numbers
+from jtemporal.data.settled import Pairs, Settled
 from jtemporal.errors import require
 
 VAGUE, NA, OPEN, PADDING = LABELS.index("vague"), len(LABELS), len(LABELS) + 1, -1
@@ -84,6 +86,17 @@ def empty_graph(document: Document, window: int | None = None) -> Graph:
 
     edges = padded(np.full(pairs, OPEN), room, PADDING)
     return Graph(padded(sentences, nodes), padded(sources, room), padded(targets, room), edges, reach)
+
+
+def open_pairs(graph: Graph) -> Pairs:
+    return Pairs(*(np.asarray(ends, int)[graph.edges == OPEN] for ends in (graph.sources, graph.targets)))
+
+
+def with_settled(graph: Graph, settled: Settled) -> Graph:
+    """Each open pair gets the label that the user's links and the calendar settle, if they do."""
+    edges, labels = np.array(graph.edges), settled.labels(open_pairs(graph))
+    edges[edges == OPEN] = np.where(labels == UNSETTLED, OPEN, labels)
+    return dataclasses.replace(graph, edges=edges)
 
 
 def gold_graph(document: Document, window: int | None = None) -> Gold:

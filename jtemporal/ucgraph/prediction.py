@@ -1,6 +1,8 @@
 """From a document to its timeline."""
 
+import dataclasses
 import functools
+from collections.abc import Iterable
 from typing import Any, get_args
 
 import jax
@@ -9,13 +11,17 @@ from jax import Array
 
 from jtemporal.algebra import LABELS
 from jtemporal.data import Document
-from jtemporal.data.timelines import Relation, Timeline
+from jtemporal.data.chronology import with_chronology
+from jtemporal.data.clauses import with_clauses
+from jtemporal.data.known import KnownLink, as_links
+from jtemporal.data.settled import Settled
+from jtemporal.data.timelines import Dates, Relation, Timeline
 from jtemporal.errors import require
 from jtemporal.nn import Encoding
 from jtemporal.nn.layers import Params
 from jtemporal.ucgraph.completion import Completion, complete
 from jtemporal.ucgraph.config import CompletionConfig, Protocol
-from jtemporal.ucgraph.graphs import Graph, empty_graph, listed_graph, padded_nodes
+from jtemporal.ucgraph.graphs import Graph, empty_graph, listed_graph, open_pairs, padded_nodes, with_settled
 from jtemporal.ucgraph.model import Model, standardised
 from jtemporal.ucgraph.network import Network
 
@@ -31,9 +37,16 @@ def predictor(
 
 @functools.partial(jax.jit, static_argnames=("network", "config"))
 def complete_document(
-    network: Network, config: CompletionConfig, params: Params, features: Any, graph: Graph, key: Array
+    network: Network,
+    config: CompletionConfig,
+    params: Params,
+    features: Any,
+    graph: Graph,
+    key: Array,
+    settled: Any = None,
 ) -> Completion:
-    return complete(predictor(network, params, features, graph, config.samples > 1), graph, key, config)
+    predict = predictor(network, params, features, graph, config.samples > 1)
+    return complete(predict, graph, key, config, settled=settled)
 
 
 def predict(
@@ -45,6 +58,8 @@ def predict(
     seed: int = 0,
     cache: bool = False,
     features: np.ndarray | None = None,
+    dates: Dates | None = None,
+    known: Iterable[KnownLink] = (),
 ) -> Timeline:
     """Relates the events of ``document``.
 
@@ -56,25 +71,36 @@ def predict(
         seed: for dropout.
         cache: whether to keep a frozen encoder's features in the user's cache folder.
         features: ``[events, width]``, if the model's encoder has read the text already.
+        dates: from ``extract.find_dates``. What they settle is in the graph before the first round. The times
+            and links that ``document`` has itself are never looked at.
+        known: ``(source, target, label)`` links that hold, whatever the dates and the model say.
     """
     text, config = document, config or model.completion
     document = text.document if isinstance(text, Encoding) else text
     require(protocol in get_args(Protocol), f"protocol must be one of {get_args(Protocol)}, not {protocol!r}")
     require(0 <= seed < 2**32, f"seed must be from 0 to below 2**32, not {seed}")
     graph = (listed_graph if protocol == "listed" else empty_graph)(document, config.window)
-    relations: tuple[Relation, ...] = ()
+    settled = Settled(document, dates or Dates(), as_links(known))
+    relations = tuple(settled.relations(open_pairs(graph), far_too=protocol == "blind"))
     if len(document.events) > 1:
         if features is None:
             features = model.encoder.event_features(
                 text, cache=cache and model.encoder.config.kind == "frozen"
             )
-        features = padded_nodes(features, graph)
-        result = complete_document(model.network, config, model.params, features, graph, jax.random.key(seed))
-        result = jax.device_get(result)
+        graph, order = (
+            with_settled(graph, settled),
+            settled.order.packed(2 * len(document.events), 2 * len(graph.sentences)),
+        )
+        features, key = padded_nodes(features, graph), jax.random.key(seed)
+        result = jax.device_get(
+            complete_document(model.network, config, model.params, features, graph, key, order)
+        )
         if model.calibration:
             result = result._replace(confidence=model.calibration(result.confidence))
-        relations = _relations(document, graph, result)
-    return Timeline(document.id, document.text, document.date, document.events, relations)
+        relations += _relations(document, graph, result)
+    events = with_clauses(document).events
+    timeline = Timeline(document.id, document.text, document.date, events, relations, *settled.dates)
+    return with_chronology(dataclasses.replace(timeline, instances=document.instances), settled)
 
 
 def _relations(document: Document, graph: Graph, result: Completion) -> tuple[Relation, ...]:

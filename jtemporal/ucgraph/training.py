@@ -12,6 +12,7 @@ import optax
 from jax import Array
 
 from jtemporal.data import Document
+from jtemporal.files import digest
 from jtemporal.nn import Encoder, load_encoder
 from jtemporal.nn.encoder import SpanEncoder
 from jtemporal.nn.layers import Params
@@ -27,7 +28,7 @@ from jtemporal.ucgraph.loss import loss
 from jtemporal.ucgraph.model import Model, prepare, save, standardised, with_absolute_paths
 from jtemporal.ucgraph.network import Network
 
-_DEFAULTS, _OPTIONS, _IMPLIED = TrainConfig(), RunOptions(), {"dtype": "float32"}
+_DEFAULTS, _OPTIONS, _IMPLIED = TrainConfig(), RunOptions(), {"dtype": "float32", "mask.dated_share": 0.0}
 
 
 def train(
@@ -53,6 +54,8 @@ def train(
         "ucgraph", config, _as_text(documents), _as_text(dev) if dev else None, may_change=("completion",)
     )
     settings |= {"window": config.completion.window, "encoder_fingerprint": encoder.fingerprint}
+    if config.mask.dated_share:
+        settings["dates"] = digest(ascii([(d.date, d.times, d.time_links) for d in documents]))
     if adapters is not None:
         encoder = with_adapters(encoder, adapters)
         settings["adapters"] = fingerprint(encoder.adapters or {})
@@ -89,6 +92,7 @@ class Objective:
                 graph_key,
                 config=self.mask,
                 deterministic=self.deterministic,
+                given=example.given,
             )
 
         is_real = batch.tokens > 0

@@ -6,10 +6,10 @@ from made_timelines import drawn, ferry, marked, triples
 
 from jtemporal.algebra import closure, contradictions, intervals
 from jtemporal.data import Mention, Timeline
+from jtemporal.data.skeleton import Skeleton
 from jtemporal.report import terminal
 from jtemporal.report.layout import Layout
 from jtemporal.report.prose import pieces
-from jtemporal.report.skeleton import Skeleton
 
 
 @pytest.mark.parametrize("noise", [0, 0.3, 1])

@@ -61,6 +61,15 @@ def dateline(text: str) -> str | None:
     return min(own, key=lambda one: bool(_UPDATE.search(one.label))).date if own else None
 
 
+def stands_apart(text: str, start: int, end: int) -> bool:
+    """Whether the date at these offsets is written as a dateline, and not as part of a sentence."""
+    first = max(text.rfind("\n", 0, start), text.rfind("|", 0, start)) + 1
+    line_end = len(text) if (found := text.find("\n", end)) < 0 else found
+    return bool(
+        _BEFORE_A_DATELINE.fullmatch(text, first, start) and _AFTER_A_DATELINE.match(text, end, line_end)
+    )
+
+
 def _datelines(text: str) -> Iterator[_Dateline]:
     lines = [line.strip() for line in text[:_SEARCHED].splitlines() if line.strip()]
     for number, (line, following) in enumerate(itertools.pairwise([*lines, ""])):
