@@ -1,11 +1,12 @@
-"""Ordering the rows of a table: by their dates, and by the model where the dates leave a choice."""
+"""Ordering events: by their dates, and by the model where the dates leave a choice."""
 
 import dataclasses
 import heapq
 from collections.abc import Callable, Sequence
 
 from jtemporal.data.events import EventSequence
-from jtemporal.data.periods import fitted_to_dates, unsettled_groups
+from jtemporal.data.periods import Period, fitted_to_dates, unsettled_groups
+from jtemporal.data.timex.patterns import stated_period
 from jtemporal.eot import Ordering
 
 Model = Callable[[list[EventSequence]], list[Ordering]]
@@ -14,10 +15,8 @@ _Scored = dict[tuple[int, ...], float]  # orders of a sequence's indices, and th
 
 def order_with_dates(sequences: Sequence[EventSequence], model: Model, n_best: int) -> list[Ordering]:
     """``model`` is called once, on the groups of events that the dates do not settle, if there are any."""
-    groups = [
-        unsettled_groups([row.period for row in sequence.rows] or [None] * len(sequence.events))
-        for sequence in sequences
-    ]
+    periods = [_periods(sequence) for sequence in sequences]
+    groups = [unsettled_groups(its_periods) for its_periods in periods]
     parts = [
         dataclasses.replace(sequence, events=tuple(sequence.events[i] for i in group), rows=())
         for sequence, its_groups in zip(sequences, groups, strict=True)
@@ -25,20 +24,28 @@ def order_with_dates(sequences: Sequence[EventSequence], model: Model, n_best: i
         if len(group) > 1
     ]
     guesses, results = iter(model(parts) if parts else ()), []
-    for sequence, its_groups in zip(sequences, groups, strict=True):
-        if len(sequence.events) > 1 and not any(row.period for row in sequence.rows):
+    for sequence, its_periods, its_groups in zip(sequences, periods, groups, strict=True):
+        if len(sequence.events) > 1 and not any(its_periods):
             results.append(next(guesses))
         else:
             choices = [
-                _choices(sequence, group, next(guesses)) if len(group) > 1 else {tuple(group): 0.0}
+                _choices(its_periods, group, next(guesses)) if len(group) > 1 else {tuple(group): 0.0}
                 for group in its_groups
             ]
             results.append(_joined(sequence, choices, n_best))
     return results
 
 
-def _choices(sequence: EventSequence, group: list[int], guess: Ordering) -> _Scored:
-    periods, choices = [row.period for row in sequence.rows], _Scored()
+def _periods(sequence: EventSequence) -> list[Period | None]:
+    """An event's date is in its table's column of dates, or else in its own words."""
+    from_table = [row.period for row in sequence.rows] or [None] * len(sequence.events)
+    return [
+        period or stated_period(event.text) for period, event in zip(from_table, sequence.events, strict=True)
+    ]
+
+
+def _choices(periods: list[Period | None], group: list[int], guess: Ordering) -> _Scored:
+    choices = _Scored()
     for found in (guess, *guess.alternatives):
         order = fitted_to_dates([group[i] for i in (*found.order, *found.missing)], periods)
         choices.setdefault(tuple(order), found.score)

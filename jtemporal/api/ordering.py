@@ -9,11 +9,12 @@ import logging
 from collections.abc import Iterable, Mapping
 
 from jtemporal import eot, extract
+from jtemporal.api.dated_order import order_with_dates
 from jtemporal.api.models import Folder, resolve
 from jtemporal.data.events import Event, EventSequence, as_events
 from jtemporal.eot.tasks.infilling import Search, require_position
 from jtemporal.eot.tasks.ordering import Decoder
-from jtemporal.errors import InputError
+from jtemporal.errors import InputError, require
 
 logger = logging.getLogger(__name__)
 
@@ -30,15 +31,19 @@ def order(
 ) -> eot.Ordering:
     """Puts events in time order. The order in which they are given plays no part.
 
+    Events that name a date with its year are sorted by it, and the model places only the others.
+
     Args:
         decoder: ``"events"`` always gives a permutation; ``"free"`` is the paper's beam search over tokens.
         beam_size: of either search.
         n_best: the most orders to give. The runners-up are the result's ``alternatives``.
     """
-    sequence = _sequence(events)
-    return eot.order(
-        resolve(model, eot.load), [sequence], decoder=decoder, beam_size=beam_size, n_best=n_best
-    )[0]
+    require(min(beam_size, n_best) >= 1, "beam_size and n_best must be 1 or more")
+
+    def by_the_model(parts: list[EventSequence]) -> list[eot.Ordering]:
+        return eot.order(resolve(model, eot.load), parts, decoder=decoder, beam_size=beam_size, n_best=n_best)
+
+    return order_with_dates([_sequence(events)], by_the_model, n_best)[0]
 
 
 def place(

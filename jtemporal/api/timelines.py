@@ -2,33 +2,36 @@
 
 import dataclasses
 import datetime
+import logging
 import os
+import warnings
+from collections.abc import Iterable
+from typing import Any, overload
 
 from jtemporal import data, extract, ucgraph
 from jtemporal.api.models import Folder, resolve
+from jtemporal.api.timeline_class import Timeline
 from jtemporal.data import Document
 from jtemporal.data.io import articles
+from jtemporal.data.known import KnownLink, as_links
 from jtemporal.errors import require
+from jtemporal.extract.times.finding import Dated
 from jtemporal.nn import Encoding
-from jtemporal.report import page, terminal, writers
+
+logger = logging.getLogger(__name__)
+
+Text = str | os.PathLike[str] | Document
+_LONGEST_PATH = 1000  # characters
 
 
-class Timeline(data.Timeline):
-    """A ``data.Timeline`` that prints its events in time order, and draws itself in a notebook."""
-
-    def save(self, file: str | os.PathLike[str]) -> None:
-        """The ending picks the format: ``.html``, ``.json``, ``.tml``, ``.csv`` or ``.dot``."""
-        writers.write(self, file)
-
-    def __str__(self) -> str:
-        return terminal.render(self)
-
-    def _repr_html_(self) -> str:
-        return page.embedded(self)
-
-
+@overload
+def timeline(text: Text, model: ucgraph.Model | Folder = None, **options: Any) -> Timeline: ...
+@overload
 def timeline(
-    text: str | os.PathLike[str] | Document,
+    text: list[Any] | tuple[Text, ...], model: ucgraph.Model | Folder = None, **options: Any
+) -> list[Timeline]: ...
+def timeline(  # type: ignore[misc]
+    text: Text | list[Text] | tuple[Text, ...],
     model: ucgraph.Model | Folder = None,
     *,
     date: str | datetime.date | None = None,
@@ -36,32 +39,78 @@ def timeline(
     base: Folder = None,
     config: ucgraph.CompletionConfig | None = None,
     seed: int = 0,
-) -> Timeline:
-    """Finds the events of a text, and relates each pair of them in time.
+    known: Iterable[KnownLink] = (),
+    keep_links: bool = False,
+    times: extract.TimeModel | Folder = None,
+) -> Timeline | list[Timeline]:
+    """Finds the events and times of a text, and relates each pair of events.
 
     Args:
-        text: plain text or TimeML, or the ``Path`` of a file. Events that are marked already are kept.
+        text: plain text or TimeML, or the ``Path`` of a file. Events and times that are marked already are
+            kept. A list of texts gives a list of timelines.
         model: a folder from ``jtemporal train ucgraph``, or a loaded model. By default, the shipped one.
         date: when the text was written. By default, the date in its first lines, if there is one.
         extractor: likewise, from ``jtemporal train extractor``.
         base: a folder with the models' encoder, in place of the hub's copy.
         config: how the graph is completed. By default, as the model says.
         seed: for dropout.
+        known: links such as ``("e3", "e1", "before")``, which hold whatever the dates and the model say.
+        keep_links: whether a TimeML text's own links hold too.
+        times: likewise, from ``extract.train_times``.
 
     Raises:
-        InputError: if the text is too long, or a model cannot be loaded.
+        InputError: if the text is too long, a model cannot be loaded, or known links contradict each other.
     """
+    texts, links = text if isinstance(text, list | tuple) else [text], as_links(known or ())
+    require(len(texts) == 1 or not links, "known links name the events of one text; give that text alone")
+    documents = [_document(one, str(number), date) for number, one in enumerate(texts, 1)]
+    graph_model, found = resolve(model, ucgraph.load, base), []
+    for document in documents:
+        corrected = {frozenset((link.source, link.target)) for link in links}
+        own = (*document.links, *document.time_links) if keep_links else ()
+        kept = [link for link in own if frozenset((link.source, link.target)) not in corrected]
+        encoding, dates = with_dates(document, graph_model, extractor, times, base)
+        one = ucgraph.predict(graph_model, encoding, config, seed=seed, dates=dates, known=[*links, *kept])
+        for conflict in one.conflicts:
+            logger.warning("%s: %s", document.place, conflict)
+        found.append(Timeline(**vars(one)))
+    return found if isinstance(text, list | tuple) else found[0]
+
+
+def with_dates(
+    document: Document,
+    graph_model: ucgraph.Model,
+    extractor: extract.Model | Folder = None,
+    times: extract.TimeModel | Folder = None,
+    base: Folder = None,
+) -> Dated:
+    """Finds the events, unless they are marked, and then their dates. The text is encoded once."""
+    heads, encoder = resolve(times, extract.load_times), graph_model.encoder
+    is_on_another_base = encoder.fingerprint != heads.base_fingerprint
+    if document.events and extractor is None and times is None and is_on_another_base:
+        return extract.find_dates(None, None, document)  # which spares the download of a second encoder
+    shares_its_base = extractor is None and not is_on_another_base
+    finder = resolve(extractor, extract.load, base or (encoder.base if shares_its_base else None))
+    fits = heads.base_fingerprint == finder.encoder.fingerprint
     require(
-        isinstance(text, str | os.PathLike | Document),
-        f"the text must be a string, not {type(text).__name__}",
+        fits or times is None, f"the time heads were trained on another encoder than {finder.encoder.base}"
     )
-    document = articles.read_document(text) if isinstance(text, os.PathLike) else text
-    if isinstance(document, str):
-        document = articles.as_document(document, "1", "the input")
-    if date is not None:
-        document = dataclasses.replace(document, date=articles.checked_date(date))
-    graph_model = resolve(model, ucgraph.load, base)
     marked: Document | Encoding = document
     if not document.events:
-        (marked,) = extract.with_triggers(resolve(extractor, extract.load, base), [document])
-    return Timeline(**vars(ucgraph.predict(graph_model, marked, config, seed=seed)))
+        (marked,) = extract.with_triggers(finder, [document])
+    return extract.find_dates(finder, heads, marked)
+
+
+def _document(text: Text, identifier: str, date: str | datetime.date | None) -> Document:
+    require(
+        isinstance(text, str | os.PathLike | data.Document),
+        f"the text must be a string, not {type(text).__name__}",
+    )
+    if isinstance(text, str):
+        if len(text) < _LONGEST_PATH and os.path.isfile(text):
+            message = f"{text!r} names a file, but a string is read as the text itself; pass Path({text!r})"
+            warnings.warn(message, stacklevel=4)
+        document = articles.as_document(text, identifier, "the input")
+    else:
+        document = text if isinstance(text, Document) else articles.read_document(text)
+    return document if date is None else dataclasses.replace(document, date=articles.checked_date(date))

@@ -1,5 +1,6 @@
 """``jtemporal evaluate``."""
 
+import dataclasses
 import functools
 import json
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ import tyro
 from jtemporal.cli.order import Decoding
 from jtemporal.cli.ratings import Ratings, Sheet
 from jtemporal.cli.timeline import Completing
-from jtemporal.data import Document, Relation, load_documents
+from jtemporal.data import Document, Timeline, load_documents
 from jtemporal.data.corpora import ewt
+from jtemporal.data.documents import unmarked
 from jtemporal.data.sources import Split
 from jtemporal.errors import require
 
@@ -97,6 +99,8 @@ class EvaluateUcgraph(Completing):
     """In place of a model: a file or folder of timeline JSON, TimeML, or rows (document, id, id, label)."""
     protocol: Literal["blind", "listed"] = "blind"
     """`blind` gives the model text and events only. `listed` also tells it which pairs are scored."""
+    dates: bool = True
+    """Whether the text's dates are found, and settle what they can. The data's own times are never used."""
 
     def run(self) -> None:
         require(not (self.model and self.predictions), "give either --model or --predictions")
@@ -104,29 +108,67 @@ class EvaluateUcgraph(Completing):
         documents = load_documents(self.data, self.split)
         require(any(document.links for document in documents), f"{self.data}: has no links to score against")
 
-        from jtemporal.data.io.predictions import read_predictions
-        from jtemporal.metrics import relation_scores
+        from jtemporal.data.io.predictions import read_predictions, read_tlinks
+        from jtemporal.metrics import relation_scores, temporal_awareness
+        from jtemporal.metrics.times import aligned_tlinks
 
         if self.predictions:
-            scores = relation_scores(documents, read_predictions(self.predictions, documents), seed=self.seed)
-        else:
-            scores = {"protocol": self.protocol} | relation_scores(
-                documents, self._predict(documents), seed=self.seed
+            links = read_predictions(self.predictions, documents)
+            scores, tlinks = (
+                relation_scores(documents, links, seed=self.seed),
+                read_tlinks(self.predictions, documents, links),
             )
+        else:
+            found = self._predict(documents)
+            scores = {"protocol": self.protocol} | relation_scores(
+                documents, [one.relations for one in found], seed=self.seed
+            )
+            tlinks = [aligned_tlinks(*pair) for pair in zip(documents, found, strict=True)]
+        if any(document.tlinks for document in documents):
+            scores |= temporal_awareness([document.tlinks for document in documents], tlinks)
         _show(scores, self.json)
 
-    def _predict(self, documents: list[Document]) -> list[tuple[Relation, ...]]:
+    def _predict(self, documents: list[Document]) -> list[Timeline]:
         from jtemporal import ucgraph
+        from jtemporal.api.timelines import with_dates
         from jtemporal.progress import progress_bar
 
-        model, config = self.load()
+        (model, config), found = self.load(), []
         with progress_bar() as bar:
-            return [
-                ucgraph.predict(
-                    model, document, config, protocol=self.protocol, seed=self.seed, cache=True
-                ).relations
-                for document in bar.track(documents, description="relating")
-            ]
+            for document in bar.track(documents, description="relating"):
+                # The listed protocol needs the links, to know which pairs are scored.
+                shown = dataclasses.replace(unmarked(document), links=document.links)
+                text, dates = with_dates(shown, model) if self.dates and shown.events else (shown, None)
+                found.append(
+                    ucgraph.predict(
+                        model, text, config, protocol=self.protocol, seed=self.seed, cache=True, dates=dates
+                    )
+                )
+        return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateTimeline(Completing):
+    """Score what `jtemporal timeline` finds in raw text, as TempEval-3 does: times, values and awareness.
+
+    Example: jtemporal evaluate timeline --data tempeval3
+    """
+
+    data: str
+    """A TimeML file or folder, or a corpus: tempeval3 or wikiwars. Only its text and its date are read."""
+    split: Split = "test"
+    """Which part of a corpus. A file or folder is scored whole."""
+    extractor: Path | None = None
+    """A folder written by `jtemporal train extractor`, in place of the shipped one."""
+
+    def run(self) -> None:
+        documents = load_documents(self.data, self.split)
+        require(any(d.times or d.tlinks for d in documents), f"{self.data}: marks no times and no links")
+
+        from jtemporal.api.raw_text import raw_text_scores
+
+        model, config = self.load()
+        _show(raw_text_scores(documents, model, self.extractor, self.base, config, self.seed), self.json)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,6 +229,7 @@ class Evaluate:
     task: (
         Annotated[EvaluateEot, tyro.conf.subcommand("eot")]
         | Annotated[EvaluateUcgraph, tyro.conf.subcommand("ucgraph")]
+        | Annotated[EvaluateTimeline, tyro.conf.subcommand("timeline")]
         | Annotated[EvaluateExtractor, tyro.conf.subcommand("extractor")]
         | Annotated[Sheet, tyro.conf.subcommand("sheet")]
         | Annotated[Ratings, tyro.conf.subcommand("ratings")]

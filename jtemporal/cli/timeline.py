@@ -13,8 +13,11 @@ import tyro
 from jtemporal.cli.files import Inputs
 from jtemporal.cli.options import overridden
 from jtemporal.cli.streams import print_while_read
+from jtemporal.data import Link
 from jtemporal.data.io import articles
+from jtemporal.data.known import read_known
 from jtemporal.errors import require
+from jtemporal.files import require_not_an_input
 
 if TYPE_CHECKING:
     from jtemporal import ucgraph
@@ -72,17 +75,36 @@ class Timelines(Completing):
     """When the text was written, as 2024-03-08. By default, the date in its first lines, if any."""
     extractor: Path | None = None
     """A folder written by `jtemporal train extractor`, in place of the shipped one."""
+    known: Path | None = None
+    """A file of links that hold, whatever the model says: rows such as e3,e1,before, or JSON."""
+    keep_links: bool = False
+    """Keep a TimeML file's own links, and complete the rest around them."""
+    chronology: bool = False
+    """Write a .csv with a row for each event, in time order, and not one for each relation."""
 
     def run(self) -> None:
+        require(self.output or not self.chronology, "--chronology is for a .csv file that -o writes")
+        known = read_known(self.known) if self.known else []
         require(self.output or not self.format, "--format is for the files that -o writes")
         date, inputs = self.date and articles.checked_date(self.date), Inputs(self.files)
-        ending, default = self.format and f".{self.format}", ".json" if self.json else ".html"
+        require(
+            len(inputs.files) < 2 or not self.known, "--known names the events of one text; give it alone"
+        )
+        ending = self.format and f".{self.format}"
+        default = ".csv" if self.chronology else ".json" if self.json else ".html"
         targets = inputs.targets(self.output, ending, default) if self.output else None
+        for target in targets or ():
+            require(
+                target.suffix.lower() == ".csv" or not self.chronology, f"{target}: --chronology writes .csv"
+            )
+            require_not_an_input(target, [self.known] if self.known else [])
         if inputs.documents:
-            self._relate(inputs, targets, date)
+            self._relate(inputs, targets, date, known)
         inputs.finish()
 
-    def _relate(self, inputs: Inputs, targets: list[Path] | None, date: str | None) -> None:
+    def _relate(
+        self, inputs: Inputs, targets: list[Path] | None, date: str | None, known: list[Link]
+    ) -> None:
         from jtemporal import extract
         from jtemporal.api.models import resolve
         from jtemporal.api.timelines import timeline
@@ -90,15 +112,24 @@ class Timelines(Completing):
 
         (model, config), documents = self.load(), [document for _, document in inputs.documents]
         all_marked = all(document.events for document in documents)
-        extractor = None if all_marked else resolve(self.extractor, extract.load, self.base)
+        extractor = (
+            None if all_marked and not self.extractor else resolve(self.extractor, extract.load, self.base)
+        )
         with progress_bar() as bar:
             for index, document in enumerate(bar.track(documents, description="relating")):
                 with inputs.going_on():
                     found = timeline(
-                        document, model, date=date, extractor=extractor, config=config, seed=self.seed
+                        document,
+                        model,
+                        date=date,
+                        extractor=extractor,
+                        config=config,
+                        seed=self.seed,
+                        known=known,
+                        keep_links=self.keep_links,
                     )
                     if targets:
-                        found.save(targets[index])
+                        found.save(targets[index], view="chronology" if self.chronology else "relations")
                         logger.info("wrote %s: %d events", targets[index], len(found.events))
                     if self.json and targets:
                         print_while_read(json.dumps(found.to_dict()), sys.stdout)

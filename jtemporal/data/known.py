@@ -18,6 +18,29 @@ def as_links(known: Iterable[KnownLink]) -> list[Link]:
     return [_link(item, f"known link {number}") for number, item in enumerate(known, 1)]
 
 
+def read_known(path: Path) -> list[Link]:
+    """Reads rows of source, target and label; or JSON with a list of those, or with a timeline's relations."""
+    text, name = read_text(path), name_of(path)
+    if text.lstrip()[:1] in ("[", "{"):
+        records = (
+            (place, x.get("relations", x) if isinstance(x, dict) else x)
+            for place, x in json_records(text, name)
+        )
+        return [_link(item, place) for place, record in records for item in _items(record)]
+    rows = split_rows(text, name, "," if "," in text else "\t")
+    rows = [row._replace(cells=row.cells[0].split()) if len(row.cells) == 1 else row for row in rows]
+    header = header_index(rows, lambda cells: set(_FIELDS) <= set(map(str.lower, cells)))
+    if header is None:
+        return [_link(row.trimmed, row.place) for row in rows]
+    names = [cell.lower() for cell in rows[header].cells]
+    return [_link(dict(zip(names, row.cells, strict=False)), row.place) for row in rows[header + 1 :]]
+
+
+def _items(record: object) -> list[object]:
+    is_a_list_of_links = isinstance(record, list) and not any(isinstance(item, str) for item in record)
+    return record if isinstance(record, list) and is_a_list_of_links else [record]
+
+
 def _link(item: object, place: str) -> Link:
     match vars(item) if hasattr(item, "label") and hasattr(item, "__dict__") else item:
         case (str(source), str(target), str(label)) | {

@@ -1,12 +1,15 @@
 """A timeline as TimeML."""
 
+import itertools
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from jtemporal.data.documents import Mention
+from jtemporal.data.documents import DOCUMENT_DATE, Mention, Time
+from jtemporal.data.io.timeml import tlinks_of
 from jtemporal.data.timelines import Timeline
 from jtemporal.errors import require
 
+_UNKNOWN = "XXXX-XX-XX"  # TIMEX3 requires a value
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Written as they are, these would be taken for a line end and a byte order mark.
 _REFERENCES = str.maketrans({"\r": "&#13;", "\ufeff": "&#65279;"})
@@ -21,22 +24,31 @@ def render(timeline: Timeline) -> str:
     root = Element("TimeML")
     SubElement(root, "DOCID").text = timeline.id
     if timeline.date:
-        time = {"tid": "t0", "type": "DATE", "value": timeline.date, "functionInDocument": "CREATION_TIME"}
+        time = {
+            "tid": DOCUMENT_DATE,
+            "type": "DATE",
+            "value": timeline.date,
+            "functionInDocument": "CREATION_TIME",
+        }
         SubElement(SubElement(root, "DCT"), "TIMEX3", time).text = timeline.date
-    root.append(_marked_text(timeline))
-    instances = {event.id: f"ei{number}" for number, event in enumerate(timeline.events, 1)}
-    for event, instance in instances.items():
-        SubElement(root, "MAKEINSTANCE", eiid=instance, eventID=event)
-    for number, relation in enumerate(timeline.relations, 1):
+    times = _apart_from_events(timeline)
+    root.append(_marked_text(timeline, times))
+    negated, instance_of = (
+        {event.id for event in timeline.events if event.status == "negated"},
+        dict[str, str](),
+    )
+    for instance, event in _instances(timeline).items():
         SubElement(
-            root,
-            "TLINK",
-            lid=f"l{number}",
-            eventInstanceID=instances[relation.source],
-            relType=relation.label.upper(),
-            relatedToEventInstance=instances[relation.target],
-            comment=f"confidence {relation.confidence}",
+            root, "MAKEINSTANCE", eiid=instance, eventID=event, polarity="NEG" if event in negated else "POS"
         )
+        instance_of.setdefault(event, instance)
+    targets = {time.id: {"relatedToTime": time.id} for time in times} | {
+        DOCUMENT_DATE: {"relatedToTime": DOCUMENT_DATE}
+    }
+    targets |= {event: {"relatedToEventInstance": instance} for event, instance in instance_of.items()}
+    for number, link in enumerate((link for link in tlinks_of(timeline) if link.target in targets), 1):
+        source = {"lid": f"l{number}", "eventInstanceID": instance_of[link.source], "relType": link.relation}
+        SubElement(root, "TLINK", source | targets[link.target])
     root.text = "\n"
     for child in root:
         child.tail = "\n"
@@ -44,24 +56,45 @@ def render(timeline: Timeline) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml.translate(_REFERENCES)}\n'
 
 
-def _marked_text(timeline: Timeline) -> Element:
-    body = Element("TEXT")
-    waiting = sorted(timeline.events, key=lambda event: (event.start, -event.end))[::-1]
+def _instances(timeline: Timeline) -> dict[str, str]:
+    """The input's ids are kept, since scorers match links by them."""
+    events = {event.id for event in timeline.events}
+    kept = {instance: event for instance, event in timeline.instances.items() if event in events}
+    unused, named = (name for n in itertools.count(1) if (name := f"ei{n}") not in kept), set(kept.values())
+    return kept | {next(unused): event.id for event in timeline.events if event.id not in named}
 
-    def fill(element: Element, outer: Mention) -> None:
+
+def _apart_from_events(timeline: Timeline) -> list[Time]:
+    """TimeML cannot hold a time that shares words with an event."""
+    taken = {offset for event in timeline.events for offset in range(event.start, event.end)}
+    return [time for time in timeline.times if taken.isdisjoint(range(time.start, time.end))]
+
+
+def _marked_text(timeline: Timeline, times: list[Time]) -> Element:
+    body, marks = Element("TEXT"), list[Mention | Time]([*timeline.events, *times])
+    waiting = sorted(marks, key=lambda mark: (mark.start, -mark.end))[::-1]
+
+    def fill(element: Element, outer: Mention | Time) -> None:
         def text_from(start: int) -> str:
             return timeline.text[start : min(waiting[-1].start, outer.end) if waiting else outer.end]
 
         element.text = text_from(outer.start)
         while waiting and waiting[-1].start < outer.end:
-            event = waiting.pop()
+            mark = waiting.pop()
             require(
-                event.end <= outer.end,
-                f"{timeline.id}: events {outer.id} and {event.id} overlap in part, which TimeML cannot hold",
+                mark.end <= outer.end,
+                f"{timeline.id}: events {outer.id} and {mark.id} overlap in part, which TimeML cannot hold",
             )
-            child = SubElement(element, "EVENT", eid=event.id)
-            fill(child, event)
-            child.tail = text_from(event.end)
+            if isinstance(mark, Time):
+                child = SubElement(
+                    element, "TIMEX3", tid=mark.id, type=mark.type, value=mark.value or _UNKNOWN
+                )
+            else:
+                child = SubElement(
+                    element, "EVENT", {"eid": mark.id, "class": mark.event_class or "OCCURRENCE"}
+                )
+            fill(child, mark)
+            child.tail = text_from(mark.end)
 
     fill(body, Mention(timeline.id, timeline.text, 0, len(timeline.text)))
     return body

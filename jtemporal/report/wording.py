@@ -1,7 +1,9 @@
 """The user's words made safe to show, and the phrases that the outputs share."""
 
+import calendar
 import re
 
+from jtemporal.data.documents import Mention
 from jtemporal.data.timelines import Timeline
 
 NO_EVENTS = "No events were found."
@@ -21,6 +23,31 @@ def shortened(text: str, most: int) -> str:
 
 def title(timeline: Timeline) -> str:
     return one_line(timeline.id + (f" ({timeline.date})" if timeline.date else ""))
+
+
+def when(event: Mention) -> str:
+    """Its bounds in short: "2019", "2019-05 to 2020-02", "by 2024-03-08" or "from 2024-04"."""
+    earliest, latest = event.earliest, event.latest
+    for first, last in (("-01-01", "-12-31"), ("-01", _last_day(latest))):
+        if (earliest or first).endswith(first) and (latest or last).endswith(last):
+            earliest, latest = earliest and earliest.removesuffix(first), latest and latest.removesuffix(last)
+            break
+    earliest, latest = (bound and _with_era(bound).replace("T", " ") for bound in (earliest, latest))
+    if earliest and latest:
+        day = earliest.partition(" ")[0] + " " if ":" in earliest else ""
+        return earliest if earliest == latest else f"{earliest} to {latest.removeprefix(day)}"
+    return f"from {earliest}" if earliest else f"by {latest}" if latest else ""
+
+
+def _last_day(bound: str | None) -> str:
+    found = re.fullmatch(r"(-?\d+)-(0[1-9]|1[0-2])-\d\d", bound or "")
+    return f"-{calendar.monthrange(int(found[1]) % 400 + 400, int(found[2]))[1]}" if found else "-31"
+
+
+def _with_era(bound: str) -> str:
+    """ISO 8601 calls 1 BC the year 0."""
+    found = re.fullmatch(r"(-\d{4}|0000)(.*)", bound)
+    return f"{1 - int(found[1])}{found[2]} BC" if found else bound
 
 
 def contradiction_note(count: int) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import get_args
 
 from jtemporal import paths
 from jtemporal.data.timelines import Timeline
@@ -29,16 +30,24 @@ def check_ending(path: str | os.PathLike[str]) -> None:
     )
 
 
-def write(timeline: Timeline, path: str | os.PathLike[str]) -> None:
+def check_view(path: str | os.PathLike[str], view: spreadsheet.View) -> None:
+    require(view in get_args(spreadsheet.View), f"the view must be relations or chronology, not {view!r}")
+    is_table = Path(path).suffix.lower() == ".csv"
+    require(is_table or view == "relations", f"{os.fspath(path)}: only a .csv file has a choice of views")
+
+
+def write(timeline: Timeline, path: str | os.PathLike[str], view: spreadsheet.View = "relations") -> None:
     """Replaces the file in one step. Its folder must exist.
 
     Raises:
         InputError: if the ending is unknown or the file cannot be written.
     """
     check_ending(path)
+    check_view(path, view)
     file = paths.as_path(path)
     ending = file.suffix.lower()
-    content = _RENDERERS[_ALIASES.get(ending, ending)](timeline)
+    render = _RENDERERS[_ALIASES.get(ending, ending)]
+    content = render(timeline) if view == "relations" else spreadsheet.render(timeline, view)
     try:
         # A file name in a broken encoding puts lone surrogates into an id.
         write_atomically(file, content.encode(errors="replace"))

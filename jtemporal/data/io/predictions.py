@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jtemporal.data.documents import Document, Link, links_by_pair
+from jtemporal.data.documents import Document, Link, TLink, links_by_pair
 from jtemporal.data.io import timeml
 from jtemporal.data.io.link_tables import Row, label_named, linked, read_rows
 from jtemporal.data.io.records import json_records
@@ -15,12 +15,13 @@ from jtemporal.errors import InputError, require
 logger = logging.getLogger(__name__)
 
 _JSON = (".json", ".jsonl")
+_ENDINGS = (*_JSON, *timeml.ENDINGS, ".tsv", ".csv", ".txt")
 
 
 def read_predictions(path: Path, documents: Sequence[Document]) -> list[tuple[Link, ...]]:
     """The links for each of ``documents``, from a file or folder of timeline JSON, TimeML or link tables."""
     rows: dict[str, list[Row]] = {}
-    for file in files_at(path, (*_JSON, *timeml.ENDINGS, ".tsv", ".csv", ".txt")):
+    for file in files_at(path, _ENDINGS):
         for name, found in _rows(file):
             rows.setdefault(name, []).extend(found)
     known: dict[str, Document] = {}
@@ -39,6 +40,19 @@ def read_predictions(path: Path, documents: Sequence[Document]) -> list[tuple[Li
     for document in predicted:
         _require_one_answer(document, name_of(path))
     return [document.links for document in predicted]
+
+
+def read_tlinks(
+    path: Path, documents: Sequence[Document], links: Sequence[Sequence[Link]]
+) -> list[list[TLink]]:
+    """A TimeML file's links as it has them, with those to times. For other documents, their ``links``."""
+    files = [file for file in files_at(path, _ENDINGS) if file.suffix.lower() in timeml.ENDINGS]
+    written = {document.id: list(document.tlinks) for document in map(timeml.read_timeml, files)}
+    return [
+        written.get(document.id)
+        or [TLink(link.source, link.target, link.label.upper()) for link in its_links]
+        for document, its_links in zip(documents, links, strict=True)
+    ]
 
 
 def _rows(file: Path) -> Iterator[tuple[str, list[Row]]]:

@@ -25,6 +25,7 @@ from jtemporal.data.documents import (
     time_link,
 )
 from jtemporal.data.io.text import name_of, read_text
+from jtemporal.data.timelines import Timeline
 from jtemporal.errors import InputError, require
 
 ENDINGS = (".tml", ".xml", ".timeml")
@@ -52,6 +53,17 @@ def read_timeml(file: str | os.PathLike[str]) -> Document:
     """
     path = paths.as_path(file)
     return parse(read_text(path), name_of(path), path.stem)
+
+
+def tlinks_of(timeline: Timeline) -> list[TLink]:
+    """Its relations and its links to times, by TimeML's names. TimeML has none for ``vague``."""
+    special = {("is_included", "start"): "BEGUN_BY", ("is_included", "end"): "ENDED_BY"}
+    to_times = [
+        TLink(link.source, link.target, special.get((link.label, link.point), link.label.upper()))
+        for link in (*timeline.time_links, *timeline.date_links)
+    ]
+    between_events = [TLink(r.source, r.target, r.label.upper()) for r in timeline.relations]
+    return [link for link in (*between_events, *to_times) if link.relation != "VAGUE"]
 
 
 def parse(xml: str, name: str, default_id: str) -> Document:

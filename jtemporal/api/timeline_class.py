@@ -1,0 +1,74 @@
+"""The timeline that ``jtemporal.timeline`` returns."""
+
+import dataclasses
+import os
+from typing import Any, Self, get_args
+
+from jtemporal import data
+from jtemporal.algebra import inverse
+from jtemporal.data.chronology import in_time_order
+from jtemporal.data.io import saved_timelines
+from jtemporal.errors import require
+from jtemporal.report import page, spreadsheet, terminal, writers
+from jtemporal.report.spreadsheet import View
+
+
+class Timeline(data.Timeline):
+    """A ``data.Timeline`` that prints its events in time order, and draws itself in a notebook."""
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        """Undoes ``to_dict``."""
+        return cls(**vars(saved_timelines.as_timeline(record, "the timeline")))
+
+    @classmethod
+    def load(cls, file: str | os.PathLike[str]) -> Self:
+        """Reads a ``.json`` file that ``save`` or the command wrote."""
+        found = saved_timelines.read_timelines(file)
+        require(
+            len(found) == 1, f"{file}: holds {len(found)} timelines; give each line to Timeline.from_dict"
+        )
+        return cls(**vars(found[0]))
+
+    def save(self, file: str | os.PathLike[str], *, view: View = "relations") -> None:
+        """The ending picks the format: ``.html``, ``.json``, ``.tml``, ``.csv`` or ``.dot``.
+
+        A ``.csv`` has a row for each relation, or with ``view="chronology"`` one for each event.
+        """
+        writers.write(self, file, view)
+
+    def chronology(self) -> list[data.Mention]:
+        """The events in time order."""
+        return in_time_order(self)
+
+    def to_pandas(self, view: View = "chronology") -> Any:
+        """A ``DataFrame`` with a row for each event, or with ``"relations"`` for each relation. Needs pandas."""
+        import pandas
+
+        require(view in get_args(View), f"the view must be relations or chronology, not {view!r}")
+        columns, rows = spreadsheet.table(self, view)
+        return pandas.DataFrame(rows, columns=list(columns))
+
+    def to_networkx(self) -> Any:
+        """A ``DiGraph`` of the events' ids. Needs networkx.
+
+        Each relation is an edge from the earlier or the including event, with its fields as attributes.
+        ``vague`` ones are left out.
+        """
+        import networkx
+
+        graph = networkx.DiGraph(id=self.id, date=self.date)
+        graph.add_nodes_from((event.id, dataclasses.asdict(event)) for event in self.chronology())
+        for relation in (relation for relation in self.relations if relation.label != "vague"):
+            fields = dataclasses.asdict(relation)
+            ends = fields.pop("source"), fields.pop("target")
+            if relation.label in ("after", "is_included"):
+                ends, fields["label"] = ends[::-1], inverse(relation.label)
+            graph.add_edge(*ends, **fields)
+        return graph
+
+    def __str__(self) -> str:
+        return terminal.render(self)
+
+    def _repr_html_(self) -> str:
+        return page.embedded(self)
