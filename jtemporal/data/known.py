@@ -1,11 +1,15 @@
 """The links that a user knows to hold: from Python, or from the file that ``--known`` names."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from jtemporal.algebra import contradictions, inverse
 from jtemporal.data.documents import DOCUMENT_DATE, Document, Link, Time
 from jtemporal.data.io.link_tables import label_named
+from jtemporal.data.io.records import json_records
+from jtemporal.data.io.rows import header_index, split_rows
+from jtemporal.data.io.text import name_of, read_text
 from jtemporal.errors import InputError, require
 
 KnownLink = tuple[str, str, str] | Link | Any
