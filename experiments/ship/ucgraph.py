@@ -4,28 +4,29 @@ python -m experiments.ship.ucgraph
 """
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from experiments.common.graph_runs import DEFAULT, SEEDS, documents
-from experiments.common.runs import Run, changed
+from experiments.common.graph_runs import DEFAULT, documents
+from experiments.common.runs import changed, run_folder
 from experiments.common.script import RESULTS, run_script
+from experiments.ship import adapters
+from experiments.ship.own_texts import other_genres
+from experiments.ship.ucgraph_data import CORPORA, training_documents
 from jtemporal import ucgraph
-from jtemporal.data import Document, Relation
-from jtemporal.data.documents import distinct_links
-from jtemporal.data.merging import merged
+from jtemporal.api.timelines import with_dates
+from jtemporal.data import Dates, Document, Link, Relation
+from jtemporal.data.documents import distinct_links, unmarked
 from jtemporal.files import SHIPPED
 from jtemporal.metrics import relation_scores
 from jtemporal.metrics.relations import answers, outcomes
 from jtemporal.report.results import save
 from jtemporal.ucgraph import calibration
 
-CORPORA = ("matres", "tb-dense", "tdd-man", "tdd-auto", "tempeval3")  # where they disagree, the first wins
-FAR_REPEATS = 5  # extra copies of TDDiscourse's 22 documents, the only ones with links between far events
-MATRES_REPEATS = 2  # extra copies with MATRES's links alone, so that the other corpora do not outweigh them
 CONFIG = changed(
     DEFAULT,
     steps=2400,
@@ -33,8 +34,10 @@ CONFIG = changed(
     mask__listed_share=0.0,
     mask__empty_share=0.8,
     mask__na_weight=0.1,
-    completion__vague_bias=-4.0,
+    mask__dated_share=0.8,
 )
+VAGUE_BIASES = (-4.0, -2.0, -1.0, -0.5, 0.0)
+CHOSEN_ON = ("matres", "tb-dense", "tdd-auto", "other genres")
 Found = dict[str, Sequence[Relation]]  # by the document's id
 
 
@@ -45,10 +48,12 @@ class Judged(NamedTuple):
     right: np.ndarray
 
 
-def training_documents() -> list[Document]:
-    once, dense = merged(*(documents(corpus, "train") for corpus in CORPORA)), documents("tdd-auto", "train")
-    with_far_pairs = [document for document in once if document.id in {d.id for d in dense}]
-    return once + with_far_pairs * FAR_REPEATS + merged(documents("matres", "train")) * MATRES_REPEATS
+class Read(NamedTuple):
+    """What the models make of a text and its events, before any graph is completed."""
+
+    document: Document
+    dates: Dates
+    features: np.ndarray
 
 
 def unseen(split: str) -> dict[str, list[Document]]:
@@ -57,12 +62,25 @@ def unseen(split: str) -> dict[str, list[Document]]:
     return {corpus: [d for d in documents(corpus, split) if d.id not in seen] for corpus in CORPORA}
 
 
-def predictions(model: ucgraph.Model, gold: dict[str, list[Document]], **changes: int) -> Found:
-    texts, config = {d.id: d for part in gold.values() for d in part}, changed(model.completion, **changes)
+def read(model: ucgraph.Model, gold: dict[str, list[Document]]) -> list[Read]:
+    """Blind: the corpora's times and links are taken away first."""
+    texts = {document.id: unmarked(document) for part in gold.values() for document in part}
+    dated = (with_dates(document, model) for document in texts.values())
+    return [Read(text.document, dates, model.encoder.event_features(text)) for text, dates in dated]
+
+
+def predictions(model: ucgraph.Model, texts: Sequence[Read], **changes: float) -> Found:
+    config = changed(model.completion, **changes)
     return {
-        name: ucgraph.predict(model, document, config, cache=True).relations
-        for name, document in texts.items()
+        document.id: ucgraph.predict(model, document, config, features=features, dates=dates).relations
+        for document, dates, features in texts
     }
+
+
+def in_text_order(document: Document) -> list[Link]:
+    return [
+        Link(first.id, second.id, "before") for first, second in itertools.combinations(document.events, 2)
+    ]
 
 
 def f1(gold: list[Document], found: Found) -> float:
@@ -83,10 +101,10 @@ def judged(gold: list[Document], found: Found) -> Judged:
     return Judged(np.array(confidences), np.array(right))
 
 
-def calibrated(model: ucgraph.Model, dev: dict[str, list[Document]]) -> ucgraph.Model:
-    """Each corpus gets the same weight, whatever its size."""
-    found = predictions(model, dev)
-    parts = [judged(gold, found) for gold in dev.values()]
+def calibrated(model: ucgraph.Model, dev: dict[str, list[Document]], found: Found) -> ucgraph.Model:
+    """On the model's own guesses. Each corpus gets the same weight, whatever its size."""
+    guesses = {name: [r for r in relations if r.basis == "model"] for name, relations in found.items()}
+    parts = [part for gold in dev.values() if len((part := judged(gold, guesses)).right)]
     scaling = calibration.fit(
         np.concatenate([part.confidence for part in parts]),
         np.concatenate([part.right for part in parts]),
@@ -97,25 +115,35 @@ def calibrated(model: ucgraph.Model, dev: dict[str, list[Document]]) -> ucgraph.
 
 def main(
     config: ucgraph.TrainConfig = CONFIG,
-    seeds: tuple[int, ...] = SEEDS,
+    tuning: ucgraph.TuningConfig = adapters.CONFIG,
+    vague_biases: tuple[float, ...] = VAGUE_BIASES,
     model: Path = SHIPPED / "ucgraph",
     out: Path = RESULTS / "shipped_ucgraph_training.json",
 ) -> None:
-    """Writes to the folder ``model`` the seed that does best on MATRES's and TDD-Auto's dev documents."""
-    train, dev, scores = training_documents(), unseen("dev"), {}
-    runs = {seed: Run(ucgraph, train, config=changed(config, seed=seed)) for seed in seeds}
-    for seed, run in runs.items():
-        quick = predictions(run.model(), dev, samples=1, rounds=1)
-        scores[seed] = {corpus: f1(gold, quick) for corpus, gold in dev.items()}
-        print(seed, scores[seed], flush=True)
-    best = runs[max(seeds, key=lambda seed: scores[seed]["matres"] + scores[seed]["tdd-auto"])]
+    """Writes the model to the folder ``model``, with the bias against ``vague`` that does best on dev."""
+    train, dev = training_documents(), unseen("dev") | {"other genres": other_genres()}
+    folder = run_folder("ucgraph", train, config, tuning)
+    trained = ucgraph.train(train, folder, config, adapters=adapters.tuned(tuning))
+    texts, scores = read(trained, dev), {}
+    for bias in vague_biases:
+        quick = predictions(trained, texts, samples=1, rounds=1, vague_bias=bias)
+        scores[bias] = {corpus: f1(gold, quick) for corpus, gold in dev.items()}
+        print(bias, scores[bias], flush=True)
+    best = max(vague_biases, key=lambda bias: sum(scores[bias][corpus] for corpus in CHOSEN_ON))
 
-    chosen = calibrated(best.model(), dev)
+    chosen = dataclasses.replace(trained, completion=changed(config.completion, vague_bias=best))
+    found = predictions(chosen, texts)
+    chosen = calibrated(chosen, dev, found)
     ucgraph.save(model, chosen)
     results = {
-        "config": dataclasses.asdict(best.config),
+        "config": dataclasses.asdict(changed(config, completion=chosen.completion)),
+        "tuning": dataclasses.asdict(tuning),
         "documents": len({document.id for document in train}),
-        "dev_f1_by_seed": list(scores.values()),
+        "quick_dev_f1_by_vague_bias": {str(bias): row for bias, row in scores.items()},
+        "dev_f1": {corpus: f1(gold, found) for corpus, gold in dev.items()},
+        "dev_f1_of_text_order": {
+            corpus: f1(gold, {d.id: in_text_order(d) for d in gold}) for corpus, gold in dev.items()
+        },
         "calibration": chosen.calibration._asdict(),
     }
     save(out, results)

@@ -4,42 +4,78 @@ python -m experiments.ship.ucgraph_scores
 """
 
 import dataclasses
-import itertools
 from pathlib import Path
 
+from experiments.common.graph_runs import documents
 from experiments.common.script import RESULTS, run_script
-from experiments.ship.ucgraph import judged, predictions, unseen
+from experiments.ship.ucgraph import Found, in_text_order, judged, predictions, read, unseen
 from jtemporal import ucgraph
 from jtemporal.data import Document, Link
+from jtemporal.data.documents import DOCUMENT_DATE
+from jtemporal.data.settled import Settled
+from jtemporal.data.timelines import marked_dates
 from jtemporal.metrics import relation_scores
 from jtemporal.metrics.calibration import reliability
+from jtemporal.metrics.relations import answers, outcomes
 from jtemporal.report.results import save
+from jtemporal.ucgraph.graphs import empty_graph, open_pairs
+
+DATED = ("tempeval3", "tb-dense", "eventstoryline")  # the corpora that link events to times with values
 
 
-def in_text_order(document: Document) -> list[Link]:
-    return [
-        Link(first.id, second.id, "before") for first, second in itertools.combinations(document.events, 2)
+def settled_by_gold_dates(document: Document) -> Document:
+    """Its links are the pairs whose events the corpus puts in times that do not overlap."""
+    own = [
+        link for link in document.time_links if link.label == "is_included" and link.target != DOCUMENT_DATE
     ]
+    settled = Settled(document, marked_dates(dataclasses.replace(document, time_links=tuple(own))))
+    relations = settled.relations(open_pairs(empty_graph(document)), far_too=True)
+    return dataclasses.replace(
+        document, links=tuple(Link(r.source, r.target, r.label, True) for r in relations)
+    )
 
 
-def main(model: Path | None = None, out: Path = RESULTS / "shipped_ucgraph.json") -> None:
-    """Also compares its confidence with its accuracy, before and after calibration."""
-    loaded, test, rows = ucgraph.load(model), unseen("test"), {}
+def share_right(gold: list[Document], found: Found) -> dict[str, float]:
+    """Of the pairs that are not vague. An answer of ``vague`` is wrong."""
+    rows = [row for d in gold for row in outcomes(d, answers(found[d.id])) if row.gold != "vague"]
+    return {
+        "pairs": len(rows),
+        "right": 100 * sum(row.gold == row.predicted for row in rows) / max(len(rows), 1),
+    }
+
+
+def main(
+    model: Path | None = None, split: str = "test", out: Path = RESULTS / "shipped_ucgraph.json"
+) -> None:
+    """Also compares its confidence with its accuracy, and scores the pairs that gold dates settle."""
+    loaded, test, rows = ucgraph.load(model), unseen(split), {}
     if not loaded.calibration:
         raise SystemExit(
             f"{model}: is not calibrated; python -m experiments.ship.ucgraph makes a model that is"
         )
-    found = predictions(dataclasses.replace(loaded, calibration=None), test)
+    test |= {"omnitemp": documents("omnitemp", "test")} if split == "test" else {}
+    dated = {
+        corpus: [settled_by_gold_dates(d) for d in test.get(corpus) or documents(corpus, split)]
+        for corpus in DATED
+    }
+    dated = {corpus: [document for document in gold if document.links] for corpus, gold in dated.items()}
+    found = predictions(loaded, read(loaded, test | {f"dated {name}": gold for name, gold in dated.items()}))
     for corpus, gold in test.items():
-        confidence, right = judged(gold, found)
         baseline = relation_scores(gold, [in_text_order(document) for document in gold])
         rows[corpus] = relation_scores(gold, [found[document.id] for document in gold]) | {
+            "accuracy_without_vague_gold": share_right(gold, found)["right"],
             "text_order": {name: baseline[name] for name in ("f1", "f1_without_vague_gold")},
-            "uncalibrated": reliability(confidence, right),
-            "calibrated": reliability(loaded.calibration(confidence), right),
+            "calibrated": reliability(*judged(gold, found)),
         }
         print(corpus, rows[corpus]["f1"], flush=True)
-    save(out, {"test": rows})
+    dated["all"] = [document for gold in dated.values() for document in gold]
+    save(
+        out,
+        {
+            split: rows,
+            "settled_by_gold_dates": {name: share_right(gold, found) for name, gold in dated.items()},
+        },
+    )
 
 
 if __name__ == "__main__":

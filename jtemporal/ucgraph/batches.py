@@ -1,5 +1,6 @@
 """Documents with links, as batches for UCGraph."""
 
+import dataclasses
 import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -27,14 +28,12 @@ class Example(NamedTuple):
         gold: the graph with its true labels.
         acceptable: ``[pairs, 6]`` flags for the labels that count as right.
         tokens: how many the text has. Zero marks a row of the batch as padding.
-        given: ``[pairs]`` edges that the calendar settles, for ``loss``. None unless ``mask.dated_share`` is set.
     """
 
     inputs: Any
     gold: Graph
     acceptable: Any
     tokens: Any
-    given: Any = None
 
 
 class Batches:
@@ -49,7 +48,9 @@ class Batches:
         self._passages = [encoder.cut(document) for document in self.documents]
         graphs = [gold.graph for gold in self._gold]
         self._dated_share, self._seed = config.mask.dated_share, config.seed
-        self._given = [_dated_edges(d, config.completion.window) for d in self.documents if self._dated_share]
+        if self._dated_share:
+            window = config.completion.window
+            self._gold = [_with_dates(*pair, window) for pair in zip(self._gold, self.documents, strict=True)]
         shapes = [(len(graph.sentences), len(graph.edges), graph.reach) for graph in graphs]
         _, self._buckets = np.unique(np.array(shapes), axis=0, return_inverse=True)
         self._schedule = Schedule(self._buckets, config.batch_size, config.seed)
@@ -61,8 +62,10 @@ class Batches:
         """The batch of a step, or some of its ``rows``. Rows past ``config.batch_size`` are padding."""
         members = np.resize(self._schedule(step), self._size)  # a short batch repeats its documents
         batch = self._batch(members, rows or range(self._size))
-        if self._given and np.random.default_rng([self._seed, step]).random() >= self._dated_share:
-            return batch._replace(given=np.full_like(batch.given, OPEN))
+        if self._dated_share and np.random.default_rng([self._seed, step]).random() >= self._dated_share:
+            return batch._replace(
+                gold=dataclasses.replace(batch.gold, given=np.full_like(batch.gold.edges, OPEN))
+            )
         return batch
 
     def for_scoring(self, index: int, rows: range) -> Example:
@@ -82,19 +85,14 @@ class Batches:
                 if self.encoder.config.kind == "frozen"
                 else self.encoder.module_input(passages, most_passages, len(gold.graph.sentences))
             )
-            tokens, given = (
-                np.int32(passages.mask.sum() * is_real),
-                self._given[index] if self._given else None,
-            )
-            return Example(inputs, gold.graph, gold.acceptable, tokens, given)
+            return Example(inputs, gold.graph, gold.acceptable, np.int32(passages.mask.sum() * is_real))
 
         return jax.tree.map(lambda *parts: np.stack(parts), *map(example, rows))
 
 
-def _dated_edges(document: Document, window: int | None) -> np.ndarray:
-    return np.asarray(
-        with_settled(empty_graph(document, window), Settled(document, marked_dates(document))).edges
-    )
+def _with_dates(gold: Gold, document: Document, window: int | None) -> Gold:
+    given = with_settled(empty_graph(document, window), Settled(document, marked_dates(document))).edges
+    return gold._replace(graph=dataclasses.replace(gold.graph, given=given))
 
 
 def _with_links(documents: Sequence[Document], window: int | None) -> tuple[list[Document], list[Gold]]:

@@ -32,6 +32,8 @@ class Graph:
         sources: ``[pairs]``, as are ``targets`` and ``edges``.
         edges: an index into ``algebra.LABELS``; 6 for NA, 7 for a pair that is still open, −1 for padding.
         reach: no pair is further apart than this many events. ``None`` passes messages edge by edge.
+        given: for training, the edges that dates settle before the first round, and open for the other pairs.
+            They are never masked.
     """
 
     sentences: Array | np.ndarray
@@ -39,6 +41,7 @@ class Graph:
     targets: Array | np.ndarray
     edges: Array | np.ndarray
     reach: int | None = struct.field(pytree_node=False, default=None)
+    given: Array | np.ndarray | None = None
 
 
 class Gold(NamedTuple):

@@ -40,7 +40,6 @@ def loss(
     *,
     config: MaskConfig = _DEFAULTS,
     deterministic: bool = False,
-    given: Array | None = None,
 ) -> tuple[Array, dict[str, Array]]:
     """Eq. 3 for one document: the mean of −log p(true label) over the masked edges.
 
@@ -55,8 +54,6 @@ def loss(
         key: for the mask and for dropout.
         config: which edges are masked.
         deterministic: turns dropout off.
-        given: ``[pairs]`` edges that are known before the first round, and 7 (open) for the other pairs. The
-            network sees them in place of the true labels, masked or not.
 
     Returns:
         The loss, and its unweighted parts and the accuracy on the masked edges.
@@ -68,9 +65,11 @@ def loss(
     edges = jnp.asarray(gold.edges)
     masked, is_na = mask_edges(edges, mask_key, config), edges == NA
     remaining = dataclasses.replace(gold, edges=jnp.where(masked, OPEN, edges))
-    if given is not None:
-        remaining = dataclasses.replace(gold, edges=jnp.where(given == OPEN, remaining.edges, given))
-        masked &= given == OPEN
+    if gold.given is not None:
+        remaining = dataclasses.replace(
+            gold, edges=jnp.where(gold.given == OPEN, remaining.edges, gold.given)
+        )
+        masked &= gold.given == OPEN
     # If no NA edge is masked, a masked edge is plainly not NA, and the second term has nothing to teach.
     scored = _scored_pairs(masked & ~is_na, masked & (masked & is_na).any(), sample_key)
 

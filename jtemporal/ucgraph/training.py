@@ -92,7 +92,6 @@ class Objective:
                 graph_key,
                 config=self.mask,
                 deterministic=self.deterministic,
-                given=example.given,
             )
 
         is_real = batch.tokens > 0

@@ -1,0 +1,57 @@
+"""The texts that a language model wrote and labelled for this project, as documents.
+
+dated_pairs/ has pairs of sentences whose dates settle their order. other_genres.txt is a dev set that is not
+news: in ``[word|3]``, the number is the event's place by its start.
+"""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from jtemporal.data import Document, Link, Mention
+
+_HERE = Path(__file__).parent
+_MARK = re.compile(r"\[(\w+)\|(\d+)\]")
+
+
+class DatedPair(NamedTuple):
+    kind: str
+    document: Document  # with no events marked
+    earlier: int  # the offset of the earlier event
+    later: int
+
+
+def dated_pairs(split: str) -> Iterator[DatedPair]:
+    """Each pair, told both ways round."""
+    with (_HERE / "dated_pairs" / f"{split}.tsv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    for number, row in enumerate(rows):
+        for first, second in itertools.permutations(("earlier", "later")):
+            text = row[first] + ("\n" if row["kind"] == "log_entry" else " ") + row[second]
+            starts = {first: 0, second: len(row[first]) + 1}
+            found = {side: re.search(rf"\b{re.escape(row[f'{side}_event'])}\b", row[side]) for side in starts}
+            offsets = {side: start + found[side].start() for side, start in starts.items()}
+            yield DatedPair(
+                row["kind"], Document(f"{number}-{first}", text, (), date=row["date"] or None), **offsets
+            )
+
+
+def other_genres() -> list[Document]:
+    texts = (_HERE / "other_genres.txt").read_text(encoding="utf-8").strip().split("\n\n")
+    return [_labelled(f"other-{number}", text) for number, text in enumerate(texts, 1)]
+
+
+def _labelled(name: str, marked: str) -> Document:
+    ranks = {}
+    for number, mark in enumerate(_MARK.finditer(marked), 1):
+        start = len(_MARK.sub(r"\1", marked[: mark.start()]))
+        ranks[Mention(f"e{number}", mark[1], start, start + len(mark[1]))] = int(mark[2])
+    links = (
+        Link(first.id, second.id, "before" if ranks[first] < ranks[second] else "after", starts_only=True)
+        for first, second in itertools.combinations(ranks, 2)
+        if ranks[first] != ranks[second]
+    )
+    return Document(name, _MARK.sub(r"\1", marked), tuple(ranks), tuple(links))
