@@ -42,7 +42,7 @@ class Timeline(data.Timeline):
         return in_time_order(self)
 
     def to_pandas(self, view: View = "chronology") -> Any:
-        """A ``DataFrame`` with a row for each event, or with ``"relations"`` for each relation. Needs pandas."""
+        """A ``DataFrame`` with a row for each event, or one for each of the ``"relations"``. Needs pandas."""
         import pandas
 
         require(view in get_args(View), f"the view must be relations or chronology, not {view!r}")

@@ -21,7 +21,6 @@ from jtemporal.nn import Encoding
 logger = logging.getLogger(__name__)
 
 Text = str | os.PathLike[str] | Document
-_LONGEST_PATH = 1000  # characters
 
 
 @overload
@@ -107,7 +106,7 @@ def _document(text: Text, identifier: str, date: str | datetime.date | None) -> 
         f"the text must be a string, not {type(text).__name__}",
     )
     if isinstance(text, str):
-        if len(text) < _LONGEST_PATH and os.path.isfile(text):
+        if os.path.isfile(text):  # noqa: PTH113, since a Path raises on a text that is too long for a name
             message = f"{text!r} names a file, but a string is read as the text itself; pass Path({text!r})"
             warnings.warn(message, stacklevel=4)
         document = articles.as_document(text, identifier, "the input")

@@ -92,7 +92,7 @@ class EvaluateUcgraph(Completing):
     """
 
     data: str
-    """A TimeML file or folder, or a corpus: tdd-auto, tdd-man, tb-dense, matres or tempeval3."""
+    """A TimeML file or folder, or a corpus: tdd-auto, tdd-man, tb-dense, matres, tempeval3, tdg or omnitemp."""
     split: Split = "test"
     """Which part of a corpus. A file or folder is scored whole."""
     predictions: Path | None = None

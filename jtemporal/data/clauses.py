@@ -12,17 +12,21 @@ _MOST_WORDS, _FEW_WORDS = 14, 4  # on each side of the event
 _BREAK = re.compile(r"""[,;:!?()\[\]"“”—|]|\.(?!\w)|\s[-–]\s|\n\s*\n""")
 _SEEN = 160  # characters before an event in which its status can be told
 # What may stand between a negation or a modal and its verb.
-_HELPERS = r"(?:\s+(?:be|been|being|have|has|had|get|to|yet|ever|even|also|still|now|soon|then|able|just|\w+ly))*\s+$"
+_HELPER = r"be|been|being|have|has|had|get|to|yet|ever|even|also|still|now|soon|then|able|just|\w+ly"
+_HELPERS = rf"(?:\s+(?:{_HELPER}))*\s+$"
 _NEGATED = re.compile(
     r"(?:(?<!\bwhether or )\b(?:not(?! only| just)|never|cannot|no longer|neither|nor|without)|n['’]t"
     r"|\b(?:fail(?:s|ed|ing)?|refus(?:e|es|ed|ing)|declin(?:e|es|ed|ing)|unable|forgot|neglected|yet) to"
-    r"|\b(?:nobody|no one|no-one|nothing|none(?: of \w+(?: \w+)?)?|no(?: (?!doubt|sooner|later|fewer|less|more)\w+){0,2})"
+    r"|\b(?:nobody|no one|no-one|nothing|none(?: of \w+(?: \w+)?)?"
+    r"|no(?: (?!doubt|sooner|later|fewer|less|more)\w+){0,2})"
     rf"(?: (?:is|are|was|were|will|would|could|can))?){_HELPERS}",
     re.IGNORECASE,
 )
 _POSSIBLE = re.compile(
-    r"(?:\b(?:(?-i:may)|might|could|would|can|should|must|perhaps|possibl[ey]|maybe|potential(?:ly)?|proposed|planned)"
-    r"|\b(?:(?:plan|hope|want|intend|aim|expect|wish|seek|need|threaten|promise|offer|propose)(?:s|e?d|n?ing|ned)?"
+    r"(?:\b(?:(?-i:may)|might|could|would|can|should|must|perhaps|possibl[ey]|maybe"
+    r"|potential(?:ly)?|proposed|planned)"
+    r"|\b(?:(?:plan|hope|want|intend|aim|expect|wish|seek|need"
+    r"|threaten|promise|offer|propose)(?:s|e?d|n?ing|ned)?"
     rf"|hoping|proposing|(?:un)?likely|sought|ought) to){_HELPERS}"
     r"|\b(?:if|unless|whether|in case)\s(?:[\w'’-]+\s+){1,6}$",
     re.IGNORECASE,

@@ -23,7 +23,7 @@ def as_links(known: Iterable[KnownLink]) -> list[Link]:
 
 
 def read_known(path: Path) -> list[Link]:
-    """Reads rows of source, target and label; or JSON with a list of those, or with a timeline's relations."""
+    """Reads rows of source, target and label; or JSON: a list of those, or a timeline's relations."""
     text, name = read_text(path), name_of(path)
     if text.lstrip()[:1] in ("[", "{"):
         records = (

@@ -1,4 +1,4 @@
-"""TempEval-3's temporal awareness (UzZaman et al. 2013), which credits links that say the same another way."""
+"""TempEval-3's temporal awareness (UzZaman et al. 2013), which credits links that follow from others."""
 
 import itertools
 from collections.abc import Iterable, Sequence

@@ -195,7 +195,7 @@ def test_dates_that_conflict_are_named(marked, message):
         "e3 e1 before\ne2  e1 after\n",
         '[["e3", "e1", "before"], ["e2", "e1", "after"]]',
         '["e3", "e1", "before"]\n{"source": "e2", "target": "e1", "label": "after"}',
-        '{"relations": [{"source": "e3", "target": "e1", "label": "before", "step": 0}, ["e2", "e1", "after"]]}',
+        '{"relations": [{"source": "e3", "target": "e1", "label": "b", "step": 0}, ["e2", "e1", "a"]]}',
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -76,6 +76,7 @@ def test_a_history_counts_from_the_time_that_it_last_named(date):
 def test_news_goes_back_to_its_own_date_after_a_year():
     text = "It closed on {Tuesday}. It was built in {1921}. Work began in {January}."
     assert found(text) == ["2024-03-05", "1921", "2024-01"]
+    assert found("It was built in {1921}. It will close in {April}.", future=0.9) == ["1921", "2024-04"]
 
 
 def test_neighbours_complete_each_other():
@@ -155,7 +156,7 @@ def test_numbers_that_are_no_dates_are_not_found(text):
 
 
 def test_a_date_that_opens_a_line_dates_its_entry():
-    text = "# 1999\nWe met.\n\nWe wed.\n- 2 May 2001: We moved.\n- We painted.\nWe left on\n3 May 2002. It rained."
+    text = "# 1999\nWe met.\n\nWe wed.\n- 2 May 2001: We moved.\n- We left on\n3 May 2002. It rained."
     assert [text[e.start : e.end].strip("\n -") for e in entries(text, [(2, 6), *patterns.find(text)])] == [
         "1999\nWe met.\n\nWe wed.",
         "2 May 2001: We moved.",

@@ -125,7 +125,8 @@ def made_up(seed):
         rng.choice(["left", "ran"]),
         rng.choice(["this summer", "tonight"]),
     )
-    sentence = f'He <EVENT eid="e1" class="REPORTING">{said}</EVENT> it <EVENT eid="e2" class="OCCURRENCE">{did}</EVENT>'
+    sentence = f'He <EVENT eid="e1" class="REPORTING">{said}</EVENT> it '
+    sentence += f'<EVENT eid="e2" class="OCCURRENCE">{did}</EVENT>'
     link = '<TLINK eventID="e2" relType="IS_INCLUDED" relatedToTime="t1"/>'
     text = f'<TimeML><TEXT>{sentence} <TIMEX3 tid="t1">{time}</TIMEX3> by bus.</TEXT>{link}</TimeML>'
     return dataclasses.replace(timeml.parse(text, "made up", str(seed)), date="2024-03-08")

@@ -35,7 +35,8 @@ def _within_times(times: Sequence[Time], periods: dict[str, Period]) -> Iterator
         elif reading.weekday is not None and time.id in periods and time.value:
             day = values.period_of_value(time.value.partition("T")[0])
             if day and (true := values.weekday_of(day.start)) != reading.weekday:
-                yield f"{time.text!r} conflicts with the calendar, which has a {WEEKDAYS[true].title()}; the date is used"
+                weekday = WEEKDAYS[true].title()
+                yield f"{time.text!r} conflicts with the calendar, which has a {weekday}; the date is used"
 
 
 def _in_apposition(text: str, times: Sequence[Time], periods: dict[str, Period]) -> Iterator[str]:

@@ -76,7 +76,7 @@ def normalised(text: str) -> str:
     text = re.sub(r"([a-z]+)\.?", lambda word: _SHORT.get(word[1]) or _DECADES.get(word[1], word[1]), text)
     text = _NUMBER.sub(lambda number: _in_digits(number[0]), text)
     text = re.sub(
-        r"(?<=\d)([ -])second\b(?![ -](?:century|quarter|half|of))(?<!0.second)", r"\1seconds", text
+        r"(?<=\d)([ -])second\b(?![ -](?:century|quarter|half|of))(?<![2-9]0.second)", r"\1seconds", text
     )
     text = _ORDINAL.sub(lambda found: f"{int(found['tens'] or 0) + _ORDINALS[found['word']]}th", text)
     return " ".join(re.sub(r"(?<=[a-z])-(?=\w)|(?<=\w)-(?=[a-z])|'s\b|[,()\"]", " ", text).split())

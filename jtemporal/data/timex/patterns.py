@@ -18,7 +18,9 @@ _ERA = r"(?:BCE?|CE|AD|B\.C\.(?:E\.)?|A\.D\.|C\.E\.)"
 _ZONE = rf"(?: ?(?:{'|'.join(ZONES).upper()})\b)?(?:[+-]\d\d:?[034][05]\b)?"
 _CLOCK = r"(?:[01]?\d|2[0-4]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?"
 _THIRD = r"(?:(?i:early|mid|late)[ -])?"
-_NOT_A_COUNT = r"(?![ -]?(?:[a-z]+s|people|men|women|children|feet|km|kg|m)\b(?<!\bwas)(?<!\bhas)(?<!\bhis)(?<!\bits)(?<!\bas)(?<!\bis))"
+_NOT_A_COUNT = r"(?![ -]?(?!(?:was|has|his|its|as|is)\b)(?:[a-z]+s|people|men|women|children|feet|km|kg|m)\b)"
+_ANY_YEAR = rf"(?:{_YEAR}|\d{{1,4}} ?{_ERA})"
+_NTH = r"(?:\d\d?(?:st|nd|rd|th)|[a-z]+(?:th|first))"
 _AFTER_A_PREPOSITION = "|".join(
     rf"(?<=\b(?i:{word}) )" for word in ("in", "since", "until", "till", "during", "before", "after", "circa")
 )
@@ -28,12 +30,13 @@ _TIME = re.compile(
         [
             rf"{_YEAR}[-/.][01]?\d[-/.][0-3]?\d(?:[T ]{_CLOCK}{_ZONE})?",
             rf"[0-3]?\d(?:/[0-3]?\d/|-[0-3]?\d-)(?:{_YEAR}|\d\d)|[0-3]?\d\.[0-3]?\d\.{_YEAR}",
-            rf"{_DAY}(?: of |[ /-]?){_ANY_MONTH},?[ /-]?(?:{_YEAR}|\d{{1,4}} ?{_ERA})|\d\d?-{_ANY_MONTH}-\d\d",
-            rf"{_ANY_MONTH} {_DAY},? (?:{_YEAR}|\d{{1,4}} ?{_ERA})",
-            rf"{_THIRD}(?:{_ANY_MONTH}|(?i:{'|'.join(SEASONS)})|[QH][1-4]),? (?:of )?(?:{_YEAR}|\d{{1,4}} ?{_ERA})",
-            rf"{_YEAR}[ -][QH][1-4]|[1-4][QH] ?(?:{_YEAR}|\d\d)|{_YEAR}-W[0-5]\d|{_YEAR}-0[1-9](?!-)|0[1-9]/{_YEAR}",
+            rf"{_DAY}(?: of |[ /-]?){_ANY_MONTH},?[ /-]?{_ANY_YEAR}|\d\d?-{_ANY_MONTH}-\d\d",
+            rf"{_ANY_MONTH} {_DAY},? {_ANY_YEAR}",
+            rf"{_THIRD}(?:{_ANY_MONTH}|(?i:{'|'.join(SEASONS)})|[QH][1-4]),? (?:of )?{_ANY_YEAR}",
+            rf"{_YEAR}[ -][QH][1-4]|[1-4][QH] ?(?:{_YEAR}|\d\d)",
+            rf"{_YEAR}-W[0-5]\d|{_YEAR}-0[1-9](?!-)|0[1-9]/{_YEAR}",
             rf"{_THIRD}(?:\d{{1,4}} ?{_ERA}|{_ERA} ?\d{{1,4}})",
-            rf"{_THIRD}(?:1\d|20)\d0s|{_THIRD}(?:\d\d?(?:st|nd|rd|th)|[a-z]+(?:th|first))[ -]century(?: {_ERA})?",
+            rf"{_THIRD}(?:1\d|20)\d0s|{_THIRD}{_NTH}[ -]century(?: {_ERA})?",
             rf"(?i:early|mid|late)[ -]{_YEAR}|(?:{_AFTER_A_PREPOSITION}){_YEAR}{_NOT_A_COUNT}",
             rf"(?<=\b[Ii]n ){_YEAR}(?=,)|(?<=\(){_YEAR}(?=\))|(?m:^){_YEAR}(?=:|\t| [-–—] |\s*$)",
             rf"{_DAY}(?: of)? (?:{_NAMES})|(?=[A-Z]){_MONTH} {_DAY}",
@@ -53,7 +56,7 @@ def find(text: str) -> list[Span]:
 
 
 def joined(text: str, spans: Iterable[Span]) -> list[Span]:
-    """One span for those that overlap, and for those that complete each other, as in "on Friday at 9 a.m."."""
+    """One span for those that overlap or complete each other, as "Friday" and "at noon" do."""
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and (start < merged[-1][1] or _complete_each_other(text, merged[-1], (start, end))):

@@ -23,7 +23,7 @@ class Reading:
         either_way: 03/04/2024, whose ``month`` and ``day`` may be the other way round.
         clock: such as 16:00, or MO for the morning.
         zone: in minutes from UTC.
-        steps: how many of ``unit`` away it is. With no unit, −1 and 1 are "last" and "next", as in "last May".
+        steps: how many of ``unit`` away it is. With no unit, −1 and 1 are as in "last May" and "next May".
         from_text: whether those count from the time last named, and not from the document's date.
         number: a number alone, which is a day, a year or an hour according to its neighbours.
     """
@@ -68,6 +68,7 @@ _SIDES = {
     "prior": -1,
 }
 _SIDES |= {"later": 1, "after": 1, "afterwards": 1, "afterward": 1, "thereafter": 1, "on": 1}
+_SIDE, _PART_OF_DAY = (f"({'|'.join(words)})" for words in (_SIDES, PARTS_OF_DAY))
 _DURATIONS = {"second": "PT{}S", "minute": "PT{}M", "hour": "PT{}H", "day": "P{}D", "night": "P{}D"}
 _DURATIONS |= {"weekend": "P{}WE", "week": "P{}W", "month": "P{}M", "quarter": "P{}Q", "year": "P{}Y"}
 _DURATIONS |= {"decade": "P{}DE", "century": "P{}CE"}
@@ -83,7 +84,8 @@ _FILLERS = set(
     """the a an of in on at by for and or to it its early earlier late later mid middle beginning start end
     about around approximately almost nearly roughly some just only more less than over under least circa ca
     c fiscal fy full calendar year day local time o'clock half part latter hours sometime very s period so
-    exactly rest remainder close turn dawn mere long old whole entire last past next additional each every per""".split()
+    exactly rest remainder close turn dawn mere long old whole entire last past next additional
+    each every per""".split()
 )
 
 
@@ -145,7 +147,7 @@ _RULES: list[tuple[str, Callable[..., Parts]]] = [
     (r"^([12]\d{3})(0[1-9]|1[0-2])([0-3]\d)$", _iso),
     (r"\b(\d{4}) ?w([0-5]\d)\b", lambda year, week: _year(year) | {"part": f"W{week}"}),
     (
-        r"\b(?:(half) past )?(\d\d?)(?:[:.](\d\d))?(?: o'clock)? (?:in the|at) (morning|afternoon|evening|night)",
+        rf"\b(?:(half) past )?(\d\d?)(?:[:.](\d\d))?(?: o'clock)? (?:in the|at) {_PART_OF_DAY}",
         _spoken_clock,
     ),
     (rf"\b(\d\d?)(?:[:.](\d\d)(?::(\d\d))?)? ?(am|pm)\b{_ZONE}", _clock),
@@ -167,7 +169,7 @@ _RULES: list[tuple[str, Callable[..., Parts]]] = [
     ),
     (rf"\b(\d+|an?|the) (?:more |full )?{_UNIT}s? (ago|from now|from today)\b", _away),
     (
-        rf"\b(\d+|an?|the) (?:more |full )?{_UNIT}s? ({'|'.join(_SIDES)})(?: that| this)?(?:$| (?=on |in |at ))",
+        rf"\b(\d+|an?|the) (?:more |full )?{_UNIT}s? {_SIDE}(?: that| this)?(?:$| (?=on |in |at ))",
         _away,
     ),
     (r"\byear (?:ago|earlier) quarter\b", lambda: {"steps": -4, "unit": "quarter"}),

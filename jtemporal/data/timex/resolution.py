@@ -22,6 +22,7 @@ from jtemporal.data.timex.values import Instant, day_of, day_value, days, weekda
 
 RANGE = re.compile(r"\s*(?:[-–—/]|,? ?and|or|to|until|through)\s*(?:the )?")
 _TODAY = Reading(steps=0, unit="day")
+_SURELY, _REMEMBERED = 0.8, 20
 _USUAL_DAYS_AWAY = 100  # how fast a date gets less likely, the further it is from the document's
 _NEW_YEAR = 2.5  # the cost of passing into another year, since a history mostly says so when it does
 _LONGEST = {
@@ -61,34 +62,28 @@ def resolve(
     today = own_date = values.period_of_value((date or "").partition("T")[0])
     openings = {entry.time for entry in entries(text, spans)}
     readings = _with_neighbours(text, spans, [read(text[start:end]) for start, end in spans])
-    is_history = has_history = today is None or _reads_as_history(
-        [reading for reading in readings if reading], today
-    )
-    named, times, sentence_of_last_year = list[Period](), [], -1
-    for index, ((start, end), reading) in enumerate(zip(spans, readings, strict=True)):
-        sentence, value = bisect.bisect_right(sentences, start), None
-        if index in openings and reading and not _counts_from_today(reading):
+    is_history = has_history = today is None or _reads_as_history(list(filter(None, readings)), today)
+    named, times, sentence_with_a_year = list[Period](), [], -1
+    for index, ((start, end), found) in enumerate(zip(spans, readings, strict=True)):
+        reading, sentence = found or Reading(), bisect.bisect_right(sentences, start)
+        if index in openings and not _counts_from_today(reading):
             today, is_history = own_date, has_history or bool(named)
-        if reading:
-            follows_a_year = sentence == sentence_of_last_year and reading.weekday is None
-            future = 0.5 if futures is None else futures[index]
-            value = reading.value or _value(
-                reading, _Context(today, named, is_history or follows_a_year, future)
-            )
-            sentence_of_last_year = (
-                sentence if reading.year and reading.digits == 4 else sentence_of_last_year
-            )
-        # In a history, "last year" stands in a quotation or an aside, and the story goes on from where it was.
-        is_aside = is_history and reading is not None and _counts_from_today(reading)
-        period = values.period_of_value(value)
+        future = 0.5 if futures is None else futures[index]
+        follows_a_year = sentence == sentence_with_a_year and reading.weekday is None
+        is_still_to_come = future > _SURELY and today and named and named[-1].end <= today.start
+        context = _Context(today, named, (is_history or follows_a_year) and not is_still_to_come, future)
+        value = found and (reading.value or _value(reading, context))
+        times.append(Time(f"t{index + 1}", text[start:end], start, end, reading.type, value or None))
+
+        if reading.year and reading.digits == 4:
+            sentence_with_a_year = sentence
+        # In a history, "last year" stands in a quotation or an aside, and the story goes on as it was.
+        period, is_aside = values.period_of_value(value or None), is_history and _counts_from_today(reading)
         if period and period.end - period.start <= days(_LONGEST["year"]) and not is_aside:
-            named = [*named[-20:], period]
+            named = [*named[-_REMEMBERED:], period]
             if index in openings and period.end - period.start <= days(1):
                 # Within a diary's entry, "yesterday" counts from the entry's date.
                 today, is_history = values.period_of_value(day_value(period.start)), False
-        times.append(
-            Time(f"t{index + 1}", text[start:end], start, end, reading.type if reading else "DATE", value)
-        )
     return times
 
 
@@ -96,7 +91,7 @@ def _reads_as_history(readings: Sequence[Reading], today: Period) -> bool:
     """It names past years far more often than it says "Tuesday" or "last year"."""
     years = sum(r.year is not None and (r.bc or r.year < day_of(today.start).year) for r in readings)
     deictic = sum(_counts_from_today(r) or (r.year is None and r.weekday is not None) for r in readings)
-    return years > 4 * deictic
+    return years > 4 * (deictic - readings.count(_TODAY))
 
 
 def _counts_from_today(reading: Reading) -> bool:
@@ -175,7 +170,7 @@ def _date(reading: Reading, context: _Context) -> str | None:
 
 
 def _last_named(context: _Context, unit: str, or_today: bool = False) -> Period | None:
-    """The time to count from. If that last named is too vague for ``unit``, an earlier one within it will do."""
+    """The time to count from. If the last is too vague for ``unit``, an earlier one within it will do."""
     if not context.named:
         return context.today if or_today or not context.is_history else None
     last = context.named[-1]

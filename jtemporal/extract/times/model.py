@@ -17,7 +17,7 @@ from jtemporal.nn.layers import Params
 
 @dataclass(frozen=True)
 class TimeModel:
-    """It has no encoder of its own, and reads the vectors of any whose fingerprint is ``base_fingerprint``."""
+    """It has no encoder of its own, but reads any whose fingerprint is ``base_fingerprint``."""
 
     base: str
     base_fingerprint: str
