@@ -92,7 +92,7 @@ class EvaluateUcgraph(Completing):
     """
 
     data: str
-    """A TimeML file or folder, or a corpus: tdd-auto, tdd-man, tb-dense, matres, tempeval3, tdg or omnitemp."""
+    """A TimeML file or folder, or a corpus such as tdd-auto, tdd-man, tb-dense, matres or tempeval3."""
     split: Split = "test"
     """Which part of a corpus. A file or folder is scored whole."""
     predictions: Path | None = None

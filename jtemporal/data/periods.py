@@ -8,6 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 
+_LONG_AGO = np.datetime64("-99999", "us")
+
+
 class Period(NamedTuple):
     """From ``start`` up to, but not including, ``end``. "March 2024" is the whole month."""
 
@@ -18,7 +21,7 @@ class Period(NamedTuple):
     def between(
         cls, start: np.datetime64 | datetime.datetime, end: np.datetime64 | datetime.datetime
     ) -> "Period":
-        return cls(np.datetime64(start, "us"), np.datetime64(end, "us"))
+        return cls(np.datetime64(start).astype("M8[us]"), np.datetime64(end).astype("M8[us]"))
 
 
 def unsettled_groups(periods: Sequence[Period | None]) -> list[list[int]]:
@@ -26,7 +29,7 @@ def unsettled_groups(periods: Sequence[Period | None]) -> list[list[int]]:
     dated = sorted((period, index) for index, period in enumerate(periods) if period)
     if len(dated) < len(periods):
         return [list(range(len(periods)))]
-    groups, latest_end = list[list[int]](), min((period.start for period, _ in dated), default=None)
+    groups, latest_end = list[list[int]](), _LONG_AGO
     for period, index in dated:
         if period.start >= latest_end:
             groups.append([])

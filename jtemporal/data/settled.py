@@ -152,7 +152,7 @@ class Settled:
             event = self._document.events[self._index[link.source]]
             return f"{words.get(link.target, self._document.date)!r} for {event.id} ({event.text!r})"
 
-        arcs, conflicts = {link: list(self._arcs(link)) for link in links}, []
+        arcs, conflicts = {link: list(self._arcs(link)) for link in links}, list[str]()
         while True:
             dated = np.array([(p, q, 1) for own in arcs.values() for p, q in own], int).reshape(-1, 3)
             order = self.order_with(np.concatenate([self._of_known.arcs, dated]))

@@ -24,7 +24,7 @@ class Standardised(nn.Module):
 
 def distance_classes(width: int, offsets: Array | np.ndarray) -> Array:
     """A learnt vector for each offset between two words."""
-    classes = len(_DISTANCES) + jnp.sign(offsets) * (abs(offsets)[..., None] >= _DISTANCES).sum(-1)
+    classes = len(_DISTANCES) + jnp.sign(offsets) * (jnp.abs(offsets)[..., None] >= _DISTANCES).sum(-1)
     return nn.Embed(2 * len(_DISTANCES) + 1, width, embedding_init=nn.initializers.normal(1.0))(classes)
 
 

@@ -218,7 +218,7 @@ def _counted(reading: Reading, context: _Context) -> str | None:
     anchor = _last_named(context, unit) if reading.from_text else context.today
     if anchor is None or abs(steps) * _LONGEST[unit] > 4e6:
         return None
-    year, month, _ = day_of(anchor.start + days(31 * (anchor.end - anchor.start > days(366))))
+    year, month, _ = day_of(anchor.start + days(31 if anchor.end - anchor.start > days(366) else 0))
     if unit in ("year", "decade", "century"):
         digits = {"year": 4, "decade": 3, "century": 2}[unit]
         year += steps * 10 ** (4 - digits)

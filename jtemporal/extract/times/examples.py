@@ -70,7 +70,7 @@ class SentenceBatches:
                 (len(parts), *shape), 0 if name in ("vectors", "mask") else UNMARKED, parts[0].dtype
             )
             for row, part in enumerate(parts):
-                batch[(row, *map(slice, part.shape))] = part
+                batch[row][tuple(slice(size) for size in part.shape)] = part
             return batch
 
         return Sentence(*map(stacked, Sentence._fields))

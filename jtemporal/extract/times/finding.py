@@ -60,7 +60,7 @@ def find_dates(model: Model | None, heads: TimeModel | None, text: Document | En
     dates = Dates(
         tuple(times), tuple(links), tuple(tenses), tuple(conflicts.conflicts(document, times, links))
     )
-    document = with_clauses(document, found and [[(a.start, a.end) for a in e.arguments] for e in found])
+    document = with_clauses(document, [[(a.start, a.end) for a in e.arguments] for e in found or ()])
     return Dated(dataclasses.replace(encoding, document=_with_classes(document, encoding, scores)), dates)
 
 
