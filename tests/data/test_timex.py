@@ -64,6 +64,7 @@ def test_nothing_is_counted_from_a_date_that_is_missing(words):
 def test_the_events_tense_picks_past_or_future():
     assert found("{Monday}, {September}", future=0.1) == ["2024-03-04", "2023-09"]
     assert found("{Monday}, {September}", future=0.9) == ["2024-03-11", "2024-09"]
+    assert [found("in {three days}", future=future) for future in (0.1, 0.9)] == [["P3D"], ["2024-03-11"]]
 
 
 @pytest.mark.parametrize("date", [None, FRIDAY])
@@ -82,6 +83,7 @@ def test_news_goes_back_to_its_own_date_after_a_year():
 def test_neighbours_complete_each_other():
     assert found("from {3} to {5 May 1990}") == ["1990-05-03", "1990-05-05"]
     assert found("between {November} and {February 1991}") == ["1990-11", "1991-02"]
+    assert found("{1914}–{18}") == ["1914", "1918"]
     assert found("{499}–{449 BC}") == ["BC0499", "BC0449"]
     assert found("on {03/04/2020} and on {25/04/2020}")[0] == "2020-04-03"
     assert found("on {03/04/2020} and on {04/25/2020}")[0] == "2020-03-04"
@@ -106,6 +108,7 @@ def test_a_diarys_entry_counts_from_its_own_date():
         ("late 1942", ("1942-09-01", "1942-12-31")),
         ("the first half of the 16th century", ("1500-01-01", "1549-12-31")),
         ("the 490s BC", ("-0498-01-01", "-0489-12-31")),
+        ("the winter of 1950-51", ("1950-12-01", "1951-02-28")),
         ("1 BC", ("0000-01-01", "0000-12-31")),
         ("Thursday afternoon", ("2024-03-07T12:00", "2024-03-07T17:59")),
         ("about ten years ago", ("2013-01-01", "2015-12-31")),

@@ -32,6 +32,7 @@ _TIME = re.compile(
             rf"[0-3]?\d(?:/[0-3]?\d/|-[0-3]?\d-)(?:{_YEAR}|\d\d)|[0-3]?\d\.[0-3]?\d\.{_YEAR}",
             rf"{_DAY}(?: of |[ /-]?){_ANY_MONTH},?[ /-]?{_ANY_YEAR}|\d\d?-{_ANY_MONTH}-\d\d",
             rf"{_ANY_MONTH} {_DAY},? {_ANY_YEAR}",
+            rf"(?i:winter) (?:of )?{_YEAR}[-–/](?:{_YEAR}|\d\d)",
             rf"{_THIRD}(?:{_ANY_MONTH}|(?i:{'|'.join(SEASONS)})|[QH][1-4]),? (?:of )?{_ANY_YEAR}",
             rf"{_YEAR}[ -][QH][1-4]|[1-4][QH] ?(?:{_YEAR}|\d\d)",
             rf"{_YEAR}-W[0-5]\d|{_YEAR}-0[1-9](?!-)|0[1-9]/{_YEAR}",

@@ -194,7 +194,7 @@ _RULES: list[tuple[str, Callable[..., Parts]]] = [
     ),
     (r"\b([1-4])th (?:fiscal )?quarters?\b", lambda nth: {"part": f"Q{nth}"}),
     (r"\b(?:last|final) quarter(?= of)", lambda: {"part": "Q4"}),
-    (r"\b(1th|2th|last|latter) half\b", lambda nth: {"part": "H1" if nth == "1th" else "H2"}),
+    (r"\b(1th|2th|last|latter) half\b(?= .)", lambda nth: {"part": "H1" if nth == "1th" else "H2"}),
     (rf"\b({'|'.join(SEASONS)})\b", lambda season: {"part": SEASONS[season]}),
     (r"\b(\d{1,4}) (bc|ad)\b|\bad (\d{1,4})\b", lambda a, era, b: {"year": int(a or b), "bc": era == "bc"}),
     (r"\b(bc|ad)\b", lambda era: {"bc": era == "bc"}),

@@ -22,6 +22,7 @@ from jtemporal.data.timex.values import Instant, day_of, day_value, days, weekda
 
 RANGE = re.compile(r"\s*(?:[-–—/]|,? ?and|or|to|until|through)\s*(?:the )?")
 _TODAY = Reading(steps=0, unit="day")
+_IN = re.compile(r"\bin $", re.IGNORECASE)
 _SURELY, _REMEMBERED = 0.8, 20
 _USUAL_DAYS_AWAY = 100  # how fast a date gets less likely, the further it is from the document's
 _NEW_YEAR = 2.5  # the cost of passing into another year, since a history mostly says so when it does
@@ -69,6 +70,8 @@ def resolve(
         if index in openings and not _counts_from_today(reading):
             today, is_history = own_date, has_history or bool(named)
         future = 0.5 if futures is None else futures[index]
+        if reading.type == "DURATION" and future > _SURELY and _IN.search(text, max(start - 4, 0), start):
+            reading = read(f"in {text[start:end]}") or reading  # "we will leave in three days"
         follows_a_year = sentence == sentence_with_a_year and reading.weekday is None
         is_still_to_come = future > _SURELY and today and named and named[-1].end <= today.start
         context = _Context(today, named, (is_history or follows_a_year) and not is_still_to_come, future)
@@ -106,6 +109,8 @@ def _with_neighbours(
         (_, end), (start, _) = spans[index : index + 2]
         if (first := readings[index]) and (last := readings[index + 1]) and RANGE.fullmatch(text, end, start):
             readings[index] = _start_of_range(first, last)
+            if first.year and last.number is not None and first.year % 100 < last.number < 100:  # 1914–18
+                readings[index + 1] = Reading(year=first.year // 100 * 100 + last.number)
     numeric = [re.search(r"(?<![\d/-])(\d\d?)[/-](\d\d?)[/-]\d\d", text[start:end]) for start, end in spans]
     day_first = {int(found[1]) > 12 for found in numeric if found and max(map(int, found.groups())) > 12}
     zones = {reading.zone for reading in readings if reading} - {None}
@@ -269,7 +274,7 @@ def _nearest(reading: Reading, context: _Context) -> str | None:
             is_from_text = from_text and anchor is not context.today
             chance = 0.5 if not side else (0.75 if is_from_text else context.future)
             chance = 1 - chance if side < 0 else chance
-            cost = max(ahead, behind, 0) / _USUAL_DAYS_AWAY - math.log(min(max(chance, 0.02), 0.98))
+            cost = max(ahead, behind, 0) / _USUAL_DAYS_AWAY - math.log(min(max(chance, 0.05), 0.95))
             cost += 100 * (reading.steps is not None and side != reading.steps)
             cost += 10 * (reading.day is not None and reading.weekday not in (None, weekday_of(period.start)))
             options[value] = cost + _NEW_YEAR * (is_from_text and day_of(period.start).year != year)

@@ -116,6 +116,8 @@ def period_of(time: Time) -> Period | None:
     if period is None or re.search(r"\b(?:fiscal|fy|than|least)|\bover (?:\d|an? )", words):
         return None
     start, end = period
+    if (time.value or "").endswith("WI") and re.search(r"\d{4}[-/]\d", words):  # the winter of 1950–51
+        return Period.between(month_start(day_of(end).year, 0), end)
     length = end - start
     unit = "Y" if length > days(3000) else "M" if length > days(170) else "D" if length > days(2) else "h"
     if re.search(r"\b(?:about|almost|nearly|roughly|some|around) .*(?:ago|later|earlier)\b", words):

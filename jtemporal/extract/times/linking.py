@@ -21,7 +21,7 @@ from jtemporal.nn import Encoding
 
 _AS_ARGUMENT = 2.0  # added to the log-odds if the extractor takes the time for the event's ARGM-TMP
 _WITHOUT_HEADS = -1.0  # the log-odds for an event beside a time, if there are no time heads
-_LINKED, _BEST_OF_ITS_TIME = 0.7, 0.15  # the probabilities that a link needs
+_LINKED, _BEST_OF_ITS_TIME = 0.6, 0.15  # the probabilities that a link needs
 _SURE_TENSE = 0.95
 _IN_AN_ENTRY = 0.95
 _NEAR = 128  # words

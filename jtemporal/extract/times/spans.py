@@ -1,5 +1,6 @@
 """Where a text's times are, from the heads' tags and from the patterns that need no model."""
 
+import itertools
 import re
 
 import numpy as np
@@ -7,10 +8,13 @@ import numpy as np
 from jtemporal.data.documents import Span
 from jtemporal.data.timex import patterns
 from jtemporal.data.timex.reading import read
+from jtemporal.data.timex.resolution import RANGE
 from jtemporal.extract.times.network import BEGIN, INSIDE, OUTSIDE
 from jtemporal.nn import Encoding
 
 _LIKELY, _SURE = 0.4, 0.97  # the second is asked of words that the grammar cannot read
+_NO_TIME = re.compile(r"former|\W?(?:day|year|hour|night|moment)", re.IGNORECASE)
+_NAMES_A_TIME = re.compile(r"\b[A-Z]|\d{4}|\b(?:day|night|week|month|year|time|period|season|era)s?\b")
 _BETWEEN_TWO = re.compile(r"\s+(?:and|to|or|until|through)\s+|\s*[–—]\s*|(?<=\d{4})\s*-\s*(?=\d{4})|\n\s*\n")
 
 
@@ -22,7 +26,19 @@ def time_spans(text: Encoding, tags: np.ndarray | None) -> list[Span]:
     # Where a tag runs on into words that spoil a plain date, the date alone is kept.
     spoilt = [span for span in spans if (reading := read(words[slice(*span)])) is None or reading.value]
     rescued = {span: [(a, b) for a, b in sure if span[0] <= a and b <= span[1]] for span in spoilt}
-    return [part for span in spans for part in rescued.get(span) or [span]]
+    spans = [part for span in spans for part in rescued.get(span) or [span]]
+    joints = [RANGE.fullmatch(words, end, start) for (_, end), (start, _) in itertools.pairwise(spans)]
+    in_range = [bool(before or after) for before, after in itertools.pairwise([None, *joints, None])]
+    return [span for span, kept in zip(spans, in_range, strict=False) if kept or _says_when(words, span)]
+
+
+def _says_when(text: str, span: Span) -> bool:
+    """The heads also tag the odd number, and words that only some corpora take for times."""
+    start, end = span
+    words = text[start:end]
+    if words.isdigit() and len(words) < 4:
+        return len(words) == 3 and text[max(start - 3, 0) : start].lower() in ("in ", "of ", "by ")
+    return not _NO_TIME.fullmatch(words) and bool(read(words) or _NAMES_A_TIME.search(words))
 
 
 def _tagged(text: Encoding, tags: np.ndarray) -> list[Span]:
