@@ -34,8 +34,13 @@ def with_chronology(timeline: Timeline, settled: Settled) -> Timeline:
     ranks = {events[point // 2].id: rank for rank, point in enumerate(starts, 1)}
     follows = _direct_predecessors(timeline, order, ranks)
 
+    dated = {link.source for link in settled.dates.time_links}
+
     def placed(index: int, event: Mention) -> Mention:
-        earlier, later = order.past[2 * index].weak >> calendar, order.future[2 * index].weak >> calendar
+        earlier, later = (reach[2 * index].weak >> calendar for reach in (order.past, order.future))
+        if event.id in dated:  # no guess narrows the date that the text gives
+            earlier = settled.order.past[2 * index].weak >> calendar or earlier
+            later = settled.order.future[2 * index].weak >> calendar or later
         earliest, latest = iso_bounds(
             settled.instants[earlier.bit_length() - 1] if earlier else None,
             settled.instants[(later & -later).bit_length() - 1] if later else None,

@@ -4,43 +4,63 @@ import base64
 import hashlib
 import html
 import json
-import math
 import string
 from importlib import resources
-from typing import Any
 
-from jtemporal.algebra import LABELS
+from jtemporal.data.skeleton import Skeleton
 from jtemporal.data.timelines import Timeline
-from jtemporal.report.layout import Layout
-from jtemporal.report.prose import pieces
-from jtemporal.report.wording import NO_EVENTS, contradiction_note, one_line, shortened, title
+from jtemporal.report.page_data import page_data
+from jtemporal.report.wording import NO_EVENTS, contradiction_note, one_line, title
 
-_SCRIPTS = ("graph.js", "controls.js", "text.js", "bars.js", "details.js", "pairs.js", "replay.js", "main.js")
-_MOST_FRAMES = 100
-_LONGEST_EVENT = 80
+_SCRIPTS = (
+    "graph controls labels text chronology details corrections search address pairs replay main".split()
+)
+# From the model card in docs/models.md.
+_ACCURACY = (
+    "A relation marked “model” is a guess. On news, the shipped model gets about one in six wrong between events "
+    "that are near each other in the text, and one in three or more between far ones."
+)
 
 
 def render(timeline: Timeline) -> str:
-    layout = Layout(timeline)
-    script = "\n".join(_asset(name) for name in _SCRIPTS)
-    notice = contradiction_note(len(layout.contradicted)) if layout.contradicted else ""
+    contradicted, code = Skeleton(timeline).contradicted, script()
+    data = json.dumps(page_data(timeline, contradicted), separators=(",", ":"))
     # Substitution is one pass, so a placeholder in the user's text is never filled in.
     return string.Template(_asset("page.html")).substitute(
         title=html.escape(title(timeline)),
         id=html.escape(one_line(timeline.id)),
         date=html.escape(one_line(timeline.date or "")),
-        notice=notice if timeline.events else NO_EVENTS,
+        notice="".join(
+            f"<p>{html.escape(one_line(note))}</p>" for note in _notes(timeline, len(contradicted))
+        ),
+        accuracy=_ACCURACY if any(relation.basis == "model" for relation in timeline.relations) else "",
         style=_asset("page.css"),
-        data=json.dumps(_data(timeline, layout), separators=(",", ":")).replace("<", "\\u003c"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=data.replace("<", "\\u003c"),
+        script=code,
+        script_hash=base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
     )
+
+
+def script() -> str:
+    """The page's files of JavaScript, as one module."""
+    return "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+
+
+def _notes(timeline: Timeline, contradicted: int) -> list[str]:
+    count, notes = len(timeline.events), [] if timeline.events else [NO_EVENTS]
+    if (left_out := count * (count - 1) // 2 - len(timeline.relations)) > 0:
+        notes.append(
+            f"{left_out:,} of the {count * (count - 1) // 2:,} pairs of events were never compared, because they "
+            "are far apart in the text. Rows that are far apart need not be in the order shown."
+        )
+    notes += [contradiction_note(contradicted)] if contradicted else []
+    return notes + [f"Conflict: {conflict}." for conflict in timeline.conflicts]
 
 
 def embedded(timeline: Timeline) -> str:
     """The page in a sandboxed frame, for a notebook's ``_repr_html_``."""
     return (
-        f'<iframe sandbox="allow-scripts" title="Timeline of {html.escape(title(timeline))}" '
+        f'<iframe sandbox="allow-scripts allow-forms allow-downloads" title="Timeline of {html.escape(title(timeline))}" '
         f'style="width:100%;height:{760 if timeline.events else 300}px;border:0" '
         f'srcdoc="{html.escape(render(timeline))}"></iframe>'
     )
@@ -48,31 +68,3 @@ def embedded(timeline: Timeline) -> str:
 
 def _asset(name: str) -> str:
     return (resources.files("jtemporal.report") / "assets" / name).read_text(encoding="utf-8")
-
-
-def _data(timeline: Timeline, layout: Layout) -> dict[str, Any]:
-    """Events are numbered by their rows. Relations are columns of small integers, to keep the page light."""
-    rows = {event.id: row for row, event in enumerate(layout.rows)}
-    relations = timeline.relations
-    count = len(relations)
-    added = [0, *(i for i in range(1, count + 1) if i == count or relations[i].step != relations[i - 1].step)]
-    drawn = sorted({*range(0, len(added), math.ceil(len(added) / _MOST_FRAMES)), len(added) - 1})
-    return {
-        "events": [
-            {"id": one_line(event.id), "text": shortened(event.text, _LONGEST_EVENT)} for event in layout.rows
-        ],
-        "pieces": pieces(timeline.text, layout.rows),
-        "labels": LABELS,
-        "source": [rows[relation.source] for relation in relations],
-        "target": [rows[relation.target] for relation in relations],
-        "label": [LABELS.index(relation.label) for relation in relations],
-        "percent": [round(100 * relation.confidence) for relation in relations],
-        "centinats": [round(100 * relation.uncertainty) for relation in relations],
-        "contradicted": layout.contradicted,
-        "addedBy": added,
-        "length": layout.length,
-        "frames": [
-            {"round": number, "spans": list(map(layout.spans_after(added[number]).get, rows))}
-            for number in drawn
-        ],
-    }

@@ -6,10 +6,9 @@ from jtemporal.data.chronology import in_time_order
 from jtemporal.data.documents import Mention
 from jtemporal.data.skeleton import Skeleton
 from jtemporal.data.timelines import Timeline
-from jtemporal.report.wording import NO_EVENTS, contradiction_note, one_line, shortened, title, when
+from jtemporal.report.wording import NO_EVENTS, clause_parts, contradiction_note, one_line, title, when
 
 _CONTEXT = 40  # characters on each side of an event
-_LONGEST_EVENT = 60
 _MOST_PREDECESSORS = 3
 _STATUS = {"negated": "(negated) ", "possible": "(possible) "}
 
@@ -34,13 +33,8 @@ def render(timeline: Timeline) -> str:
 
 def _told(text: str, event: Mention) -> str:
     """Its clause, with the event in brackets."""
-    clause = event.clause or event.text
-    start = text.find(clause, max(event.end - len(clause), 0), event.start + len(clause))
-    start, end = (event.start, event.end) if start < 0 else (start, start + len(clause))
-    left, right = one_line(text[start : event.start]), one_line(text[event.end : end])
-    left = left if len(left) <= _CONTEXT else "…" + left[-_CONTEXT:].partition(" ")[2]
-    right = right if len(right) <= _CONTEXT else right[:_CONTEXT].rpartition(" ")[0] + "…"
-    return f"{_STATUS.get(event.status or '', '')}{left}[{shortened(event.text, _LONGEST_EVENT)}]{right}"
+    left, words, right = clause_parts(text, event, _CONTEXT)
+    return f"{_STATUS.get(event.status or '', '')}{left}[{words}]{right}"
 
 
 def _predecessors(event: Mention) -> str:

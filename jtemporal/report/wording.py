@@ -6,6 +6,7 @@ import re
 from jtemporal.data.documents import Mention
 from jtemporal.data.timelines import Timeline
 
+_LONGEST_EVENT = 80
 NO_EVENTS = "No events were found."
 # Control characters, overrides of the writing direction, and what UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -21,6 +22,17 @@ def shortened(text: str, most: int) -> str:
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
+def clause_parts(text: str, event: Mention, context: int) -> tuple[str, str, str]:
+    """Its clause, cut to ``context`` characters on each side: the words before its own, those, and the rest."""
+    clause = event.clause or event.text
+    start = text.find(clause, max(event.end - len(clause), 0), event.start + len(clause))
+    start, end = (event.start, event.end) if start < 0 else (start, start + len(clause))
+    left, right = one_line(text[start : event.start]), one_line(text[event.end : end])
+    left = left if len(left) <= context else "…" + left[-context:].partition(" ")[2]
+    right = right if len(right) <= context else right[:context].rpartition(" ")[0] + "…"
+    return left, shortened(event.text, _LONGEST_EVENT), right
+
+
 def title(timeline: Timeline) -> str:
     return one_line(timeline.id + (f" ({timeline.date})" if timeline.date else ""))
 
@@ -32,7 +44,7 @@ def when(event: Mention) -> str:
         if (earliest or first).endswith(first) and (latest or last).endswith(last):
             earliest, latest = earliest and earliest.removesuffix(first), latest and latest.removesuffix(last)
             break
-    earliest, latest = (bound and _with_era(bound).replace("T", " ") for bound in (earliest, latest))
+    earliest, latest = (bound and with_era(bound).replace("T", " ") for bound in (earliest, latest))
     if earliest and latest:
         day = earliest.partition(" ")[0] + " " if ":" in earliest else ""
         return earliest if earliest == latest else f"{earliest} to {latest.removeprefix(day)}"
@@ -44,7 +56,7 @@ def _last_day(bound: str | None) -> str:
     return f"-{calendar.monthrange(int(found[1]) % 400 + 400, int(found[2]))[1]}" if found else "-31"
 
 
-def _with_era(bound: str) -> str:
+def with_era(bound: str) -> str:
     """ISO 8601 calls 1 BC the year 0."""
     found = re.fullmatch(r"(-\d{4}|0000)(.*)", bound)
     return f"{1 - int(found[1])}{found[2]} BC" if found else bound

@@ -125,6 +125,11 @@ def test_bounds_are_carried_through_the_relations():
     ]
 
 
+def test_no_guess_narrows_an_events_own_date():
+    rows = chronology(document("{a} {b}"), dated(a="1990", b="1990-03"), "a b before")
+    assert rows[0] == ("a", "1990-01-01", "1990-12-31", "")
+
+
 def test_since_bounds_the_start_and_settles_no_label():
     dates = dated(a="1990", b="1995")
     dates = dates._replace(

@@ -80,6 +80,11 @@ def test_news_goes_back_to_its_own_date_after_a_year():
     assert found("It was built in {1921}. It will close in {April}.", future=0.9) == ["1921", "2024-04"]
 
 
+def test_a_bare_clock_time_has_no_day_if_two_are_in_play():
+    assert found("It came on {Monday}. It rose on {Tuesday}. It broke at {noon}.")[2] == "2024-03-05T12:00"
+    assert found("It came on {Tuesday}. We had heard on {Monday}. It broke at {noon}.")[2] is None
+
+
 def test_neighbours_complete_each_other():
     assert found("from {3} to {5 May 1990}") == ["1990-05-03", "1990-05-05"]
     assert found("between {November} and {February 1991}") == ["1990-11", "1991-02"]

@@ -4,16 +4,16 @@ import unicodedata
 import pytest
 from made_timelines import drawn, ferry, marked, triples
 
-from jtemporal.algebra import closure, contradictions, intervals
+from jtemporal.algebra import closure, contradictions
 from jtemporal.data import Mention, Timeline
 from jtemporal.data.skeleton import Skeleton
 from jtemporal.report import terminal
-from jtemporal.report.layout import Layout
 from jtemporal.report.prose import pieces
+from jtemporal.report.wording import when
 
 
 @pytest.mark.parametrize("noise", [0, 0.3, 1])
-def test_the_skeleton_and_the_spans_agree_with_the_algebra(noise):
+def test_the_skeleton_agrees_with_the_algebra(noise):
     for seed in range(25):
         timeline = drawn(seed, noise=noise)
         kept, contradicted = [], []
@@ -22,23 +22,38 @@ def test_the_skeleton_and_the_spans_agree_with_the_algebra(noise):
                 contradicted.append(index)
             elif link[2] != "vague":
                 kept.append(link)
-        layout, skeleton = Layout(timeline), Skeleton(timeline)
+        skeleton = Skeleton(timeline)
         essential = triples(skeleton.essential())
         essential += [(first, other, "simultaneous") for first, *rest in skeleton.groups() for other in rest]
-        assert (layout.contradicted, layout.spans) == (contradicted, intervals(kept))
+        assert skeleton.contradicted == contradicted
         assert closure(essential) == closure(kept)
         assert all(link[:2] not in closure(set(essential) - {link}) for link in essential)
 
 
-def test_the_terminal_shows_events_in_time_order_with_their_spans():
+def test_the_terminal_shows_events_in_time_order_with_what_they_follow():
     assert terminal.render(ferry()).splitlines() == [
         "# ferry (2024-03-08)",
-        "  1. ━······  left     …sank in a storm, after it [left] port. It was raised, a…",
-        "  2. ··━━━··  storm           The ferry sank in a [storm], after it left port. It…",
-        "  3. ···━···  sank                      The ferry [sank] in a storm, after it left…",
-        "  4. ······━  raised  …after it left port. It was [raised], a paper said.",
-        "  ?           said        …It was raised, a paper [said].",
+        "  1. left    after it [left] port",
+        "  2. storm   The ferry sank in a [storm]  after left",
+        "  3. sank    The ferry [sank] in a storm  after left",
+        "  4. raised  It was [raised]              after storm",
+        "  5. said    a paper [said]",
     ]
+
+
+@pytest.mark.parametrize(
+    ("earliest", "latest", "shown"),
+    [
+        ("2019-01-01", "2019-12-31", "2019"),
+        ("2019-05-01", "2020-02-29", "2019-05 to 2020-02"),
+        (None, "2024-03-08", "by 2024-03-08"),
+        ("2024-04-01", None, "from 2024-04"),
+        ("2024-03-07T12:00", "2024-03-07T17:59", "2024-03-07 12:00 to 17:59"),
+        ("-0043-01-01", "-0043-12-31", "44 BC"),
+    ],
+)
+def test_bounds_are_shown_in_short(earliest, latest, shown):
+    assert when(Mention("e1", "ran", 0, 3, earliest=earliest, latest=latest)) == shown
 
 
 def test_the_terminal_says_when_there_is_nothing_or_a_contradiction():

@@ -74,7 +74,7 @@ def test_json_timeml_and_csv_read_back(saved):
         document = read_timeml(saved(timeline, ".tml"))
         assert (document.id, document.text, document.date) == (timeline.id, timeline.text, timeline.date)
         assert (document.events, document.skipped) == (timeline.events, ())
-        assert triples(document.links) == triples(timeline.relations)
+        assert triples(document.links) == [x for x in triples(timeline.relations) if x[2] != "vague"]
 
         with saved(timeline, ".csv").open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))

@@ -1,9 +1,12 @@
 """The experiments and benchmarks of UCGraph and of the extractor, on a tiny RoBERTa."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from tiny_data import use_tiny_data
 
-from jtemporal import ucgraph
+from jtemporal import extract, ucgraph
 
 pytestmark = pytest.mark.scripts
 
@@ -56,11 +59,29 @@ def test_cross_validation(script, settings):
     assert 0 <= row["f1"]["blind"] <= 100
 
 
-def test_shipping_and_its_scores(script, settings, tmp_path):
-    results = script("experiments.ship.ucgraph", f"{settings} --seeds 0 --model {tmp_path}/shipped")
+def test_shipping_and_its_scores(script, settings, fixtures, tmp_path):
+    tuning = f"--tuning.base {fixtures / 'tiny-roberta'} --tuning.steps 2 --tuning.width 8 --vague-biases -1"
+    results = script("experiments.ship.ucgraph", f"{settings} {tuning} --model {tmp_path}/shipped")
     assert ucgraph.load(tmp_path / "shipped").calibration._asdict() == pytest.approx(results["calibration"])
     scores = script("experiments.ship.ucgraph_scores", f"--model {tmp_path}/shipped")["test"]
     assert scores["matres"]["text_order"]["f1"] > 0 and scores["matres"]["calibrated"]
+    dates = script("experiments.ship.date_scores", f"--model {tmp_path}/shipped --split dev --most-pairs 2")
+    assert dates["dated_pairs"]["texts"] == 2 and "temporal_awareness" in dates["tempeval3"]
+
+
+def test_shipping_the_adapters_and_the_time_heads(script, fixtures, tmp_path, capsys):
+    settings = f"--config.base {fixtures / 'tiny-roberta'} --config.steps 2"
+    script("experiments.ship.adapters", f"{settings} --config.width 8", results=None)
+    assert (Path(capsys.readouterr().out.strip()) / "model.safetensors").exists()
+    script("experiments.ship.times", f"{settings} --config.network.width 8 --model {tmp_path}", results=None)
+    assert extract.load_times(tmp_path).heads.corpora == 4
+
+
+def test_page_speed(script):
+    if not shutil.which("chromium"):
+        pytest.skip("no chromium on PATH")
+    small, large = script("benchmarks.models.page_speed", "--events 10 40 --rounds 1")["rows"]
+    assert small["click_ms"] > 0 and large["kilobytes"] > small["kilobytes"]
 
 
 def test_shipping_the_extractor(script, fixtures, tmp_path):

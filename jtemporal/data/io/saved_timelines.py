@@ -1,6 +1,7 @@
 """Reading back the JSON that ``jtemporal timeline`` writes."""
 
 import os
+import re
 from typing import Any
 
 from jtemporal import paths
@@ -10,6 +11,8 @@ from jtemporal.data.io.records import json_records
 from jtemporal.data.io.text import name_of, read_text
 from jtemporal.data.timelines import Timeline
 from jtemporal.errors import require
+
+_BOUND = re.compile(r"-?\d{4,5}-(0[1-9]|1[0-2])-[0-3]\d(T[0-2]\d:[0-5]\d(:[0-5]\d(\.\d+)?)?)?")
 
 
 def read_timelines(file: str | os.PathLike[str]) -> list[Timeline]:
@@ -23,6 +26,12 @@ def as_timeline(record: Any, place: str) -> Timeline:
     Document(
         timeline.id, timeline.text, timeline.events, origin=place, times=timeline.times
     )  # checks the offsets
+    for event in timeline.events:
+        for bound in filter(None, (event.earliest, event.latest)):
+            require(
+                _BOUND.fullmatch(bound),
+                f"{place}: event {event.id} has the bound {bound!r}, which is no date",
+            )
     events, times = {event.id for event in timeline.events}, {time.id for time in timeline.times}
     for links, targets in (
         (timeline.relations, events),

@@ -44,6 +44,7 @@ class _Context(NamedTuple):
     named: Sequence[Period]  # the times so far, the last one last
     is_history: bool
     future: float  # the probability that the time lies after the document's date
+    follows_closely: bool  # whether its own sentence named the last time
 
 
 def resolve(
@@ -64,7 +65,7 @@ def resolve(
     openings = {entry.time for entry in entries(text, spans)}
     readings = _with_neighbours(text, spans, [read(text[start:end]) for start, end in spans])
     is_history = has_history = today is None or _reads_as_history(list(filter(None, readings)), today)
-    named, times, sentence_with_a_year = list[Period](), [], -1
+    named, times, sentence_with_a_year, last_sentence = list[Period](), [], -1, -1
     for index, ((start, end), found) in enumerate(zip(spans, readings, strict=True)):
         reading, sentence = found or Reading(), bisect.bisect_right(sentences, start)
         if index in openings and not _counts_from_today(reading):
@@ -74,7 +75,13 @@ def resolve(
             reading = read(f"in {text[start:end]}") or reading  # "we will leave in three days"
         follows_a_year = sentence == sentence_with_a_year and reading.weekday is None
         is_still_to_come = future > _SURELY and today and named and named[-1].end <= today.start
-        context = _Context(today, named, (is_history or follows_a_year) and not is_still_to_come, future)
+        context = _Context(
+            today,
+            named,
+            (is_history or follows_a_year) and not is_still_to_come,
+            future,
+            sentence == last_sentence,
+        )
         value = found and (reading.value or _value(reading, context))
         times.append(Time(f"t{index + 1}", text[start:end], start, end, reading.type, value or None))
 
@@ -83,7 +90,7 @@ def resolve(
         # In a history, "last year" stands in a quotation or an aside, and the story goes on as it was.
         period, is_aside = values.period_of_value(value or None), is_history and _counts_from_today(reading)
         if period and period.end - period.start <= days(_LONGEST["year"]) and not is_aside:
-            named = [*named[-_REMEMBERED:], period]
+            named, last_sentence = [*named[-_REMEMBERED:], period], sentence if not reading.from_text else -1
             if index in openings and period.end - period.start <= days(1):
                 # Within a diary's entry, "yesterday" counts from the entry's date.
                 today, is_history = values.period_of_value(day_value(period.start)), False
@@ -170,6 +177,18 @@ def _date(reading: Reading, context: _Context) -> str | None:
         )
     if reading.weekday is not None:
         return _weekday(reading, context)
+    # After news has looked back from one day to another, "at noon" may be on either.
+    starts = [
+        period.start.astype("M8[D]") for period in context.named if period.end - period.start <= days(1)
+    ]
+    last_two = list(dict.fromkeys(reversed(starts)))[:2]
+    if (
+        not context.is_history
+        and not context.follows_closely
+        and len(last_two) == 2
+        and last_two[0] < last_two[1]
+    ):
+        return None
     day = _last_named(context, "day", or_today=True)
     return day and day_value(day.start)
 

@@ -11,7 +11,7 @@ from jtemporal.extract.extraction import with_arguments
 from jtemporal.extract.model import Model
 from jtemporal.extract.times import linking
 from jtemporal.extract.times.model import TimeModel
-from jtemporal.extract.times.network import EVENT_CLASSES, FUTURE, PAST
+from jtemporal.extract.times.network import EVENT_CLASSES, FUTURE, PAST, PRESENT
 from jtemporal.extract.times.scoring import WordScores, word_scores
 from jtemporal.extract.times.spans import time_spans
 from jtemporal.nn import Encoding
@@ -71,15 +71,14 @@ def _future(
     words = text.document.text[max(start - 120, 0) : start].rpartition(". ")[2].lower().split()
     if words[-1:] == ["since"]:
         return 0.0
+    has_will = not {"will", "shall", "due", "scheduled"}.isdisjoint(words)
     if scores is None or not options or options[0].probability < _LEAST_SURE:
-        return 0.9 if {"will", "shall", "due", "scheduled"}.intersection(words) else 0.3
+        return 0.9 if has_will else 0.3
     tenses = scores.tenses[text.words_of(text.document.events[options[0].event]).start]
-    # "Stays shut until Monday" is said of the present, and looks ahead.
-    return float(
-        1 - tenses[PAST]
-        if words[-1:] in (["until"], ["by"], ["for"])
-        else tenses[FUTURE] / (tenses[FUTURE] + tenses[PAST] + 1e-6)
-    )
+    # "Stays shut until Monday" and "will shut when work begins on Monday" are in the present, and look ahead.
+    looks_ahead = has_will or words[-1:] in (["until"], ["by"], ["for"])
+    future = tenses[FUTURE] + tenses[PRESENT] * looks_ahead
+    return float(future / (future + tenses[PAST] * (0.1 if has_will else 1) + 1e-6))
 
 
 def _with_classes(document: Document, text: Encoding, scores: WordScores | None) -> Document:

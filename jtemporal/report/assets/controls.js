@@ -1,6 +1,11 @@
 // Building elements, and moving among them by keyboard.
 
 const byId = (id) => document.getElementById(id);
+const PAGE = 40; // entries of a long list that are built at a time
+const MOVES = {
+  ArrowRight: 1, ArrowDown: 1, PageDown: 10, End: Infinity,
+  ArrowLeft: -1, ArrowUp: -1, PageUp: -10, Home: -Infinity,
+};
 
 /** Children that are strings become text nodes, never markup. */
 function element(tag, attributes, ...children) {
@@ -10,28 +15,45 @@ function element(tag, attributes, ...children) {
   return made;
 }
 
+function button(attributes, onClick, ...children) {
+  const made = element("button", { type: "button", ...attributes }, ...children);
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+/** A list that builds its entries a page at a time, so that a long one costs no more than a short one. */
+function pagedList(items, entryOf) {
+  const list = element("ul", {});
+  const more = button({ class: "more" }, () => addPage().querySelector("button").focus());
+  function addPage() {
+    const entries = items.slice(list.children.length, list.children.length + PAGE).map(entryOf);
+    list.append(...entries);
+    more.hidden = list.children.length === items.length;
+    more.textContent = `Show more (${(items.length - list.children.length).toLocaleString("en")} left)`;
+    return entries[0];
+  }
+  addPage();
+  return element("div", {}, list, more);
+}
+
 /** Makes `items` one tab stop, with the arrow keys moving within it. Returns a function that moves the stop. */
-function rove(items) {
+function rove(box, items) {
   let stop = items[0];
   function moveStop(item) {
     stop.tabIndex = -1;
     stop = item;
     stop.tabIndex = 0;
   }
-  items.forEach((item, index) => {
-    item.tabIndex = index === 0 ? 0 : -1;
-    item.addEventListener("focus", () => moveStop(item));
-    item.addEventListener("keydown", (press) => {
-      if (press.altKey || press.ctrlKey || press.metaKey) return;
-      const by = {
-        ArrowRight: 1, ArrowDown: 1, PageDown: 10, End: Infinity,
-        ArrowLeft: -1, ArrowUp: -1, PageUp: -10, Home: -Infinity,
-      }[press.key];
-      if (by) items[Math.max(0, Math.min(items.length - 1, index + by))].focus();
-      else if (press.key === "Enter" || press.key === " ") item.click();
-      else return;
-      press.preventDefault();
-    });
+  items.forEach((item, index) => (item.tabIndex = index === 0 ? 0 : -1));
+  box.addEventListener("focusin", ({ target }) => items.includes(target) && moveStop(target));
+  box.addEventListener("keydown", (press) => {
+    const shown = items.filter((item) => !item.hidden);
+    const index = shown.indexOf(press.target);
+    if (index < 0 || press.altKey || press.ctrlKey || press.metaKey) return;
+    if (MOVES[press.key]) shown[Math.max(0, Math.min(shown.length - 1, index + MOVES[press.key]))].focus();
+    else if (press.key === "Enter" || press.key === " ") press.target.click();
+    else return;
+    press.preventDefault();
   });
   return moveStop;
 }
@@ -45,4 +67,17 @@ function reveal(item, box) {
   if (inner.top < outer.top + margin || inner.bottom > outer.bottom - margin) {
     box.scrollTop += inner.top - outer.top - (outer.height - inner.height) / 2;
   }
+}
+
+/** Returns a function that colours events by their side of the chosen one, touching only those that change. */
+function colouring(box, elementsOf) {
+  let coloured = [];
+  return ({ chosen, relations }) => {
+    for (const each of coloured) delete each.dataset.side;
+    const sides = [...relations].filter(([, { hiddenBy }]) => !hiddenBy);
+    const wanted = sides.map(([event, { label }]) => [event, LABELS[label].side]);
+    if (chosen !== null) wanted.push([chosen, "chosen"]);
+    coloured = wanted.flatMap(([event, side]) => elementsOf(event).map((each) => ((each.dataset.side = side), each)));
+    box.classList.toggle("choosing", chosen !== null);
+  };
 }

@@ -1,82 +1,75 @@
-// What comes before, during and after the chosen event; without one, what the replay has just added.
+// The chosen event: what comes directly before and after it, and then the rest in time order.
 
-const SIDES = { before: "Before it", during: "During it", after: "After it", unclear: "Unclear" };
-const MOST_LISTED = 24; // of one round's relations
+const HIDDEN_BY = {
+  slider: "hidden by the confidence slider",
+  replay: "not added yet in the replay",
+  quiet: "hidden with the reporting verbs",
+};
 
-function detailsView(follow) {
-  function entry(relation, event, ...words) {
-    const percent = graph.percent[relation];
-    const entropy = (graph.centinats[relation] / 100).toFixed(2);
-    const round = graph.addedBy.findIndex((count) => count > relation);
-    const button = element(
-      "button",
-      { class: "entry", title: `Confidence ${percent}%, uncertainty ${entropy} nats, added in round ${round}` },
-      element("span", { class: "name" }, ...words),
-      contradicted.has(relation) ? element("em", {}, " contradicted ") : " ",
-      element("span", { class: "meter", style: `--share: ${percent}%` }),
-      element("span", { class: "percent" }, `${percent}%`),
-    );
-    button.addEventListener("click", () => follow(event));
-    return button;
+function detailsView(choose, correct) {
+  const box = byId("details");
+
+  function entry(other, view) {
+    const found = view.relations.get(other);
+    const { side, phrase } = LABELS[found.label];
+    const how = side === "during" ? [element("em", {}, phrase), " "] : [];
+    const go = button({ class: "go" }, () => choose(other), ...how, clauseOf(other), " ", element("small", {}, events[other].name));
+    const fix = button({ class: "fix", "aria-label": `Change the relation to ${events[other].name}` }, () => correct(other, found.label), "change");
+    return element("li", { "data-event": events[other].id }, go, reasonFor(found, other, view.chosen), fix);
   }
 
-  const word = (event) => element("bdi", {}, graph.events[event].text);
-
-  function list(entries, label) {
-    rove(entries);
-    return element("div", { class: "scrolls", role: "group", "aria-label": label }, ...entries);
+  function group(title, side, others, view, ...notes) {
+    if (others.length === 0 && notes.length === 0) return [];
+    const heading = element("h3", {}, others.length ? `${title} (${others.length.toLocaleString("en")})` : title);
+    const said = notes.map((note) => element("p", { class: "nothing" }, note));
+    const list = pagedList(others, (other) => entry(other, view));
+    return [element("div", { role: "group", "aria-label": title, "data-side": side }, heading, list, ...said)];
   }
 
-  function aroundChosen({ chosen, related, hidden }) {
-    const surestFirst = [...related].sort(([, a], [, b]) => graph.percent[b.relation] - graph.percent[a.relation]);
-    const counts = [];
-    const columns = Object.entries(SIDES).flatMap(([side, heading]) => {
-      const entries = surestFirst
-        .filter(([, other]) => other.side === side)
-        .map(([event, { relation, phrase }]) => {
-          const remark = graph.events[event].id + (side === "during" ? ` · ${phrase}` : "");
-          return entry(relation, event, word(event), " ", element("small", {}, remark));
-        });
-      if (side === "unclear" && entries.length === 0) return [];
-      counts.push(`${entries.length} ${side}`);
-      const body = entries.length ? list(entries, heading) : element("p", { class: "nothing" }, "Nothing");
-      return [element("div", { class: "column", "data-side": side }, element("h3", {}, heading), body)];
+  /** An empty side is told from one whose relations are hidden, or were never computed. */
+  function sideOf(side, view, uncompared) {
+    const hiddenBy = (other) => view.relations.get(other).hiddenBy ?? (isListed(other, view) ? undefined : "quiet");
+    const all = [...view.relations.keys()].filter((other) => LABELS[view.relations.get(other).label].side === side);
+    const hidden = Object.entries(HIDDEN_BY).flatMap(([cause, words]) => {
+      const count = all.filter((other) => hiddenBy(other) === cause).length;
+      return count ? [`${counted(count, "event")} ${words}.`] : [];
     });
-    if (hidden) counts.push(`${hidden} hidden`);
-    return [`“${graph.events[chosen].text}”`, counts.join(", "), columns];
+    const nothing = uncompared ? "None of the events that it was compared with." : "Nothing.";
+    return { shown: all.filter((other) => !hiddenBy(other)), notes: all.length || side === "unclear" ? hidden : [nothing] };
   }
 
-  function ofRound({ round, shown }) {
-    const added = shown.filter((relation) => relation >= graph.addedBy[round - 1]);
-    const entries = added.slice(0, MOST_LISTED).map((relation) => {
-      const [source, target] = [graph.source[relation], graph.target[relation]];
-      const { side, phrase } = standing(relation, target);
-      const made = entry(relation, source, word(source), " ", element("b", {}, phrase), " ", word(target));
-      made.dataset.side = side;
-      return made;
-    });
-    const body = list(entries, "Relations of this round");
-    body.classList.add("round");
-    const cut = added.length > MOST_LISTED ? `; the first ${MOST_LISTED} are listed` : "";
-    return [`Round ${round}`, `${counted(added.length, "relation")} added${cut}`, [body]];
-  }
-
-  const hint = (words) => ["Relations", "", [element("p", { class: "hint" }, words)]];
-
-  function content(view) {
-    if (view.chosen !== null) return aroundChosen(view);
-    if (view.round === lastRound) {
-      return hint("Choose an event, in the text or on the time line, to see what comes before, during and after it.");
-    }
-    return view.round === 0 ? hint("Nothing is related yet. The model adds what it is surest of first.") : ofRound(view);
+  function groups(view) {
+    const uncompared = events.length - 1 - view.relations.size;
+    const [before, during, after, unclear] = ["before", "during", "after", "unclear"].map((side) => sideOf(side, view, uncompared));
+    const [justBefore, justAfter] = [nearest(before.shown, "before", view), nearest(after.shown, "after", view)];
+    const beyond = (all, direct) => all.filter((other) => !direct.includes(other));
+    const never = `${counted(uncompared, "event")} too far from it in the text. The order of the rows does not say how they stand to it.`;
+    byId("summary").textContent = `${before.shown.length} before, ${during.shown.length} during, ${after.shown.length} after`;
+    return [
+      ...group("Directly before", "before", justBefore, view, ...before.notes),
+      ...group("Directly after", "after", justAfter, view, ...after.notes),
+      ...group("During", "during", during.shown, view, ...during.notes),
+      ...group("Earlier", "before", beyond(before.shown, justBefore), view),
+      ...group("Later", "after", beyond(after.shown, justAfter), view),
+      ...group("Unclear", "unclear", unclear.shown, view, ...unclear.notes),
+      ...group("Never compared", "none", [], view, ...(uncompared ? [never] : [])),
+    ];
   }
 
   return {
     draw(view) {
-      const [heading, summary, children] = content(view);
-      byId("details-heading").textContent = heading;
-      byId("summary").textContent = summary;
-      byId("details").replaceChildren(...children);
+      const heading = byId("details-heading");
+      const hadFocus = box.contains(document.activeElement);
+      if (view.chosen === null) {
+        heading.textContent = "No event is chosen";
+        byId("summary").textContent = "";
+        box.replaceChildren(element("p", { class: "hint" }, "Choose an event, to see what led up to it and what followed."));
+      } else {
+        heading.replaceChildren(clauseOf(view.chosen), " ", whenOf(view.chosen));
+        box.replaceChildren(...groups(view));
+      }
+      box.scrollTop = 0;
+      if (hadFocus) heading.focus({ preventScroll: true });
     },
   };
 }

@@ -1,39 +1,46 @@
 // Holds the state, and redraws every view when it changes.
+// chosen: an event or null; least: a confidence in percent; round: how many of the replay's steps are in;
+// quiet: whether reporting verbs are hidden; corrections: the reader's, by their pair of events.
 
-const state = { chosen: null, least: 0, round: lastRound };
+const state = { round: lastRound, ...readAddress() };
 const text = textView(choose);
-const bars = barsView(choose);
-const views = [text, bars, detailsView(follow), pairsView(), replayView((round) => update({ round }))];
+const chronology = chronologyView(choose);
+const corrections = correctionsView(state, update);
+const views = [
+  text,
+  chronology,
+  corrections,
+  detailsView(choose, corrections.begin),
+  searchView(state, update, choose),
+  pairsView(),
+  replayView((round) => update({ round }), choose),
+];
 
 function update(change) {
   Object.assign(state, change);
-  // Redrawing replaces the entries of the details, so a focus among them moves to the time line.
-  const losesFocus = byId("details").contains(document.activeElement);
-  const view = { ...state, ...visible(state) };
+  const view = { ...state, relations: relationsOf(state) };
   for (const each of views) each.draw(view);
+  byId("least").value = state.least;
   byId("least-value").textContent = state.least ? `at least ${state.least}%` : "any";
-  if (losesFocus) byId("bars").querySelector("[tabindex='0']").focus({ preventScroll: true });
+  byId("quiet").checked = state.quiet;
+  writeAddress(state);
 }
 
 function choose(event) {
   update({ chosen: event });
   if (event === null) return;
   text.show(event);
-  bars.show(event);
-}
-
-function follow(event) {
-  // Once the time line has the focus it no longer scrolls, so it goes first.
-  bars.show(event);
-  bars.focus(event);
-  choose(event);
+  chronology.show(event);
 }
 
 byId("least").addEventListener("input", ({ target }) => update({ least: target.valueAsNumber }));
+byId("quiet").addEventListener("change", ({ target }) => update({ quiet: target.checked }));
+// Closing the panel ends the replay, so that nothing stays hidden for a reason that is out of sight.
+byId("graph-panel").addEventListener("toggle", () => update({ round: lastRound }));
 document.addEventListener("keydown", ({ key }) => key === "Escape" && choose(null));
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => update({}));
+addEventListener("hashchange", () => choose(Object.assign(state, readAddress()).chosen));
 
-byId("counts").textContent = `${counted(graph.events.length, "event")} · ${counted(graph.label.length, "relation")}`;
-byId("replay").hidden = byId("filter").hidden = graph.label.length === 0;
-document.body.classList.toggle("no-events", graph.events.length === 0);
-update({});
+byId("counts").textContent = `${counted(events.length, "event")} · ${counted(graph.label.length, "relation")}`;
+byId("graph-panel").hidden = byId("filter").hidden = graph.label.length === 0;
+document.body.classList.toggle("no-events", events.length === 0);
+choose(state.chosen);

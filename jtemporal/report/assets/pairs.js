@@ -1,36 +1,30 @@
-// Every pair of events as a cell of a grid, which fills up during the replay.
+// Pairs of events as the cells of a grid, which fills up during the replay.
 
-const MOST_CELLS = 400; // along a side; beyond that, pairs share cells
+const MOST_IN_GRID = 40; // events; a longer timeline shows those around the chosen one
 
 function pairsView() {
-  const canvas = byId("pairs");
-  const size = Math.max(1, Math.min(graph.events.length, MOST_CELLS));
-  const cell = (event) => Math.floor((event * size) / graph.events.length);
-  canvas.width = canvas.height = size;
-  const context = canvas.getContext("2d");
+  const nameOf = (event) => `${events[event].clause[1]} (${events[event].name})`;
 
-  function palette() {
-    const style = getComputedStyle(canvas);
-    const channels = (side) => style.getPropertyValue(`--${side}`).match(/\w\w/g).map((hex) => parseInt(hex, 16));
-    return Object.fromEntries(Object.keys(SIDES).map((side) => [side, channels(side)]));
+  function cell(other, event, view) {
+    const found = other === event ? undefined : shownStanding(other, event, view);
+    if (!found) return element("td", {});
+    const { side, phrase } = LABELS[found.label];
+    return element("td", { "data-side": side, title: `${nameOf(other)} ${phrase} ${nameOf(event)}: ${found.percent}%` });
   }
 
   return {
-    draw({ shown, chosen }) {
-      const image = context.createImageData(size, size);
-      const colours = palette();
-      function paint(relation, event, other) {
-        const at = 4 * (cell(event) * size + cell(other));
-        image.data.set(colours[standing(relation, event).side], at);
-        image.data[at + 3] = chosen === null ? 200 : cell(chosen) === cell(event) ? 255 : 80;
-      }
-      for (const relation of shown) {
-        paint(relation, graph.source[relation], graph.target[relation]);
-        paint(relation, graph.target[relation], graph.source[relation]);
-      }
-      context.putImageData(image, 0, 0);
-      const [count, total] = [shown.length, graph.label.length].map((number) => number.toLocaleString("en"));
-      byId("shown").textContent = `${count} of ${total} shown`;
+    draw(view) {
+      if (!byId("graph-panel").open) return;
+      const first = Math.max(0, Math.min((view.chosen ?? 0) - MOST_IN_GRID / 2, events.length - MOST_IN_GRID));
+      const shown = [...events.keys()].slice(first, first + MOST_IN_GRID);
+      const header = (scope) => (event) =>
+        element("th", { scope, "aria-current": event === view.chosen }, element("bdi", {}, nameOf(event)));
+      const part = shown.length < events.length ? `, for rows ${first + 1} to ${first + shown.length} of ${events.length}` : "";
+      byId("pairs").replaceChildren(
+        element("caption", {}, `How the event of each column stands to that of each row${part}`),
+        element("tr", {}, element("td", { class: "corner" }), ...shown.map(header("col"))),
+        ...shown.map((event) => element("tr", {}, header("row")(event), ...shown.map((other) => cell(other, event, view)))),
+      );
     },
   };
 }

@@ -3,36 +3,38 @@
 function textView(choose) {
   const box = byId("text");
   const marks = [];
+  const marksOf = events.map(() => []);
   let chosen = null;
-  for (const [words, events] of graph.pieces) {
-    if (events.length === 0) {
+  for (const [words, covering] of graph.pieces) {
+    if (covering.length === 0) {
       box.append(words);
       continue;
     }
-    const mark = element("mark", { role: "button" }, words);
-    mark.classList.toggle("nested", events.length > 1);
+    const [innermost] = covering;
+    const mark = element("mark", { role: "button", "aria-pressed": false, title: events[innermost].name }, words);
+    mark.dataset.status = events[innermost].status;
+    mark.classList.toggle("nested", covering.length > 1);
     // Where events share words, each click takes the next one outwards, and the last lets go.
-    mark.addEventListener("click", () => choose(events[events.indexOf(chosen) + 1] ?? null));
-    marks.push({ mark, events });
+    mark.addEventListener("click", () => choose(covering[covering.indexOf(chosen) + 1] ?? null));
+    marks.push(mark);
+    for (const event of covering) marksOf[event].push(mark);
     box.append(mark);
   }
-  const moveStop = rove(marks.map(({ mark }) => mark));
+  const moveStop = rove(box, marks);
+  const colour = colouring(box, (event) => marksOf[event]);
 
   return {
     draw(view) {
+      for (const mark of marksOf[chosen] ?? []) mark.setAttribute("aria-pressed", false);
       chosen = view.chosen;
-      for (const { mark, events } of marks) {
-        const isChosen = events.includes(chosen);
-        mark.dataset.side = sideOf(isChosen ? chosen : events[0], view);
-        mark.setAttribute("aria-pressed", isChosen);
-        mark.title = [graph.events[events[0]].id, view.related.get(events[0])?.phrase].filter(Boolean).join(": ");
-      }
+      for (const mark of marksOf[chosen] ?? []) mark.setAttribute("aria-pressed", true);
+      colour(view);
     },
     show(event) {
-      const own = marks.find(({ events }) => events.includes(event));
-      if (!own || box.contains(document.activeElement)) return;
-      moveStop(own.mark);
-      reveal(own.mark, box);
+      const [mark] = marksOf[event];
+      if (!mark || box.contains(document.activeElement)) return;
+      moveStop(mark);
+      reveal(mark, box);
     },
   };
 }
