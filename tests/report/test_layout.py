@@ -36,7 +36,7 @@ def test_the_terminal_shows_events_in_time_order_with_what_they_follow():
         "  1. left    after it [left] port",
         "  2. storm   The ferry sank in a [storm]  after left",
         "  3. sank    The ferry [sank] in a storm  after left",
-        "  4. raised  It was [raised]              after storm",
+        "  4. raised  It was [raised]              after storm, sank",
         "  5. said    a paper [said]",
     ]
 

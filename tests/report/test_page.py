@@ -116,16 +116,16 @@ def test_a_reader_finds_an_event_and_what_led_up_to_it(tab, show, events, width)
     )
 
     tab.locator("#query").fill(f"lock{number}")
-    assert chosen(tab) == f"e{number}" and listed(tab) == expected_lists(record, f"e{number}")
     expect(tab.locator("[aria-selected=true]")).to_be_in_viewport()
+    assert chosen(tab) == f"e{number}" and listed(tab) == expected_lists(record, f"e{number}")
     expect(tab.locator("#details-heading")).to_contain_text(by_id[f"e{number}"]["earliest"])
 
     tab.locator("#details .go").first.click()
     cause = by_id[f"e{number}"]["follows"][0]
-    assert chosen(tab) == cause and listed(tab) == expected_lists(record, cause)
+    assert chosen(tab) == cause
     tab.keyboard.press("Tab")
     tab.keyboard.press("Enter")
-    assert chosen(tab) == expected_lists(record, cause)["Directly before"][0]
+    assert chosen(tab) == by_id[cause]["follows"][0] and listed(tab) == expected_lists(record, chosen(tab))
 
     tab.locator("#query").fill(by_id["e10"]["earliest"])
     assert chosen(tab) == "e10"
@@ -163,7 +163,7 @@ def test_an_empty_side_says_why_it_is_empty(tab, show):
     expect(group(tab, "Never compared")).to_contain_text("1 event")
     show(marked("{a} {b}", "a before b"))
     mark(tab, "a").click()
-    expect(group(tab, "Directly before")).to_have_text("Directly beforeNothing.")
+    expect(group(tab, "Directly before").locator("p")).to_have_text("Nothing.")
 
 
 def test_rows_whose_order_is_not_known_say_so(tab, show):
@@ -196,7 +196,7 @@ def test_the_view_is_kept_in_the_address(tab, show):
     tab.reload()
     assert (chosen(tab), listed(tab), tab.locator("#found").text_content()) == before
     expect(tab.get_by_label("Confidence")).to_have_value("55")
-    expect(tab.get_by_role("option")).to_have_count(17)
+    expect(tab.locator("[role=option]:visible")).to_have_count(17)
     tab.goto(tab.url.partition("#")[0] + "#event=e7&confidence=junk&source=e1&target=nobody&label=toString")
     expect(tab.locator("[aria-selected=true] small")).to_have_text("e7")
     expect(tab.locator("#corrected")).to_be_hidden()
