@@ -21,6 +21,7 @@ from jtemporal import ucgraph
 from jtemporal.api.timelines import with_dates
 from jtemporal.data import Dates, Document, Link, Relation
 from jtemporal.data.documents import distinct_links, unmarked
+from jtemporal.data.sentences import sentence_numbers
 from jtemporal.files import SHIPPED
 from jtemporal.metrics import relation_scores
 from jtemporal.metrics.relations import answers, outcomes
@@ -102,15 +103,32 @@ def judged(gold: list[Document], found: Found) -> Judged:
 
 
 def calibrated(model: ucgraph.Model, dev: dict[str, list[Document]], found: Found) -> ucgraph.Model:
-    """On the model's own guesses. Each corpus gets the same weight, whatever its size."""
-    guesses = {name: [r for r in relations if r.basis == "model"] for name, relations in found.items()}
-    parts = [part for gold in dev.values() if len((part := judged(gold, guesses)).right)]
-    scaling = calibration.fit(
-        np.concatenate([part.confidence for part in parts]),
-        np.concatenate([part.right for part in parts]),
-        np.concatenate([np.full(len(part.right), 1 / len(part.right)) for part in parts]),
-    )
-    return dataclasses.replace(model, calibration=scaling)
+    """On the model's own guesses, near and far apart. Each corpus gets the same weight, whatever its size."""
+    sentences = {
+        d.id: dict(zip((e.id for e in d.events), sentence_numbers(d), strict=True))
+        for gold in dev.values()
+        for d in gold
+    }
+    sizes = [max(sum(len(document.links) for document in gold), 1) for gold in dev.values()]
+
+    def fitted(far: bool) -> calibration.Calibration | None:
+        guesses = {
+            name: [
+                r
+                for r in relations
+                if r.basis == "model"
+                and far == (sentences[name][r.target] - sentences[name][r.source] > calibration.MOST_NEAR)
+            ]
+            for name, relations in found.items()
+        }
+        parts = [judged(gold, guesses) for gold in dev.values()]
+        weights = np.concatenate(
+            [np.full(len(part.right), 1 / size) for part, size in zip(parts, sizes, strict=True)]
+        )
+        confidence, right = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return calibration.fit(confidence, right, weights) if len(right) else None
+
+    return dataclasses.replace(model, calibration=fitted(far=False), far_calibration=fitted(far=True))
 
 
 def main(

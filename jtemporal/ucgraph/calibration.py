@@ -6,6 +6,7 @@ import numpy as np
 from scipy import optimize, special
 
 _LEAST = 1e-4  # confidences are rounded to this
+MOST_NEAR = 1  # sentences apart. A model is far more often right about such pairs than about the others
 
 
 class Calibration(NamedTuple):

@@ -32,13 +32,17 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Model:
-    """``params`` holds the weights of ``"network"``, and the ``"mean"`` and ``"deviation"`` of its input."""
+    """``params`` holds the weights of ``"network"``, and the ``"mean"`` and ``"deviation"`` of its input.
+
+    ``far_calibration``, if there is one, replaces ``calibration`` for events two or more sentences apart.
+    """
 
     encoder: Encoder
     network: Network
     params: Params = dataclasses.field(repr=False)
     completion: CompletionConfig
     calibration: Calibration | None = None
+    far_calibration: Calibration | None = None
 
 
 class _StoredCalibration(TypedDict):
@@ -54,7 +58,8 @@ class _Record:
     labels: tuple[str, ...]
     completion: CompletionConfig
     calibration: _StoredCalibration | None = None
-    lora_rank: PositiveCount | None = None  # since version 2
+    lora_rank: PositiveCount | None = None  # since version 2, as is the next
+    far_calibration: _StoredCalibration | None = None
 
     def __post_init__(self) -> None:
         require(self.labels and set(self.labels) <= set(LABELS), f"labels must be among {LABELS}")
@@ -104,19 +109,24 @@ def _stored_params(encoder: Encoder, params: Params) -> Params:
 
 def save(folder: str | os.PathLike[str], model: Model) -> None:
     """Writes a folder that ``load`` and ``--model`` open. A frozen encoder is named there, not stored."""
-    encoder, network, scaling = model.encoder, model.network, model.calibration
+    encoder, network = model.encoder, model.network
+    near, far = (
+        x and _StoredCalibration(slope=x.slope, shift=x.shift)
+        for x in (model.calibration, model.far_calibration)
+    )
     record = _Record(
         encoder=with_absolute_paths(encoder.config),
         encoder_fingerprint=encoder.fingerprint,
         network=network.config,
         labels=network.labels,
         completion=model.completion,
-        calibration=_StoredCalibration(slope=scaling.slope, shift=scaling.shift) if scaling else None,
+        calibration=near,
+        far_calibration=far,
         lora_rank=upper_layers.rank_of(encoder.adapters) if encoder.adapters else None,
     )
-    # A model with no adapters keeps the first version, so that earlier releases open it.
+    # A model that needs nothing new keeps the first version, so that earlier releases open it.
     FORMAT.save(
-        folder, record, _stored_params(encoder, model.params), version=None if encoder.adapters else 1
+        folder, record, _stored_params(encoder, model.params), version=None if encoder.adapters or far else 1
     )
 
 
@@ -139,5 +149,5 @@ def load(folder: str | os.PathLike[str] | None = None, *, base: str | None = Non
     params = stored.params(_stored_params(encoder, shapes))
     tuned = {"params": params.pop("encoder", encoder.params), "adapters": params.pop("adapters", None)}
     encoder = dataclasses.replace(encoder, **tuned)
-    calibration = Calibration(**record.calibration) if record.calibration else None
-    return Model(encoder, network, params, record.completion, calibration)
+    near, far = (Calibration(**x) if x else None for x in (record.calibration, record.far_calibration))
+    return Model(encoder, network, params, record.completion, near, far)

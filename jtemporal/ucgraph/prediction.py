@@ -19,6 +19,7 @@ from jtemporal.data.timelines import Dates, Relation, Timeline
 from jtemporal.errors import require
 from jtemporal.nn import Encoding
 from jtemporal.nn.layers import Params
+from jtemporal.ucgraph.calibration import MOST_NEAR
 from jtemporal.ucgraph.completion import Completion, complete
 from jtemporal.ucgraph.config import CompletionConfig, Protocol
 from jtemporal.ucgraph.graphs import Graph, empty_graph, listed_graph, open_pairs, padded_nodes, with_settled
@@ -87,20 +88,23 @@ def predict(
             features = model.encoder.event_features(
                 text, cache=cache and model.encoder.config.kind == "frozen"
             )
-        graph, order = (
-            with_settled(graph, settled),
-            settled.order.packed(2 * len(document.events), 2 * len(graph.sentences)),
-        )
-        features, key = padded_nodes(features, graph), jax.random.key(seed)
-        result = jax.device_get(
-            complete_document(model.network, config, model.params, features, graph, key, order)
-        )
-        if model.calibration:
-            result = result._replace(confidence=model.calibration(result.confidence))
-        relations += _relations(document, graph, result)
+        graph, key = with_settled(graph, settled), jax.random.key(seed)
+        order = settled.order.packed(2 * len(document.events), 2 * len(graph.sentences))
+        features = padded_nodes(features, graph)
+        result = complete_document(model.network, config, model.params, features, graph, key, order)
+        relations += _relations(document, graph, _calibrated(model, graph, jax.device_get(result)))
     events = with_clauses(document).events
     timeline = Timeline(document.id, document.text, document.date, events, relations, *settled.dates)
     return with_chronology(dataclasses.replace(timeline, instances=document.instances), settled)
+
+
+def _calibrated(model: Model, graph: Graph, result: Completion) -> Completion:
+    if model.calibration is None:
+        return result
+    is_far = graph.sentences[graph.targets] - graph.sentences[graph.sources] > MOST_NEAR
+    confidence = np.asarray(result.confidence)
+    near, far = model.calibration(confidence), (model.far_calibration or model.calibration)(confidence)
+    return result._replace(confidence=np.where(is_far, far, near))  # type: ignore[arg-type]
 
 
 def _relations(document: Document, graph: Graph, result: Completion) -> tuple[Relation, ...]:
