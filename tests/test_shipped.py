@@ -15,7 +15,7 @@ from jtemporal.extract.evaluation import trigger_scores
 from jtemporal.files import SHIPPED
 
 
-@pytest.mark.parametrize("name", ["eot", "extractor", "ucgraph"])
+@pytest.mark.parametrize("name", ["eot", "extractor", "times", "ucgraph"])
 def test_each_is_small_and_names_a_hub_model(name):
     record = json.loads((SHIPPED / name / "config.json").read_text())
     assert (SHIPPED / name / "model.safetensors").stat().st_size < 10_000_000
@@ -31,6 +31,47 @@ def test_the_main_job(run, examples, tmp_path):
     times = algebra.intervals([(r["source"], r["target"], r["label"]) for r in record["relations"]])
     starts = {event["text"]: times[event["id"]][0] for event in record["events"]}
     assert starts["opened"] < starts["evacuated"] < starts["told"] < starts["meet"]
+
+
+@pytest.mark.weights
+def test_the_demo_is_right_where_its_text_gives_a_date(examples):
+    found = jtemporal.timeline(examples / "news.txt")
+    days = {event.text: ((event.earliest or "")[:10], (event.latest or "")[:10]) for event in found.events}
+    expected = {"opened": ("1921-01-01", "1921-12-31"), "rebuilt": ("2019-01-01", "2019-12-31")}
+    expected |= {"meet": ("2024-03-18", "2024-03-24"), "begin": ("2024-04-01", "2024-04-30")}
+    for day, words in {
+        11: "warned handed",
+        12: "reached",
+        13: "inspected",
+        14: "reopened told returned",
+    }.items():
+        expected |= dict.fromkeys(words.split(), (f"2024-03-{day}",) * 2)
+    assert {word: days[word] for word in expected} == expected and not found.conflicts
+
+
+@pytest.mark.weights
+@pytest.mark.parametrize(
+    ("text", "in_order"),
+    [
+        (
+            "2020-01-09: We sold the van.\n1999-05-01: We rented a shed.\n2004-12-24: We hired Tom.",
+            "rented hired sold",
+        ),
+        (
+            "Published: 6 June 2023\n\nThe gym closed on Monday at 3 pm. A pipe burst on Monday at 7 am. "
+            "The board will vote next month. It did not renew the lease last year.",
+            "renew burst closed vote",
+        ),
+        (
+            "Rebels took the fort in 1644. Two years later it burned. The king had built it in 1590.",
+            "built took burned",
+        ),
+    ],
+)
+def test_dates_order_fresh_texts(text, in_order):
+    events = [event for event in jtemporal.timeline(text).chronology() if event.text in in_order.split()]
+    assert [event.text for event in events] == in_order.split()
+    assert [event.status == "negated" for event in events] == [word == "renew" for word in in_order.split()]
 
 
 @pytest.mark.weights

@@ -9,12 +9,14 @@ from flax.traverse_util import flatten_dict
 from safetensors.numpy import load_file
 
 from jtemporal import InputError, data, eot, extract, ucgraph
+from jtemporal.ucgraph.adapters import with_adapters
 
 STORED = {
     "eot-1": (eot, "tiny-bart"),
     "eot-2": (eot, "tiny-bart"),
     "extractor-1": (extract, "tiny-roberta"),
     "ucgraph-1": (ucgraph, "tiny-bert"),
+    "ucgraph-2": (ucgraph, "tiny-roberta"),
 }
 
 
@@ -32,6 +34,18 @@ def test_it_opens_whole_and_a_newer_one_is_refused(fixtures, tmp_path, name):
     (folder / "config.json").write_text(json.dumps(record | {"format_version": 99}))
     with pytest.raises(InputError, match="format version 99 is newer"):
         library.load(folder)
+
+
+def test_adapters_and_time_heads_open_whole(fixtures):
+    stored, base = fixtures / "stored", str(fixtures / "tiny-roberta")
+    model = ucgraph.load(stored / "ucgraph-2", base=base)
+    adapters = with_adapters(model.encoder, stored / "adapters-1").adapters
+    chex.assert_trees_all_equal(model.encoder.adapters, adapters)
+    assert model.far_calibration == (0.5, -0.25)
+    for name, params in ("adapters-1", adapters), ("times-1", extract.load_times(stored / "times-1").params):
+        chex.assert_trees_all_equal(
+            flatten_dict(params, sep="."), load_file(stored / name / "model.safetensors")
+        )
 
 
 def test_the_extractor_finds_what_it_found_when_it_was_stored(fixtures):

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-
 _LONG_AGO = np.datetime64("-99999", "us")
 
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import html
 import json
+import math
 import string
 from importlib import resources
 
@@ -17,8 +18,8 @@ _SCRIPTS = (
 )
 # From the model card in docs/models.md.
 _ACCURACY = (
-    "A relation marked “model” is a guess. On news, the shipped model gets about one in six wrong between events "
-    "that are near each other in the text, and one in three or more between far ones."
+    "A relation marked “model” is a guess. On news, the shipped model gets about one in six wrong between "
+    "events that are near each other in the text, and one in three or more between far ones."
 )
 
 
@@ -47,11 +48,11 @@ def script() -> str:
 
 
 def _notes(timeline: Timeline, contradicted: int) -> list[str]:
-    count, notes = len(timeline.events), [] if timeline.events else [NO_EVENTS]
-    if (left_out := count * (count - 1) // 2 - len(timeline.relations)) > 0:
+    pairs, notes = math.comb(len(timeline.events), 2), [] if timeline.events else [NO_EVENTS]
+    if (left_out := pairs - len(timeline.relations)) > 0:
         notes.append(
-            f"{left_out:,} of the {count * (count - 1) // 2:,} pairs of events were never compared, because they "
-            "are far apart in the text. Rows that are far apart need not be in the order shown."
+            f"{left_out:,} of the {pairs:,} pairs of events were never compared, because they are far apart "
+            "in the text. Rows that are far apart need not be in the order shown."
         )
     notes += [contradiction_note(contradicted)] if contradicted else []
     return notes + [f"Conflict: {conflict}." for conflict in timeline.conflicts]
@@ -60,7 +61,8 @@ def _notes(timeline: Timeline, contradicted: int) -> list[str]:
 def embedded(timeline: Timeline) -> str:
     """The page in a sandboxed frame, for a notebook's ``_repr_html_``."""
     return (
-        f'<iframe sandbox="allow-scripts allow-forms allow-downloads" title="Timeline of {html.escape(title(timeline))}" '
+        '<iframe sandbox="allow-scripts allow-forms allow-downloads" '
+        f'title="Timeline of {html.escape(title(timeline))}" '
         f'style="width:100%;height:{760 if timeline.events else 300}px;border:0" '
         f'srcdoc="{html.escape(render(timeline))}"></iframe>'
     )

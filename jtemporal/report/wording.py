@@ -23,7 +23,7 @@ def shortened(text: str, most: int) -> str:
 
 
 def clause_parts(text: str, event: Mention, context: int) -> tuple[str, str, str]:
-    """Its clause, cut to ``context`` characters on each side: the words before its own, those, and the rest."""
+    """The words of its clause before its own, those, and the rest. Each side is cut to ``context``."""
     clause = event.clause or event.text
     start = text.find(clause, max(event.end - len(clause), 0), event.start + len(clause))
     start, end = (event.start, event.end) if start < 0 else (start, start + len(clause))
