@@ -6,8 +6,8 @@ from jtemporal import extract, ucgraph
 from jtemporal.api.models import Folder
 from jtemporal.api.timelines import with_dates
 from jtemporal.data import Document
+from jtemporal.data.alignment import aligned_tlinks
 from jtemporal.metrics import temporal_awareness, time_scores
-from jtemporal.metrics.times import aligned_tlinks
 from jtemporal.progress import progress_bar
 
 

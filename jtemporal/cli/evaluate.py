@@ -99,8 +99,8 @@ class EvaluateUcgraph(Completing):
     """In place of a model: a file or folder of timeline JSON, TimeML, or rows (document, id, id, label)."""
     protocol: Literal["blind", "listed"] = "blind"
     """`blind` gives the model text and events only. `listed` also tells it which pairs are scored."""
-    dates: bool = True
-    """Whether the text's dates are found, and settle what they can. The data's own times are never used."""
+    skip_dates: bool = False
+    """Do not look for the text's dates, which settle some pairs. The data's own times are never used."""
 
     def run(self) -> None:
         require(not (self.model and self.predictions), "give either --model or --predictions")
@@ -108,9 +108,9 @@ class EvaluateUcgraph(Completing):
         documents = load_documents(self.data, self.split)
         require(any(document.links for document in documents), f"{self.data}: has no links to score against")
 
+        from jtemporal.data.alignment import aligned_tlinks
         from jtemporal.data.io.predictions import read_predictions, read_tlinks
         from jtemporal.metrics import relation_scores, temporal_awareness
-        from jtemporal.metrics.times import aligned_tlinks
 
         if self.predictions:
             links = read_predictions(self.predictions, documents)
@@ -138,7 +138,9 @@ class EvaluateUcgraph(Completing):
             for document in bar.track(documents, description="relating"):
                 # The listed protocol needs the links, to know which pairs are scored.
                 shown = dataclasses.replace(unmarked(document), links=document.links)
-                text, dates = with_dates(shown, model) if self.dates and shown.events else (shown, None)
+                text, dates = (
+                    with_dates(shown, model) if shown.events and not self.skip_dates else (shown, None)
+                )
                 found.append(
                     ucgraph.predict(
                         model, text, config, protocol=self.protocol, seed=self.seed, cache=True, dates=dates

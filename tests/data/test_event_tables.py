@@ -28,7 +28,7 @@ def read(name, content, **options):
 
 def events_and_days(sequence):
     pairs = zip(sequence.events, sequence.rows, strict=True)
-    return [(event.text, row.period.start.date()) for event, row in pairs]
+    return [(event.text, row.period.start.item().date()) for event, row in pairs]
 
 
 def rows_of(dated, spell, columns, title):

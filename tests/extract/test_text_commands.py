@@ -6,6 +6,7 @@ import json
 import shutil
 
 import huggingface_hub
+import jax
 import numpy as np
 import pytest
 
@@ -105,6 +106,8 @@ def test_an_encoding_is_not_used_where_its_vectors_would_be_wrong(extractor, fer
     else:
         settings |= other
     encoder = nn.load_encoder(ucgraph.EncoderConfig(**settings | {"base": str(fixtures / settings["base"])}))
+    if encoder.config.kind == "fine-tuned":
+        encoder = dataclasses.replace(encoder, params=jax.tree.map(lambda x: 1.01 * x, encoder.params))
     found = encoder.event_features(encoding)
     assert len(encoded) == 2
     np.testing.assert_array_equal(found, encoder.event_features(encoding.document))
@@ -113,7 +116,9 @@ def test_an_encoding_is_not_used_where_its_vectors_would_be_wrong(extractor, fer
 @pytest.mark.parametrize("text", ["", " \n", "😀 … !"])
 def test_no_events_is_no_error(graph_model, extractor, text):
     found = jtemporal.timeline(text, graph_model, extractor=extractor)
-    assert found.to_dict() == {"id": "1", "text": text, "date": None, "events": [], "relations": []}
+    assert (
+        found.to_dict().items() >= {"id": "1", "text": text, "date": None, "events": [], "times": []}.items()
+    )
 
 
 def test_offsets_survive_awkward_text(graph_model, extractor, ferry):

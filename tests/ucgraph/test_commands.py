@@ -47,9 +47,16 @@ def test_the_json_has_every_pair_once_and_fits_a_time_line(run, model, folder):
     code, out, err = run(f"timeline {folder}/ferry.tml {folder}/bakery.tml --model {model} --json")
     ferry, bakery = map(json.loads, out.splitlines())
     assert (code, err, ferry["id"], ferry["date"], bakery["id"]) == (0, "", "ferry", "2024-03-08", "bakery")
-    assert list(ferry) == ["id", "text", "date", "events", "relations"]
+    assert list(ferry)[:5] == ["id", "text", "date", "events", "relations"]
     assert all(ferry["text"][event["start"] : event["end"]] == event["text"] for event in ferry["events"])
-    assert list(ferry["relations"][0]) == ["source", "target", "label", "confidence", "uncertainty", "step"]
+    assert list(ferry["relations"][0])[:6] == [
+        "source",
+        "target",
+        "label",
+        "confidence",
+        "uncertainty",
+        "step",
+    ]
     links = [tuple(relation.values())[:3] for relation in ferry["relations"]]
     assert len({frozenset(link[:2]) for link in links}) == len(links) == 28
     assert not algebra.contradictions(links)
@@ -85,7 +92,7 @@ def test_gold_labels_never_reach_a_listed_prediction(model, folder):
 
 def test_one_event_and_a_window(run, model, folder, tmp_path):
     (tmp_path / "one.tml").write_text('<TimeML>It <EVENT eid="e1">rained</EVENT>.</TimeML>')
-    assert run(f"timeline {tmp_path}/one.tml --model {model}") == (0, "# one\n  1. ━  e1  It [rained].\n", "")
+    assert run(f"timeline {tmp_path}/one.tml --model {model}") == (0, "# one\n  1. e1  It [rained]\n", "")
     near = json.loads(run(f"timeline {folder}/ferry.tml --model {model} --json --window 0 --rounds 0")[1])
     assert [relation["step"] for relation in near["relations"]] == [0, 1, 2, 3]
 

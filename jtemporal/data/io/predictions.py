@@ -4,10 +4,12 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from jtemporal.data.alignment import aligned_tlinks
 from jtemporal.data.documents import Document, Link, TLink, links_by_pair
 from jtemporal.data.io import timeml
 from jtemporal.data.io.link_tables import Row, label_named, linked, read_rows
 from jtemporal.data.io.records import json_records
+from jtemporal.data.io.saved_timelines import as_timeline
 from jtemporal.data.io.text import STANDARD_INPUT, name_of, read_text
 from jtemporal.data.sources import files_at, report_skipped
 from jtemporal.errors import InputError, require
@@ -45,9 +47,16 @@ def read_predictions(path: Path, documents: Sequence[Document]) -> list[tuple[Li
 def read_tlinks(
     path: Path, documents: Sequence[Document], links: Sequence[Sequence[Link]]
 ) -> list[list[TLink]]:
-    """A TimeML file's links as it has them, with those to times. For other documents, their ``links``."""
-    files = [file for file in files_at(path, _ENDINGS) if file.suffix.lower() in timeml.ENDINGS]
-    written = {document.id: list(document.tlinks) for document in map(timeml.read_timeml, files)}
+    """With the links to times, from TimeML and from whole timelines. For other documents, their ``links``."""
+    written, gold = {}, {document.id: document for document in documents}
+    for file in files_at(path, _ENDINGS):
+        if file.suffix.lower() in timeml.ENDINGS:
+            document = timeml.read_timeml(file)
+            written[document.id] = list(document.tlinks)
+        elif file.suffix.lower() in _JSON:
+            for place, record in json_records(read_text(file), name_of(file)):
+                if isinstance(record, dict) and "time_links" in record and record["id"] in gold:
+                    written[record["id"]] = aligned_tlinks(gold[record["id"]], as_timeline(record, place))
     return [
         written.get(document.id)
         or [TLink(link.source, link.target, link.label.upper()) for link in its_links]
