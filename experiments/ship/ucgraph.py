@@ -30,14 +30,14 @@ from jtemporal.ucgraph import calibration
 
 CONFIG = changed(
     DEFAULT,
-    steps=2400,
-    checkpoint_every=2400,
+    steps=1600,
+    checkpoint_every=1600,
     mask__listed_share=0.0,
     mask__empty_share=0.8,
     mask__na_weight=0.1,
     mask__dated_share=0.8,
 )
-VAGUE_BIASES = (-4.0, -2.0, -1.0, -0.5, 0.0)
+SEEDS, VAGUE_BIASES = (0, 1, 2), (-2.0, 0.0, 1.0)
 CHOSEN_ON = ("matres", "tb-dense", "tdd-auto", "other genres")
 Found = dict[str, Sequence[Relation]]  # by the document's id
 
@@ -134,30 +134,35 @@ def calibrated(model: ucgraph.Model, dev: dict[str, list[Document]], found: Foun
 def main(
     config: ucgraph.TrainConfig = CONFIG,
     tuning: ucgraph.TuningConfig = adapters.CONFIG,
+    seeds: tuple[int, ...] = SEEDS,
     vague_biases: tuple[float, ...] = VAGUE_BIASES,
     model: Path = SHIPPED / "ucgraph",
     out: Path = RESULTS / "shipped_ucgraph_training.json",
 ) -> None:
-    """Writes the model to the folder ``model``, with the bias against ``vague`` that does best on dev."""
+    """Writes the model to the folder ``model``, with the seed and bias for ``vague`` that do best on dev."""
     train, dev = training_documents(), unseen("dev") | {"other genres": other_genres()}
-    folder = run_folder("ucgraph", train, config, tuning)
-    trained = ucgraph.train(train, folder, config, adapters=adapters.tuned(tuning))
-    texts, scores = read(trained, dev), {}
-    for bias in vague_biases:
-        quick = predictions(trained, texts, samples=1, rounds=1, vague_bias=bias)
-        scores[bias] = {corpus: f1(gold, quick) for corpus, gold in dev.items()}
-        print(bias, scores[bias], flush=True)
-    best = max(vague_biases, key=lambda bias: sum(scores[bias][corpus] for corpus in CHOSEN_ON))
+    tuned, models, scores = adapters.tuned(tuning), {}, {}
+    for seed in seeds:
+        seeded = changed(config, seed=seed)
+        models[seed] = ucgraph.train(
+            train, run_folder("ucgraph", train, seeded, tuning), seeded, adapters=tuned
+        )
+    texts = read(models[seeds[0]], dev)  # the models share their encoder
+    for seed, bias in itertools.product(seeds, vague_biases):
+        quick = predictions(models[seed], texts, samples=1, rounds=1, vague_bias=bias)
+        scores[seed, bias] = {corpus: f1(gold, quick) for corpus, gold in dev.items()}
+        print(seed, bias, scores[seed, bias], flush=True)
+    seed, bias = max(scores, key=lambda tried: sum(scores[tried][corpus] for corpus in CHOSEN_ON))
 
-    chosen = dataclasses.replace(trained, completion=changed(config.completion, vague_bias=best))
+    chosen = dataclasses.replace(models[seed], completion=changed(config.completion, vague_bias=bias))
     found = predictions(chosen, texts)
     chosen = calibrated(chosen, dev, found)
     ucgraph.save(model, chosen)
     results = {
-        "config": dataclasses.asdict(changed(config, completion=chosen.completion)),
+        "config": dataclasses.asdict(changed(config, seed=seed, completion=chosen.completion)),
         "tuning": dataclasses.asdict(tuning),
         "documents": len({document.id for document in train}),
-        "quick_dev_f1_by_vague_bias": {str(bias): row for bias, row in scores.items()},
+        "quick_dev_f1": {f"seed {seed}, vague_bias {bias}": row for (seed, bias), row in scores.items()},
         "dev_f1": {corpus: f1(gold, found) for corpus, gold in dev.items()},
         "dev_f1_of_text_order": {
             corpus: f1(gold, {d.id: in_text_order(d) for d in gold}) for corpus, gold in dev.items()

@@ -60,8 +60,9 @@ def test_cross_validation(script, settings):
 
 
 def test_shipping_and_its_scores(script, settings, fixtures, tmp_path):
-    tuning = f"--tuning.base {fixtures / 'tiny-roberta'} --tuning.steps 2 --tuning.width 8 --vague-biases -1"
-    results = script("experiments.ship.ucgraph", f"{settings} {tuning} --model {tmp_path}/shipped")
+    tuning = f"--tuning.base {fixtures / 'tiny-roberta'} --tuning.steps 2 --tuning.width 8"
+    choices = "--seeds 0 --vague-biases -1"
+    results = script("experiments.ship.ucgraph", f"{settings} {tuning} {choices} --model {tmp_path}/shipped")
     assert ucgraph.load(tmp_path / "shipped").calibration._asdict() == pytest.approx(results["calibration"])
     scores = script("experiments.ship.ucgraph_scores", f"--model {tmp_path}/shipped")["test"]
     assert scores["matres"]["text_order"]["f1"] > 0 and scores["matres"]["calibrated"]
