@@ -64,7 +64,7 @@ def breaks(pinned, current):
                 lines += [
                     f"{name}: {lost} is not among its {aspect}" for lost in old if lost not in (new or ())
                 ]
-            elif new != old:
+            elif new != old and (old, new) != ("one value", "many values"):
                 lines.append(f"{name}: {aspect} changed from {old} to {new}")
     return lines
 

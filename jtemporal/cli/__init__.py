@@ -80,7 +80,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments == ["--version"]:
         print(f"jtemporal {metadata.version('jtemporal')}")
         return
-    command = parse(arguments)
     logger, handler = logging.getLogger("jtemporal"), _ToStandardError()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
@@ -88,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a narrow encoding must not lose the results
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        command.run()
+        parse(arguments).run()
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has what it wanted
         streams.discard(sys.stdout)

@@ -19,6 +19,8 @@ from jtemporal.train import RunOptions, join_cluster
 logger = logging.getLogger(__name__)
 
 _OPTIONS = RunOptions()
+# One list for each time that the flag is given.
+_Data = tyro.conf.UseAppendAction[tuple[tuple[str, ...], ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +29,15 @@ class _Run:
     """The folder for the model, its checkpoints and its metrics."""
     dev: str | None = None
     """Data to score on while training, or a corpus's name for its dev split. OUT/best is the best model."""
+    init: str | None = None
+    """A trained model to start from: a folder, or `shipped`."""
     options: RunOptions = _OPTIONS
+
+
+def _sources(data: _Data) -> list[str]:
+    sources = [source for given in data for source in given]
+    require(sources, "--data is required: it names the files, folders or corpora to train on")
+    return sources
 
 
 def _finish(out: Path) -> None:
@@ -50,22 +60,23 @@ class TrainEot(EotSettings, _Run):
     Example: jtemporal train eot --data examples/stories.tsv --out run --steps 150
     """
 
-    data: str
-    """A file or folder of sequences in their true order, or the corpus name `rocstories`."""
+    data: _Data
+    """Files or folders of sequences in their true order, or the corpus name `rocstories`."""
     solver: str | None = None
     """Your own (cost, a, b) -> Solution in place of --transport, as FILE.py:FUNCTION or MODULE:FUNCTION."""
 
     def run(self) -> None:
         require(not (self.solver and self.transport), "give --solver or --transport, not both")
-        sequences, dev = load_sequences(self.data), load_sequences(self.dev, "dev") if self.dev else []
+        sequences = [sequence for data in _sources(self.data) for sequence in load_sequences(data)]
+        dev = load_sequences(self.dev, "dev") if self.dev else []
         self.options.require_dev(bool(dev))
 
         from jtemporal import eot
         from jtemporal.eot.transport import named_solver
 
         config, solver = self.config(), None if self.solver is None else named_solver(self.solver)
-        logger.info("training %s on %d sequences", config.base, len(sequences))
-        eot.train(sequences, self.out, config, solver=solver, dev=dev, options=self.options)
+        logger.info("training %s on %d sequences", self.init or config.base, len(sequences))
+        eot.train(sequences, self.out, config, solver=solver, dev=dev, options=self.options, init=self.init)
         _finish(self.out)
 
 
@@ -76,13 +87,14 @@ class TrainUcgraph(UcgraphSettings, _Run):
     Example: jtemporal train ucgraph --data tdd-auto --out run
     """
 
-    data: str
-    """A TimeML file or folder, or a corpus: tdd-auto, tdd-man, tb-dense, matres or tempeval3."""
+    data: _Data
+    """TimeML files, folders or corpora: tdd-auto, tdd-man, tb-dense, matres or tempeval3."""
     adapters: Path | None = None
     """A folder from `jtemporal train adapters`, for an encoder that is tuned for relations."""
 
     def run(self) -> None:
-        documents, dev = load_documents(self.data), load_documents(self.dev, "dev") if self.dev else []
+        documents = [document for data in _sources(self.data) for document in load_documents(data)]
+        dev = load_documents(self.dev, "dev") if self.dev else []
         self.options.require_dev(bool(dev))
 
         from jtemporal import ucgraph
@@ -93,7 +105,9 @@ class TrainUcgraph(UcgraphSettings, _Run):
         logger.info(
             "training on %d documents, %d links", len(documents), sum(len(d.links) for d in documents)
         )
-        ucgraph.train(documents, self.out, config, dev=dev, options=self.options, adapters=self.adapters)
+        ucgraph.train(
+            documents, self.out, config, dev=dev, options=self.options, adapters=self.adapters, init=self.init
+        )
         _finish(self.out)
 
 
@@ -104,7 +118,7 @@ class TrainAdapters:
     Example: jtemporal train adapters --data matres tdg --out adapters
     """
 
-    data: tuple[str, ...]
+    data: _Data
     """TimeML files, folders or corpora. They need not agree on what a label means."""
     out: Path
     """The folder for the adapters, their checkpoints and their metrics."""
@@ -122,7 +136,7 @@ class TrainAdapters:
     """For the first weights, the batches and dropout."""
 
     def run(self) -> None:
-        corpora = [load_documents(data) for data in self.data]
+        corpora = [load_documents(data) for data in _sources(self.data)]
 
         from jtemporal import ucgraph
 
@@ -137,10 +151,12 @@ class TrainExtractor:
     Example: jtemporal train extractor --data tempeval3 ewt --out run
     """
 
-    data: tuple[str, ...]
+    data: _Data
     """For triggers, TimeML files, folders or `tempeval3`; for arguments, `ewt`. The rest is as shipped."""
     out: Path
     """The folder for the model, its checkpoints and its metrics."""
+    init: str | None = None
+    """A trained extractor to start from: a folder, or `shipped`."""
     preset: Literal["laptop"] = "laptop"
     """The settings of the shipped extractor."""
     steps: int | None = None
@@ -157,13 +173,14 @@ class TrainExtractor:
     """For the first weights, the batches and dropout."""
 
     def run(self) -> None:
-        events = [document for data in self.data if data != "ewt" for document in load_documents(data)]
-        roles = ewt.read("train") if "ewt" in self.data else []
+        sources = _sources(self.data)
+        events = [document for data in sources if data != "ewt" for document in load_documents(data)]
+        roles = ewt.read("train") if "ewt" in sources else []
 
         from jtemporal import extract
 
         logger.info("training on %d documents with events and %d with arguments", len(events), len(roles))
-        extract.train(events, roles, self.out, overridden(extract.TrainConfig(), vars(self)))
+        extract.train(events, roles, self.out, overridden(extract.TrainConfig(), vars(self)), init=self.init)
         _finish(self.out)
 
 

@@ -115,6 +115,13 @@ def load(
     Raises:
         InputError: naming the file that is missing, damaged or too new.
     """
+    model = load_unmerged(folder, dtype, base)
+    bart, params = nn.merge_adapters(model.bart, model.params)
+    return dataclasses.replace(model, bart=bart, params=params)
+
+
+def load_unmerged(folder: str | os.PathLike[str] | None, dtype: DTypeLike, base: str | None) -> Model:
+    """With its adapters apart from the base's weights, so that they can be trained further."""
     stored = FORMAT.open(folder)
     record, base = stored.record, base or stored.record.base
     config = pretrained.bart_config(record.bart, stored.folder / CONFIG)
@@ -124,6 +131,6 @@ def load(
         stored.require_base(base, pretrained.fingerprint(base_params), record.base_fingerprint)
     else:
         base_params, tokenizer = {}, hub.read_tokenizer(stored.folder)
-    bart, params = nn.merge_adapters(bart, stored.params(abstract_params(bart), base_params))
+    params = stored.params(abstract_params(bart), base_params)
     tagger = Tagger(tokenizer, config, record.max_events, record.indexed)
     return Model(bart, params, tagger, record.trained_events, os.fspath(base), record.base_fingerprint)

@@ -16,12 +16,13 @@ from jtemporal.eot.batches import Batches
 from jtemporal.eot.config import LossConfig, TrainConfig
 from jtemporal.eot.examples import Batch
 from jtemporal.eot.loss import loss
-from jtemporal.eot.model import Model, prepare, save
+from jtemporal.eot.model import Model, load_unmerged, prepare, save
 from jtemporal.eot.transport import Solver
 from jtemporal.errors import require
 from jtemporal.functions import identity
+from jtemporal.nn import hub, pretrained
 from jtemporal.nn.layers import Params
-from jtemporal.train import RunOptions, join_cluster, trainer
+from jtemporal.train import RunOptions, join_cluster, trainer, warm_start
 from jtemporal.train.job import Dev, Job
 from jtemporal.train.optimiser import adamw
 from jtemporal.train.step import Metrics
@@ -34,6 +35,7 @@ _IMPLIED = {
     "scored_share": 1.0,
     "transport": "ipot",
     "gold_order": False,
+    "init": None,
 }
 
 
@@ -46,6 +48,7 @@ def train(
     on_checkpoint: Callable[[int, Model], object] | None = None,
     dev: Sequence[EventSequence] = (),
     options: RunOptions = _OPTIONS,
+    init: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Trains on ``sequences``, given in their true order, and writes the model to the folder ``out``.
 
@@ -53,13 +56,16 @@ def train(
     change.
     ``on_checkpoint`` gets the step and the model so far; the next step donates that model's weights, so copy
     what you keep. The model with the lowest loss on ``dev`` is kept in ``out/best``.
+    ``init`` is a trained model to start from: a folder, or ``"shipped"``. It sets the base, the tags and the
+    adapters' rank, unless ``config.lora_rank`` is 0, which fine-tunes every weight.
     """
     longest = max((len(sequence.events) for sequence in sequences), default=0)
     require(
         longest > 1, f"{sequences[0].place if sequences else 'the data'}: no sequence has two events to order"
     )
     join_cluster()
-    model = dataclasses.replace(prepare(config), trained_events=longest)
+    model, config = (prepare(config), config) if init is None else _trained(init, config)
+    model = dataclasses.replace(model, trained_events=max(longest, model.trained_events))
     trainable, frozen = trainable_and_frozen(model.params, config)
     objective = Objective(model.bart.clone(remat=options.remat), config.loss, config.dropout, solver)
     job = Job(
@@ -78,11 +84,27 @@ def train(
     settings = {name.removeprefix("loss."): value for name, value in recorded.items()}  # as run.json has them
     del settings["transport_backend"]  # it may change when the run resumes
     settings |= {"base": model.base, "base_fingerprint": model.base_fingerprint}
+    if init is not None:
+        settings["init"] = pretrained.fingerprint(trainable)
     # It has no implied value: a run from before it was recorded may have been given any solver.
     settings["solver"] = config.loss.transport if solver is None else identity(solver)
     return trainer.fit(
         lambda: job, out, config, settings, implied=_IMPLIED, options=options, on_checkpoint=on_checkpoint
     )
+
+
+def _trained(init: warm_start.Init, config: TrainConfig) -> tuple[Model, TrainConfig]:
+    base = warm_start.other_base(config.base, _DEFAULTS.base)
+    model = load_unmerged(warm_start.folder_of(init), jnp.dtype(config.dtype), base and hub.absolute(base))
+    bart, params, tagger = model.bart, model.params, model.tagger
+    config = warm_start.inherited(config, init, max_events=tagger.max_events, indexed=tagger.indexed)
+    if not config.lora_rank:
+        bart, params = nn.merge_adapters(bart, params)
+    elif bart.lora_rank:
+        config = warm_start.inherited(config, init, lora_rank=bart.lora_rank)
+    else:
+        bart, params = nn.add_adapters(bart, params, jax.random.key(config.seed), config.lora_rank)
+    return dataclasses.replace(model, bart=bart, params=params), config
 
 
 @dataclasses.dataclass(frozen=True)

@@ -51,15 +51,20 @@ class RoleExamples:
     """``vectors`` has a row for each word of ``documents``. A long sentence is cut around its predicate."""
 
     def __init__(
-        self, vectors: np.ndarray, documents: Sequence[RoleDocument], batch_size: int, seed: int
+        self,
+        vectors: np.ndarray,
+        documents: Sequence[RoleDocument],
+        labels: Sequence[str],
+        batch_size: int,
+        seed: int,
     ) -> None:
-        self.vectors, self.labels, self._size = vectors, role_labels(documents), batch_size
+        self.vectors, self._size = vectors, batch_size
         self._examples, first = [], 0
         for sentence in (sentence for document in documents for sentence in document.sentences):
             count = len(sentence.words)
             for predicate, roles in sentence.frames:
                 low = max(min(predicate - _LENGTHS[-1] // 2, count - _LENGTHS[-1]), 0)
-                word_tags = tags.encode(roles, self.labels, count)[low : low + _LENGTHS[-1]]
+                word_tags = tags.encode(roles, labels, count)[low : low + _LENGTHS[-1]]
                 self._examples.append(_Frame(first + low, predicate - low, word_tags))
             first += count
         self._buckets = np.searchsorted(_LENGTHS, [len(example.tags) for example in self._examples])

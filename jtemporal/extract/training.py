@@ -21,8 +21,9 @@ from jtemporal.extract.model import Model, initial_params, load, save, word_enco
 from jtemporal.extract.network import RoleHead, WordHead
 from jtemporal.nn import hub
 from jtemporal.nn.layers import Params
+from jtemporal.nn.pretrained import fingerprint
 from jtemporal.nn.standardise import standardiser
-from jtemporal.train import join_cluster, trainer
+from jtemporal.train import join_cluster, trainer, warm_start
 from jtemporal.train.job import Job
 from jtemporal.train.optimiser import adamw
 from jtemporal.train.step import Metrics
@@ -37,31 +38,47 @@ def train(
     roles: Sequence[RoleDocument],
     out: str | os.PathLike[str],
     config: TrainConfig = _DEFAULTS,
+    *,
+    init: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Learns triggers from ``events`` and all else from ``roles``, and writes the model to ``out``.
 
     If either is empty, its heads are the shipped extractor's. Called again with the same data and settings,
-    it resumes. ``steps`` and ``checkpoint_every`` may change.
+    it resumes. ``steps`` and ``checkpoint_every`` may change. ``init`` is a trained extractor to start from:
+    a folder, or ``"shipped"``. It sets the base, the heads' shape, the role labels and any head with no data.
     """
     require(events or roles, "there is nothing to train on")
     marked = any(document.events for document in events)
     require(marked or not events, f"{events[0].place if events else ''}: no document marks an event")
     join_cluster()
     config = dataclasses.replace(config, base=hub.absolute(config.base))
-    model = _start(config, roles, complete=bool(events and roles))
+    if init is None:
+        model = _start(config, roles, complete=bool(events and roles))
+    else:
+        model = load(warm_start.folder_of(init), base=warm_start.other_base(config.base, _DEFAULTS.base))
+        shape = {"width": model.config.width, "layers": model.config.layers}
+        model = dataclasses.replace(model, config=warm_start.inherited(config.network, init, **shape))
     content = [(d.text, [(e.start, e.end) for e in d.events]) for d in events], list(roles)
     settings = trainer.run_settings("extractor", config, ascii(content))
     settings["base_fingerprint"] = model.encoder.fingerprint
-    return trainer.fit(functools.partial(_job, model, events, roles, config), out, config, settings)
+    if init is not None:
+        settings["init"] = fingerprint(model.params)
+    job = functools.partial(_job, model, events, roles, config, afresh=init is None)
+    return trainer.fit(job, out, config, settings, implied={"init": None})
 
 
-def _job(model: Model, events: Sequence[Document], roles: Sequence[RoleDocument], config: TrainConfig) -> Job:
+def _job(
+    model: Model, events: Sequence[Document], roles: Sequence[RoleDocument], config: TrainConfig, afresh: bool
+) -> Job:
     sources = _sources(model, events, roles, config)
-    fresh = jax.jit(functools.partial(initial_params, model))(jax.random.key(config.seed))
-    trainable = {
-        head: fresh[head] | {"input": jax.tree.map(jnp.asarray, standardiser(source.vectors))}
-        for head, source in sources.items()
-    }
+    if afresh:
+        fresh = jax.jit(functools.partial(initial_params, model))(jax.random.key(config.seed))
+        trainable = {
+            head: fresh[head] | {"input": jax.tree.map(jnp.asarray, standardiser(source.vectors))}
+            for head, source in sources.items()
+        }
+    else:
+        trainable = {head: model.params[head] for head in sources}
     return Job(
         loss=functools.partial(_loss, model.word_head, model.role_head),
         optimiser=adamw(config.learning_rate, config.warmup_steps, config.steps, config.weight_decay, 0.99),
@@ -99,7 +116,7 @@ def _sources(
     if roles:
         vectors = examples.role_vectors(model.encoder, roles)
         sources["root"] = examples.WordExamples(vectors, examples.root_flags(roles), *sizes)
-        sources["roles"] = examples.RoleExamples(vectors, roles, *sizes)
+        sources["roles"] = examples.RoleExamples(vectors, roles, model.labels, *sizes)
     return sources
 
 

@@ -84,15 +84,24 @@ _jitted_initial_params = jax.jit(initial_params, static_argnums=(0, 1))
 
 def prepare(batches: Batches, config: TrainConfig) -> Model:
     """The untrained model. Its labels and the statistics of its input are those of the training data."""
-    links = [link for document in batches.documents for link in document.links]
-    if all(link.starts_only for link in links):
+    if all(link.starts_only for document in batches.documents for link in document.links):
         logger.warning("these links order start points only, so `before` will mean just `starts earlier`")
-    seen = {link.label for link in links}
-    network = Network(config.network, tuple(label for label in LABELS if {label, inverse(label)} & seen))
+    network = Network(config.network, _labels(batches))
     params = _jitted_initial_params(network, batches.encoder.width, jax.random.key(config.seed))
     if batches.features:
         params |= standardiser(np.concatenate(batches.features))
     return Model(batches.encoder, network, params, config.completion)
+
+
+def continued(trained: Model, batches: Batches, config: TrainConfig) -> Model:
+    """Ready for more training: it gains the data's labels, and loses a calibration that will not hold."""
+    network = Network(config.network, _labels(batches, trained.network.labels))
+    return Model(trained.encoder, network, trained.params, config.completion)
+
+
+def _labels(batches: Batches, known: tuple[str, ...] = ()) -> tuple[str, ...]:
+    seen = {*known, *(link.label for document in batches.documents for link in document.links)}
+    return tuple(label for label in LABELS if {label, inverse(label)} & seen)
 
 
 def with_absolute_paths(config: EncoderConfig) -> EncoderConfig:

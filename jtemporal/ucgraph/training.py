@@ -12,12 +12,13 @@ import optax
 from jax import Array
 
 from jtemporal.data import Document
+from jtemporal.errors import require
 from jtemporal.files import digest
 from jtemporal.nn import Encoder, load_encoder
 from jtemporal.nn.encoder import SpanEncoder
 from jtemporal.nn.layers import Params
 from jtemporal.nn.pretrained import fingerprint
-from jtemporal.train import RunOptions, join_cluster, trainer
+from jtemporal.train import RunOptions, join_cluster, trainer, warm_start
 from jtemporal.train.job import Dev, Job
 from jtemporal.train.optimiser import adamw
 from jtemporal.train.step import Metrics
@@ -25,10 +26,11 @@ from jtemporal.ucgraph.adapters import with_adapters
 from jtemporal.ucgraph.batches import Batches, Example
 from jtemporal.ucgraph.config import MaskConfig, TrainConfig
 from jtemporal.ucgraph.loss import loss
-from jtemporal.ucgraph.model import Model, prepare, save, standardised, with_absolute_paths
+from jtemporal.ucgraph.model import Model, continued, load, prepare, save, standardised, with_absolute_paths
 from jtemporal.ucgraph.network import Network
 
-_DEFAULTS, _OPTIONS, _IMPLIED = TrainConfig(), RunOptions(), {"dtype": "float32", "mask.dated_share": 0.0}
+_DEFAULTS, _OPTIONS = TrainConfig(), RunOptions()
+_IMPLIED = {"dtype": "float32", "mask.dated_share": 0.0, "adapters": None, "init": None}
 
 
 def train(
@@ -39,17 +41,23 @@ def train(
     dev: Sequence[Document] = (),
     options: RunOptions = _OPTIONS,
     adapters: str | os.PathLike[str] | None = None,
+    init: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Trains on the links of ``documents``, and writes the model to the folder ``out``.
 
     Called again with the same data and settings, it resumes. ``steps``, ``checkpoint_every`` and
     ``completion`` (but for its window) may change. The model that labels most of ``dev``'s links right,
     from an empty graph and in one round, is kept in ``out/best``. ``adapters`` is a folder from ``tune``,
-    whose adapters the encoder then has, unchanged.
+    whose adapters the encoder then has, unchanged. ``init`` is a trained model to start from: a folder, or
+    ``"shipped"``. It sets the encoder and the network's shape.
     """
+    require(
+        init is None or adapters is None, "a model to start from brings its own encoder: give no adapters"
+    )
     join_cluster()
     config = dataclasses.replace(config, encoder=with_absolute_paths(config.encoder))
-    encoder = load_encoder(config.encoder, config.seed)
+    trained, config = (None, config) if init is None else _trained(init, config)
+    encoder = trained.encoder if trained else load_encoder(config.encoder, config.seed)
     settings = trainer.run_settings(
         "ucgraph", config, _as_text(documents), _as_text(dev) if dev else None, may_change=("completion",)
     )
@@ -59,8 +67,23 @@ def train(
     if adapters is not None:
         encoder = with_adapters(encoder, adapters)
         settings["adapters"] = fingerprint(encoder.adapters or {})
-    job = functools.partial(make_job, documents, encoder, config, dev, options.remat)
+    if trained:
+        settings["init"] = fingerprint(trained.params)
+    job = functools.partial(make_job, documents, encoder, config, dev, options.remat, trained)
     return trainer.fit(job, out, config, settings, implied=_IMPLIED, options=options)
+
+
+def _trained(init: warm_start.Init, config: TrainConfig) -> tuple[Model, TrainConfig]:
+    model = load(
+        warm_start.folder_of(init), base=warm_start.other_base(config.encoder.base, _DEFAULTS.encoder.base)
+    )
+    encoder = dataclasses.asdict(model.encoder.config)
+    shape = {name: x for name, x in dataclasses.asdict(model.network.config).items() if "dropout" not in name}
+    return model, dataclasses.replace(
+        config,
+        encoder=warm_start.inherited(config.encoder, init, **encoder),
+        network=warm_start.inherited(config.network, init, **shape),
+    )
 
 
 @dataclass(frozen=True)
@@ -108,9 +131,10 @@ def make_job(
     config: TrainConfig,
     dev: Sequence[Document] = (),
     remat: bool = False,
+    trained: Model | None = None,
 ) -> Job:
     batches = Batches(documents, encoder, config)
-    model = prepare(batches, config)
+    model = continued(trained, batches, config) if trained else prepare(batches, config)
     trainable, learning_encoder = {"network": model.params["network"]}, None
     if encoder.config.kind != "frozen":
         trainable["encoder"] = encoder.params
