@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_LONG_AGO = np.datetime64("-99999", "us")
+_LONG_AGO: np.datetime64 = np.datetime64("-99999", "us")
 
 
 class Period(NamedTuple):

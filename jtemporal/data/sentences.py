@@ -20,6 +20,14 @@ _LINE = re.compile(r"\S[^\n]*")
 _NEW_START = re.compile(r"""["“‘'(]?[A-Z]|[-*•–]\s|\d{1,3}[.)]\s""")
 _RUNS_ON = re.compile(r"(?:,|\b(?:an?|the|and|or|of|to|in|on|at|by|for|with|from|[A-Z][a-z]{0,3}\.))$")
 _USUAL_WRAP = 70  # characters
+# A capital after a.m. or p.m. starts a sentence, unless it is a day, a month or a time zone.
+_AFTER_CLOCK = re.compile(
+    r"\d ?[ap]\.m\.\s+(?!(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|\w+\.? \d|(?:\w+ ){1,3}[Tt]ime\b"
+    r"|Eastern|Central|Mountain|Pacific)(?=[A-Z][a-z])"
+)
+_OPENS_WITH_A_TIME = re.compile(
+    r"\W*(?:\d|(?:At|On|By|From|Until|Between|Around|About|Before|After|Shortly|Just|Then|Later|\w+day)\b)"
+)
 
 
 def sentence_starts(text: str) -> list[int]:
@@ -51,10 +59,20 @@ def words(text: str) -> list[Span]:
 def split(text: str) -> list[list[Span]]:
     """The words of each sentence. A headline or list item is one too, though it has no full stop."""
     starts = sorted({*sentence_starts(text), *_hard_line_breaks(text)})
+    starts = sorted({*starts, *_after_clock_times(text, starts)})
     sentences: dict[int, list[Span]] = {}
     for start, end in words(text):
         sentences.setdefault(bisect.bisect_right(starts, start), []).append((start, end))
     return list(sentences.values())
+
+
+def _after_clock_times(text: str, starts: Sequence[int]) -> list[int]:
+    """syntok reads on after "4 p.m.". That is right only where the time opens its sentence."""
+    return [
+        match.end()
+        for match in _AFTER_CLOCK.finditer(text)
+        if not _OPENS_WITH_A_TIME.match(text, starts[bisect.bisect_right(starts, match.start()) - 1])
+    ]
 
 
 def _hard_line_breaks(text: str) -> list[int]:

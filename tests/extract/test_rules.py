@@ -151,3 +151,17 @@ def test_annotated_chains_are_ordered_by_their_links_alone():
     assert chains_of("lost hit", "hit ran", "ran bought") == {"lost ran bought", "lost bought"}
     assert chains_of("bought ran", "bought lost") == {"bought ran", "bought lost"}
     assert chains_of("baked ate", "ate baked") == set()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The shop shut at 6 p.m. | Cleaners came at 7 p.m. | They left late.",
+        "At 6 p.m. Maria locked the door.",
+        "It shut at 6 p.m. Friday, opened at 9 a.m. March 3 and shut at 5 p.m. New York time.",
+        "It shut at 6 p.m. EST, or 3 p.m. Pacific, and at 8 p.m. the staff left.",
+    ],
+)
+def test_a_clock_time_may_end_a_sentence(text):
+    plain = text.replace("| ", "")
+    assert [plain[words[0][0] : words[-1][1]] for words in sentences.split(plain)] == text.split(" | ")
