@@ -85,6 +85,8 @@ class Timelines(Completing):
     def run(self) -> None:
         require(self.output or not self.chronology, "--chronology is for a .csv file that -o writes")
         known = read_known(self.known) if self.known else []
+        if self.known and not known:
+            logger.warning("%s: holds no links, so nothing is corrected", self.known)
         require(self.output or not self.format, "--format is for the files that -o writes")
         date, inputs = self.date and articles.checked_date(self.date), Inputs(self.files)
         require(

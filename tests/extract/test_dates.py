@@ -60,6 +60,10 @@ def test_the_command_takes_corrections_and_writes_a_chronology(run, graph_model,
         code, _, error = run(command.replace(" --model", f" {flags} --model"))
         assert code == 2 and message in error
 
+    (tmp_path / "known.csv").write_text("source,target,label\n")
+    code, _, warning = run(command)
+    assert code == 0 and "known.csv: holds no links" in warning
+
 
 def test_timeml_has_what_the_fields_scorer_needs(run, graph_model, log, tmp_path):
     found = jtemporal.timeline(log, graph_model, keep_links=True)
