@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from experiments.common.graph_runs import documents
+from experiments.common.runs import changed
 from experiments.common.script import RESULTS, run_script
 from experiments.ship.own_texts import DatedPair, dated_pairs
 from jtemporal import extract, ucgraph
@@ -59,6 +60,11 @@ def main(
     }
     for corpus in ("tempeval3", "wikiwars"):
         results[corpus] = raw_text_scores(documents(corpus, split), graph_model, finder)
+    # The corpus links few pairs, and the score counts any other as wrong. Dev chose the narrowest window.
+    narrow = changed(graph_model.completion, window=0)
+    results["tempeval3, window 0"] = raw_text_scores(
+        documents("tempeval3", split), graph_model, finder, config=narrow
+    )
     print(results)
     save(out, results)
 

@@ -52,7 +52,7 @@ def test_timeml(timeline):
         timeline.date,
         timeline.events,
     )
-    assert triples(read.links) == [x for x in triples(timeline.relations) if x[2] != "vague"]
+    assert sorted(triples(read.links)) == sorted(x for x in triples(timeline.relations) if x[2] != "vague")
 
 
 @given(timelines())

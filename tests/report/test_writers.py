@@ -74,7 +74,12 @@ def test_json_timeml_and_csv_read_back(saved):
         document = read_timeml(saved(timeline, ".tml"))
         assert (document.id, document.text, document.date) == (timeline.id, timeline.text, timeline.date)
         assert (document.events, document.skipped) == (timeline.events, ())
-        assert triples(document.links) == [x for x in triples(timeline.relations) if x[2] != "vague"]
+        assert sorted(triples(document.links)) == sorted(
+            x for x in triples(timeline.relations) if x[2] != "vague"
+        )
+        places = [event.id for event in document.events].index
+        apart = [abs(places(link.source) - places(link.target)) for link in document.links]
+        assert apart == sorted(apart)
 
         with saved(timeline, ".csv").open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))

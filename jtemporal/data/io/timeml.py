@@ -56,14 +56,19 @@ def read_timeml(file: str | os.PathLike[str]) -> Document:
 
 
 def tlinks_of(timeline: Timeline) -> list[TLink]:
-    """Its relations and its links to times, by TimeML's names. TimeML has none for ``vague``."""
+    """Its relations and its links to times, by TimeML's names. TimeML has none for ``vague``.
+
+    The most direct links come first, since scorers leave out a link that follows from those before it.
+    """
     special = {("is_included", "start"): "BEGUN_BY", ("is_included", "end"): "ENDED_BY"}
     to_times = [
         TLink(link.source, link.target, special.get((link.label, link.point), link.label.upper()))
         for link in (*timeline.time_links, *timeline.date_links)
     ]
-    between_events = [TLink(r.source, r.target, r.label.upper()) for r in timeline.relations]
-    return [link for link in (*between_events, *to_times) if link.relation != "VAGUE"]
+    places = {event.id: place for place, event in enumerate(timeline.events)}
+    nearest_first = sorted(timeline.relations, key=lambda r: abs(places[r.source] - places[r.target]))
+    between_events = [TLink(r.source, r.target, r.label.upper()) for r in nearest_first]
+    return [link for link in (*to_times, *between_events) if link.relation != "VAGUE"]
 
 
 def parse(xml: str, name: str, default_id: str) -> Document:
