@@ -18,7 +18,7 @@ _SCRIPTS = (
 )
 # From the model card in docs/models.md.
 _ACCURACY = (
-    "A relation marked “model” is a guess. On news, the shipped model gets about one in six wrong between "
+    "A relation marked “model” is a guess. On news, the shipped model gets about one in five wrong between "
     "events that are near each other in the text, and one in three or more between far ones."
 )
 
