@@ -1,3 +1,5 @@
+import chex
+import flax.linen as linen
 import jax
 import numpy as np
 import pytest
@@ -29,6 +31,22 @@ def test_too_many_tokens_are_refused(fixtures):
 def test_eot_refuses_an_encoder(fixtures):
     with pytest.raises(InputError, match="a BART model is needed"):
         eot.prepare(eot.TrainConfig(base=str(fixtures / "tiny-bert")))
+
+
+def test_the_bilstm_has_the_weights_and_the_states_of_flax_s_own():
+    class Reference(linen.Module):
+        @linen.compact
+        def __call__(self, vectors, mask):
+            ways = (linen.RNN(linen.OptimizedLSTMCell(4, name=name)) for name in ("forward", "backward"))
+            return linen.Bidirectional(*ways)(vectors, seq_lengths=mask.sum(-1))
+
+    vectors = np.random.default_rng(0).normal(size=(4, 6, 3)).astype(np.float32)
+    mask = np.arange(6) < np.array([[0], [1], [4], [6]])
+    ours, theirs = (
+        jax.jit(module.init_with_output)(jax.random.key(0), vectors, mask)
+        for module in (nn.BiLSTM(8), Reference())
+    )
+    chex.assert_trees_all_close(ours, theirs, atol=1e-6)
 
 
 def test_the_bilstm_reads_both_ways_and_ignores_padding():

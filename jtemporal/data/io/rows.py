@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-import clevercsv
-
 from jtemporal.errors import InputError
 
 _SAMPLE = 50_000  # characters that show the delimiter
@@ -72,6 +70,8 @@ def sniffed_delimiter(text: str) -> str | None:
     """None if most rows have no mark but those of prose."""
     lines = _outline(text)
     marks = [mark for mark in ",;\t" if sum(mark in line for line in lines) > len(lines) / 2]
+    import clevercsv  # slow to import, and only tables need it
+
     dialect = marks and clevercsv.Detector().detect("\n".join(lines), marks, method="consistency")
     return dialect.delimiter or None if dialect else None
 
