@@ -79,6 +79,7 @@ class List:
         folders = registry.folders()
         paths = {name: path for name in folders if (path := find_folder(name))}
         intact = {name for name, path in paths.items() if not folders[name].missing_or_altered(path)}
+        width = max(map(len, registry.corpora()))
         for name, corpus in registry.corpora().items():
             needed = [folder.name for folder in corpus.folders]
             found = [str(paths[folder]) for folder in needed if folder in paths]
@@ -87,7 +88,7 @@ class List:
             )
             where = f"jtemporal data download {name}" if state == "absent" else ", ".join(found)
             record = {"name": name, "state": state, "folders": found}
-            print(json.dumps(record) if self.json else f"{name:<11} {state:<8} {where}")
+            print(json.dumps(record) if self.json else f"{name:<{width}} {state:<8} {where}")
 
 
 @dataclass(frozen=True, kw_only=True)

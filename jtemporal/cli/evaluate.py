@@ -27,7 +27,7 @@ class EvaluateEot(Decoding):
     """
 
     data: str
-    """A file or folder of sequences in their true order, or a corpus: rocstories, caters or mctaco."""
+    """A file or folder of sequences in their true order, or a corpus, such as rocstories or mctaco."""
     split: Split = "test"
     """Which part of a corpus. A file or folder is scored whole."""
     task: Literal["ordering", "insertion", "unseen-insertion", "infilling"] = "ordering"
