@@ -94,7 +94,9 @@ def test_one_event_and_a_window(run, model, folder, tmp_path):
     (tmp_path / "one.tml").write_text('<TimeML>It <EVENT eid="e1">rained</EVENT>.</TimeML>')
     assert run(f"timeline {tmp_path}/one.tml --model {model}") == (0, "# one\n  1. e1  It [rained]\n", "")
     near = json.loads(run(f"timeline {folder}/ferry.tml --model {model} --json --window 0 --rounds 0")[1])
-    assert [relation["step"] for relation in near["relations"]] == [0, 1, 2, 3]
+    dated, *guessed = near["relations"]  # Thursday is before Friday, whatever the window
+    assert [dated[key] for key in ("label", "target", "basis")] == ["before", "e5", "dates"]
+    assert [(guess["basis"], guess["step"]) for guess in guessed] == [("model", step) for step in range(4)]
 
 
 def test_any_systems_predictions_are_scored(run, model, folder, tmp_path):
