@@ -69,7 +69,11 @@ def _dating_words(timeline: Timeline) -> dict[str, str]:
 def _bounds(event: Mention) -> tuple[np.datetime64 | None, np.datetime64 | None]:
     """Its ``latest`` is inclusive, so the range ends a day or a minute after that."""
     first = np.datetime64(event.earliest).astype("M8[us]") if event.earliest else None
-    return first, (np.datetime64(event.latest) + 1).astype("M8[us]") if event.latest else None
+    if not event.latest:
+        return first, None
+    last = np.datetime64(event.latest)
+    step = np.timedelta64(1, np.datetime_data(last.dtype))  # type: ignore[call-overload]
+    return first, (last + step).astype("M8[us]")
 
 
 def _tick_labels(instants: Sequence[np.datetime64]) -> list[str]:

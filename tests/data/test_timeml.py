@@ -187,14 +187,14 @@ def test_no_corpus_trains_on_what_another_holds_out():
     def ids(*splits):
         return {
             d.id
-            for corpus in registry.corpora(DOCUMENTS)
-            for split in splits
-            for d in load_documents(corpus, split)
+            for name, corpus in registry.corpora(DOCUMENTS).items()
+            for split in set(splits) & set(corpus.splits)
+            for d in load_documents(name, split)
         }
 
     dense_dev = {document.id for document in load_documents("tb-dense", "dev")}
     assert not ids("train") & (ids("test") | dense_dev)
-    assert (len(ids("test")), len(dense_dev)) == (29, 5) and len(ids("train")) >= 218
+    assert (len(ids("test")), len(dense_dev)) == (126, 5) and len(ids("train")) >= 218
 
 
 @pytest.mark.parametrize(
