@@ -72,7 +72,7 @@ def _bounds(event: Mention) -> tuple[np.datetime64 | None, np.datetime64 | None]
     if not event.latest:
         return first, None
     last = np.datetime64(event.latest)
-    step = np.timedelta64(1, np.datetime_data(last.dtype))  # type: ignore[call-overload]
+    step = np.timedelta64(1, np.datetime_data(last.dtype))  # type: ignore[arg-type]
     return first, (last + step).astype("M8[us]")
 
 
