@@ -79,8 +79,9 @@ class List:
         folders = registry.folders()
         paths = {name: path for name in folders if (path := find_folder(name))}
         intact = {name for name, path in paths.items() if not folders[name].missing_or_altered(path)}
-        width = max(map(len, registry.corpora()))
-        for name, corpus in registry.corpora().items():
+        corpora = registry.corpora()
+        width = max(map(len, corpora))
+        for name, corpus in corpora.items():
             needed = [folder.name for folder in corpus.folders]
             found = [str(paths[folder]) for folder in needed if folder in paths]
             state = (

@@ -1,10 +1,11 @@
 """ProPara (Dalvi et al. 2018): natural processes, with a sentence for each step, in the authors' splits."""
 
-import json
+from typing import Any
 
 from jtemporal.data.corpus import SEQUENCES, Corpus, Split
 from jtemporal.data.events import EventSequence, as_events
-from jtemporal.data.io.text import numbered_lines, read_text
+from jtemporal.data.io.records import json_records
+from jtemporal.data.io.text import read_text
 from jtemporal.data.locations import corpus_file
 from jtemporal.data.pins import Folder, pinned
 
@@ -20,11 +21,12 @@ FOLDER = Folder(name="propara", credit="Dalvi et al. 2018", licence="Apache-2.0"
 
 
 def read(split: Split) -> list[EventSequence]:
-    path, processes = corpus_file(FOLDER.name, f"grids.v1.{split}.json"), []
-    for number, line in numbered_lines(read_text(path)):
-        record, place = json.loads(line), f"{path}, line {number}"
-        processes.append(EventSequence(record["para_id"], as_events(record["sentence_texts"], place), place))
-    return processes
+    path = corpus_file(FOLDER.name, f"grids.v1.{split}.json")
+    return [_process(record, place) for place, record in json_records(read_text(path), str(path))]
+
+
+def _process(record: Any, place: str) -> EventSequence:
+    return EventSequence(record["para_id"], as_events(record["sentence_texts"], place), place)
 
 
 CORPORA = [Corpus(name="propara", kind=SEQUENCES, folders=[FOLDER], read=read)]

@@ -70,9 +70,11 @@ def sniffed_delimiter(text: str) -> str | None:
     """None if most rows have no mark but those of prose."""
     lines = _outline(text)
     marks = [mark for mark in ",;\t" if sum(mark in line for line in lines) > len(lines) / 2]
+    if not marks:
+        return None
     import clevercsv  # slow to import, and only tables need it
 
-    dialect = marks and clevercsv.Detector().detect("\n".join(lines), marks, method="consistency")
+    dialect = clevercsv.Detector().detect("\n".join(lines), marks, method="consistency")
     return dialect.delimiter or None if dialect else None
 
 
