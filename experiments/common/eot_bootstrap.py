@@ -46,9 +46,13 @@ def columns(budget: Budget) -> dict[str, Column]:
 
 
 def resampled_scores(runs: Sequence[Answers], measures: dict[str, Column]) -> dict[str, np.ndarray]:
-    """``[runs, 1 + resamples]`` for each column."""
+    """``[runs, 1 + resamples]`` for each column of the tables that the system is in."""
     arrays = [Answers(*map(np.array, run)) for run in runs]
-    return {name: np.array([measure(run) for run in arrays]) for name, measure in measures.items()}
+    return {
+        name: np.array([measure(run) for run in arrays])
+        for name, measure in measures.items()
+        if len(runs[0].ranks if name.startswith("top") else runs[0].pairwise)
+    }
 
 
 def summary(scores: np.ndarray) -> dict[str, Any]:

@@ -20,9 +20,9 @@ class Questions(NamedTuple):
     truths: tuple[bool, ...]
 
 
-def extracted_stories(count: int, split: Split = "train") -> list[extract.Extraction]:
-    """The first ``count`` of ROCStories, with the events that the shipped extractor finds."""
-    stories = load_sequences("rocstories", split)[:count]
+def extracted_stories(count: int, split: Split = "train", first: int = 0) -> list[extract.Extraction]:
+    """ROCStories from ``first`` up to ``count``, with the events that the shipped extractor finds."""
+    stories = load_sequences("rocstories", split)[first:count]
     return cached_events(extract.load(), [corpora.as_text(story) for story in stories])
 
 

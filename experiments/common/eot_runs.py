@@ -92,9 +92,9 @@ class Budget:
         return self.first_run(name).cached(infilling_scores, caters_chains()[: self.infilled])
 
 
-def pairwise_accuracies(model: eot.Model, chains: Sequence[EventSequence]) -> list[float]:
+def pairwise_accuracies(model: eot.Model, chains: Sequence[EventSequence], **search: Any) -> list[float]:
     inputs, golds = evaluation.shuffled(chains, 0)
-    orderings = zip(eot.order(model, inputs), golds, strict=True)
+    orderings = zip(eot.order(model, inputs, **search), golds, strict=True)
     return [100 * pairwise_accuracy(ordering.order, gold) for ordering, gold in orderings]
 
 

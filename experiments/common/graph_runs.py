@@ -5,22 +5,62 @@ import functools
 import math
 import statistics
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from experiments.common.runs import Run, changed
+from experiments.common.found_dates import found_dates, with_found_dates
+from experiments.common.runs import Run, changed, run_folder, weights_hash
 from jtemporal import ucgraph
 from jtemporal.data import Document, Relation, load_documents
+from jtemporal.files import SHIPPED
 from jtemporal.metrics import relation_scores
 from jtemporal.metrics.relations import f1_interval, paired_p_value, tallies
+from jtemporal.ucgraph.adapters import save_adapters
 
 SEEDS = (0, 1, 2)
-DEFAULT = ucgraph.TrainConfig(checkpoint_every=1000)
 PROTOCOLS = ("blind", "listed")
+MOST_HELD_OUT_EVENTS = (
+    96  # the three longer documents would outweigh the other 24, so they are only trained on
+)
 
 Predictions = list[tuple[Relation, ...]]  # for each document
 documents = functools.cache(load_documents)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(ucgraph.TrainConfig):
+    """With ``mask.dated_share``, training and predicting get the dates that the shipped models find.
+
+    Attributes:
+        adapters_of: a UCGraph model whose tuned encoder is used: a folder, or "shipped".
+    """
+
+    adapters_of: str | None = None
+
+
+DEFAULT = ucgraph.TrainConfig(checkpoint_every=1000)
+TUNED = Config(checkpoint_every=1000, adapters_of="shipped", mask=ucgraph.MaskConfig(dated_share=0.8))
+
+
+def _as(kind: type[ucgraph.TrainConfig], config: ucgraph.TrainConfig, **changes: Any) -> Any:
+    own = {field.name: getattr(config, field.name) for field in dataclasses.fields(ucgraph.TrainConfig)}
+    return kind(**own | changes)
+
+
+def tuned(config: ucgraph.TrainConfig, adapters_of: str) -> Config:
+    return _as(Config, config, adapters_of=adapters_of)
+
+
+def folds_of(corpus: str, folds: int) -> list[tuple[list[Document], list[Document]]]:
+    """What to train on, and what to hold out, of the train and dev documents."""
+    pool = sorted(documents(corpus, "train") + documents(corpus, "dev"), key=lambda d: len(d.events))
+    held_out = [
+        [d for d in pool[fold::folds] if len(d.events) <= MOST_HELD_OUT_EVENTS] for fold in range(folds)
+    ]
+    return [([document for document in pool if document not in part], part) for part in held_out]
 
 
 def pairwise(config: ucgraph.TrainConfig) -> ucgraph.TrainConfig:
@@ -38,7 +78,22 @@ def pairwise(config: ucgraph.TrainConfig) -> ucgraph.TrainConfig:
 def run_of(corpus: str, config: ucgraph.TrainConfig) -> Run:
     """Of the completion's settings only the window affects training, so the others share one run."""
     completion = ucgraph.CompletionConfig(window=config.completion.window)
-    return Run(ucgraph, documents(corpus, "train"), config=changed(config, completion=completion))
+    train, model = documents(corpus, "train"), getattr(config, "adapters_of", None)
+    return Run(
+        ucgraph,
+        list(map(with_found_dates, train)) if config.mask.dated_share else train,
+        config=_as(ucgraph.TrainConfig, config, completion=completion),
+        **({"adapters": _adapters_of(model)} if model else {}),
+    )
+
+
+@functools.cache
+def _adapters_of(model: str) -> Path:
+    source = SHIPPED / "ucgraph" if model == "shipped" else Path(model)
+    folder = run_folder("adapters", weights_hash(source))
+    if not (folder / "config.json").exists():
+        save_adapters(folder, ucgraph.load(source).encoder)
+    return folder
 
 
 def relations(
@@ -47,16 +102,20 @@ def relations(
     config: ucgraph.CompletionConfig,
     protocol: str,
     seed: int,
+    dated: bool,
 ) -> list[list[dict[str, Any]]]:
-    timelines = (
-        ucgraph.predict(model, text, config, protocol=protocol, seed=seed, cache=True) for text in texts
+    predict = functools.partial(
+        ucgraph.predict, model, config=config, protocol=protocol, seed=seed, cache=True
     )
+    timelines = (predict(text, dates=found_dates(text) if dated else None) for text in texts)
     return [timeline.to_dict()["relations"] for timeline in timelines]
 
 
 def predict(corpus: str, split: str, config: ucgraph.TrainConfig, protocol: str) -> Predictions:
     run, texts = run_of(corpus, config), documents(corpus, split)
-    found = run.cached(relations, texts, config.completion, protocol, config.seed)
+    found = run.cached(
+        relations, texts, config.completion, protocol, config.seed, config.mask.dated_share > 0
+    )
     return [tuple(Relation(**record) for record in records) for records in found]
 
 
@@ -85,7 +144,9 @@ def insertion_orders(config: ucgraph.TrainConfig) -> dict[str, ucgraph.TrainConf
     }
 
 
-def summary(gold: Sequence[Document], runs: Sequence[Any], rival: Sequence[Any] = ()) -> dict[str, Any]:
+def summary(
+    gold: Sequence[Document], runs: Sequence[Any], rival: Sequence[Any] = (), p: str = "p_against_pairwise"
+) -> dict[str, Any]:
     """Means over the runs. The interval, and the paired test against ``rival``, pool the runs' answers."""
     scores = [relation_scores(gold, run) for run in runs]
     names = ("precision", "recall", "f1", "f1_without_vague_gold", "consistency")
@@ -103,7 +164,7 @@ def summary(gold: Sequence[Document], runs: Sequence[Any], rival: Sequence[Any] 
         "vague": scores[0]["vague"],
     }
     if rival:
-        row["p_against_pairwise"] = round(paired_p_value(pooled, sum(tallies(gold, run) for run in rival)), 3)
+        row[p] = round(paired_p_value(pooled, sum(tallies(gold, run) for run in rival)), 3)
     return row
 
 

@@ -19,17 +19,20 @@ Config = TypeVar("Config")
 
 
 class Run:
-    """``library.train(*data, folder, config)``, where the library is ``eot``, ``ucgraph`` or ``extract``."""
+    """``library.train(*data, folder, config, **starts)``, of ``eot``, ``ucgraph`` or ``extract``.
 
-    def __init__(self, library: ModuleType, *data: Sequence[Any], config: Any) -> None:
-        self.library, self.data, self.config = library, data, config
+    ``starts`` are the folders of weights that it starts from: ``init`` or ``adapters``.
+    """
+
+    def __init__(self, library: ModuleType, *data: Sequence[Any], config: Any, **starts: Path) -> None:
+        self.library, self.data, self.config, self.starts = library, data, config, starts
         kind = library.__name__.removeprefix("jtemporal.")
-        self.folder = run_folder(kind, data, config)
+        self.folder = run_folder(kind, data, config, *map(weights_hash, starts.values()))
 
     def trained(self, **options: Any) -> Path:
         """The folder, once training has finished. An interrupted run resumes."""
         if not (self.folder / "config.json").exists():
-            self.library.train(*self.data, self.folder, self.config, **options)
+            self.library.train(*self.data, self.folder, self.config, **self.starts, **options)
         return self.folder
 
     def model(self) -> Any:
@@ -46,8 +49,22 @@ class Run:
         return [json.loads(line) for line in (self.trained() / name).read_text().splitlines()]
 
 
+def remembered(function: Callable[..., Any], *arguments: Any) -> Any:
+    """``function(*arguments)``, which must give JSON and depend on nothing but its arguments."""
+    path = run_folder(function.__name__, *arguments) / "result.json"
+    if not path.exists():
+        result = function(*arguments)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_json(path, {"result": result})
+    return read_json(path)["result"]
+
+
 def run_folder(kind: str, *data_and_settings: Any) -> Path:
     return cache_root() / "experiments" / f"{kind}-{_hash(*data_and_settings)}"
+
+
+def weights_hash(model: Path) -> str:
+    return hashlib.sha256((model / "model.safetensors").read_bytes()).hexdigest()
 
 
 def changed(config: Config, **changes: Any) -> Config:

@@ -1,46 +1,98 @@
-"""Scores the shipped EOT adapter on every test set.
+"""Scores the shipped EOT adapter on every test set. Run again, it resumes.
 
 python -m experiments.ship.eot_scores
 """
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from experiments.common.eot_data import caters_chains, mctaco_questions
-from experiments.common.eot_runs import Budget, infilling_scores
+from experiments.common.eot_runs import pairwise_accuracies
+from experiments.common.runs import remembered, weights_hash
 from experiments.common.script import RESULTS, run_script
 from jtemporal import eot
-from jtemporal.data import load_sequences
+from jtemporal.cli.evaluate import MCTACO_THRESHOLD
+from jtemporal.data import EventSequence, load_sequences
 from jtemporal.eot import evaluation
+from jtemporal.eot.tasks.placing import guess_scores
+from jtemporal.files import SHIPPED
+from jtemporal.metrics import bootstrap_interval
 from jtemporal.report.results import save
 
 STEP_LISTS = Path(__file__).parent / "step_lists.tsv"  # written by a language model, and never trained on
+load = functools.cache(eot.load)
+
+
+def ordering(model: eot.Model, sequences: Sequence[EventSequence]) -> dict[str, Any]:
+    return evaluation.evaluate(functools.partial(eot.order, model), sequences, 0)
+
+
+def ordering_by_scenario(model: eot.Model, lists: Sequence[EventSequence]) -> dict[str, Any]:
+    """Lists of one scenario are alike, so the interval resamples whole scenarios."""
+    accuracies = np.array(pairwise_accuracies(model, lists))
+    scenarios = np.array([steps.id.partition("/")[0] for steps in lists])
+    means = {str(name): accuracies[scenarios == name].mean() for name in np.unique(scenarios)}
+    return {
+        "sequences": len(lists),
+        "pairwise_accuracy": np.mean(list(means.values())),
+        "interval": bootstrap_interval(list(means.values())),
+        "scenarios": means,
+    }
+
+
+def placing(model: eot.Model, sequences: Sequence[EventSequence], unseen: bool) -> dict[str, Any]:
+    return evaluation.insertion(functools.partial(eot.place, model, unseen=unseen), sequences, 0)
+
+
+def ranking(model: eot.Model, sequences: Sequence[EventSequence]) -> dict[str, Any]:
+    return evaluation.infill_ranking(functools.partial(guess_scores, model), sequences, 0)
+
+
+def answering(model: eot.Model, sequences: Sequence[EventSequence], truths: Sequence[bool]) -> dict[str, Any]:
+    before = eot.before(model, sequences)
+    thresholds = {"default": MCTACO_THRESHOLD, "even": 0.5}
+    return {name: evaluation.questions(before, truths, 0, x) for name, x in thresholds.items()}
 
 
 def main(
-    model: Path | None = None,
+    model: Path = SHIPPED / "eot",
     step_lists: Path = STEP_LISTS,
-    infilled: int = Budget.infilled,
+    every_nth_list: int = 4,
+    ranked: int = 400,
+    only: tuple[str, ...] = (),
     out: Path = RESULTS / "shipped_eot.json",
 ) -> None:
-    """Infilling is slow, so it is scored on only ``infilled`` of CaTeRS's chains."""
-    loaded, chains, questions = eot.load(model), caters_chains(), mctaco_questions()
-    order, place = functools.partial(eot.order, loaded), functools.partial(eot.place, loaded)
-    jobs = {
-        "step_lists": lambda: evaluation.evaluate(order, load_sequences(step_lists), 0),
-        "caters": lambda: evaluation.evaluate(order, chains, 0),
-        "mctaco": lambda: evaluation.questions(eot.before(loaded, questions.sequences), questions.truths, 0),
-        "rocstories": lambda: evaluation.evaluate(order, load_sequences("rocstories", "test"), 0),
-        "caters_unseen_insertion": lambda: evaluation.insertion(
-            functools.partial(place, unseen=True), chains, 0
-        ),
-        "caters_insertion": lambda: evaluation.insertion(place, chains, 0),
-        "caters_infilling": lambda: infilling_scores(loaded, chains[:infilled]),
+    """Scores ordering, placing, infilling and questions.
+
+    Args:
+        every_nth_list: which of DeScript's lists are ordered. Its scenarios, not its lists, set the interval.
+        ranked: how many of CaTeRS's chains infilling is scored on, if they hold three events.
+        only: the names of the scores to compute, if not all.
+    """
+    chains = caters_chains()
+    jobs: dict[str, tuple[Any, ...]] = {
+        "descript": (ordering_by_scenario, load_sequences("descript", "test")[::every_nth_list]),
+        "propara": (ordering, load_sequences("propara", "test")),
+        "step_lists": (ordering, load_sequences(step_lists)),
+        "caters": (ordering, chains),
+        "mctaco": (answering, *mctaco_questions()),
+        "caters_unseen_insertion": (placing, chains, True),
+        "rocstories": (ordering, load_sequences("rocstories", "test")),
+        "caters_infill_ranking": (ranking, chains[:ranked]),
+        "caters_insertion": (placing, chains, False),
     }
-    results: dict[str, Any] = {}
-    for name, job in jobs.items():
-        results[name] = job()
+
+    def eot_score(name: str, *_weights_and_data: Any) -> dict[str, Any]:
+        function, *data = jobs[name]
+        return function(load(model), *data)
+
+    weights, results = weights_hash(model), {}
+    for name in only or jobs:
+        results[name] = remembered(eot_score, name, weights, jobs[name][1:])
         print(name, results[name], flush=True)
     save(out, results)
 

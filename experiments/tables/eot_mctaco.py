@@ -14,7 +14,7 @@ from jtemporal.data.sources import Split
 from jtemporal.eot import evaluation
 from jtemporal.report.results import save
 
-CONTEXTS, THRESHOLDS = (0, 2), (0.5, 0.6, 0.7, 0.8, 0.9)
+CONTEXTS, THRESHOLDS = (0, 2), (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 def scores(
@@ -23,8 +23,8 @@ def scores(
     questions = mctaco_questions(split, context)
     before = np.array(eot.before(model, questions.sequences))
     return [
-        {"context_events": context, "threshold": threshold, "truly_before": sum(questions.truths)}
-        | evaluation.questions((before > threshold).tolist(), questions.truths, 0)
+        {"context_events": context, "truly_before": sum(questions.truths)}
+        | evaluation.questions(before.tolist(), questions.truths, 0, threshold)
         for threshold in thresholds
     ]
 

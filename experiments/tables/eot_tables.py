@@ -1,6 +1,6 @@
 """EOT's Tables 1 and 2, Figure 5, and automatic scores in place of Table 3. Run again, it resumes.
 
-python -m experiments.tables.eot_tables
+python -m experiments.tables.eot_tables [--systems HAQAE 'BERT SSVM']
 """
 
 from pathlib import Path
@@ -10,19 +10,21 @@ import numpy as np
 import tyro
 from matplotlib.figure import Figure
 
+from experiments.common.eot_baselines import BASELINES, Search
 from experiments.common.eot_bootstrap import columns, resampled_scores, summary
 from experiments.common.eot_data import caters_chains, mctaco_questions, training_chains
 from experiments.common.eot_runs import NO_TRANSPORT, SYSTEMS, Answers, Budget
 from experiments.common.script import DOCS, RESULTS, run_script
+from experiments.common.tables import update
 from jtemporal.eot import evaluation
 from jtemporal.metrics import pairwise_accuracy
-from jtemporal.report.results import save
+from jtemporal.report.results import machine
 
 INFILLING_SYSTEMS = ("TemporalBART", NO_TRANSPORT, "EOT")
 RANDOM_RUNS = 20
 
 
-def baselines() -> dict[str, list[Answers]]:
+def trivial() -> dict[str, list[Answers]]:
     """Copying keeps the shuffled order and puts a new event last. So it says "after", the majority answer."""
     chains, questions, rng = caters_chains(), len(mctaco_questions().truths), np.random.default_rng(0)
     _, golds = evaluation.shuffled(chains, 0)
@@ -56,31 +58,43 @@ def draw(rows: dict[str, dict[str, Any]], path: Path) -> None:
 
 def main(
     budget: Annotated[Budget, tyro.conf.arg(name="")],
-    systems: tuple[str, ...] = tuple(SYSTEMS),
+    search: Annotated[Search, tyro.conf.arg(name="")],
+    systems: tuple[str, ...] = (*SYSTEMS, *BASELINES),
     out: Path = RESULTS / "eot_tables.json",
     picture: Path = DOCS / "eot_systems.png",
 ) -> None:
-    """Trains and scores each system, and compares EOT with the same model without a transport loss."""
-    if not {"EOT", NO_TRANSPORT} <= set(systems) <= SYSTEMS.keys():
-        raise SystemExit(f"the systems must include EOT and {NO_TRANSPORT}, and be among {list(SYSTEMS)}")
-    answers, measures = baselines() | {system: budget.answers(system) for system in systems}, columns(budget)
-    scores = {system: resampled_scores(runs, measures) for system, runs in answers.items()}
-    rows = {system: {name: summary(cell) for name, cell in row.items()} for system, row in scores.items()}
+    """Trains and scores each of ``systems``. The results keep the rows that they have for the others."""
+    if unknown := set(systems) - {*SYSTEMS, *BASELINES}:
+        raise SystemExit(f"{sorted(unknown)}: the systems are {[*SYSTEMS, *BASELINES]}")
+    measures, scores = columns(budget), {}
+
+    def record(system: str, runs: list[Answers], changes: dict[tuple[str, ...], Any]) -> dict[str, Any]:
+        scores[system] = resampled_scores(runs, measures)
+        row = {name: summary(cell) for name, cell in scores[system].items()}
+        print(system, {name: cell["mean"] for name, cell in row.items()}, flush=True)
+        return update(out, changes | {("rows", system): row})
+
     training_lengths = [len(chain.events) for chain in training_chains(budget.sequences)]
-    results = {
-        "configs": {system: budget.settings(system) for system in systems},
-        "training_lengths": np.bincount(training_lengths).tolist(),
-        "caters_lengths": np.bincount([len(chain.events) for chain in caters_chains()]).tolist(),
-        "chains_scored": {"ordered": budget.ordered, "inserted": budget.inserted},
-        "mctaco_questions": len(mctaco_questions().truths),
-        "rows": rows,
-        "eot_minus_indexed": {
-            name: summary(scores["EOT"][name] - scores[NO_TRANSPORT][name]) for name in measures
-        },
-        "infilling": {system: budget.infilling(system) for system in systems if system in INFILLING_SYSTEMS},
+    sizes = {
+        ("training_lengths",): np.bincount(training_lengths).tolist(),
+        ("caters_lengths",): np.bincount([len(chain.events) for chain in caters_chains()]).tolist(),
+        ("chains_scored",): {"ordered": budget.ordered, "inserted": budget.inserted},
+        ("mctaco_questions",): len(mctaco_questions().truths),
     }
-    save(out, results)
-    draw({system: rows[system] for system in systems}, picture)
+    for system, runs in trivial().items():
+        results = record(system, runs, sizes)
+    for system in systems:
+        if system in BASELINES:
+            runs, settings = search.answers(system, budget)
+        else:
+            runs, settings = budget.answers(system), budget.settings(system)
+        infilled = {("infilling", system): budget.infilling(system)} if system in INFILLING_SYSTEMS else {}
+        config = settings | {"processor": machine()["processor"]}
+        results = record(system, runs, {("configs", system): config, **infilled})
+    if {"EOT", NO_TRANSPORT} <= scores.keys():
+        gaps = {name: summary(scores["EOT"][name] - scores[NO_TRANSPORT][name]) for name in measures}
+        update(out, {("eot_minus_indexed",): gaps})
+        draw({system: row for system, row in results["rows"].items() if system in SYSTEMS}, picture)
 
 
 if __name__ == "__main__":

@@ -9,14 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.common.graph_runs import DEFAULT, documents, pairwise
+from experiments.common.graph_runs import DEFAULT, folds_of, pairwise
 from experiments.common.runs import Run, changed
 from experiments.common.script import RESULTS, run_script
 from jtemporal import ucgraph
 from jtemporal.metrics.relations import f1, tallies
 from jtemporal.report.results import save
-
-MOST_EVENTS = 96  # the three longer documents would outweigh the other 24, so they are only trained on
 
 
 def parsed(settings: str) -> dict[str, object]:
@@ -28,11 +26,8 @@ def parsed(settings: str) -> dict[str, object]:
 def cross_validate(
     corpus: str, config: ucgraph.TrainConfig, completions: tuple[str, ...], folds: int
 ) -> dict[str, float]:
-    pool = sorted(documents(corpus, "train") + documents(corpus, "dev"), key=lambda d: len(d.events))
     counts: dict[str, list[np.ndarray]] = {}
-    for fold in range(folds):
-        held_out = [document for document in pool[fold::folds] if len(document.events) <= MOST_EVENTS]
-        train = [document for document in pool if document not in held_out]
+    for train, held_out in folds_of(corpus, folds):
         model = Run(ucgraph, train, config=config).model()
         for settings in completions:
             options = parsed(settings)

@@ -1,40 +1,56 @@
-"""Table 3, and MATRES: each encoder with and without the graph, on the test documents.
+"""Table 3, and MATRES: the baselines, and each encoder with and without the graph. Run again, it resumes.
 
-python -m experiments.tables.ucgraph_table3 [--corpora tdd-auto] [--models roberta bert]
+python -m experiments.tables.ucgraph_table3 [--corpora tdd-auto] [--models roberta caevo]
 """
 
 from collections import Counter
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from experiments.common import graph_baselines
 from experiments.common.graph_runs import (
     DEFAULT,
     PROTOCOLS,
     SEEDS,
+    TUNED,
     documents,
     over_seeds,
     pairwise,
     settings,
     summary,
+    tuned,
 )
 from experiments.common.runs import changed
 from experiments.common.script import RESULTS, run_script
+from experiments.common.tables import update
 from jtemporal import ucgraph
 from jtemporal.algebra import inverse
 from jtemporal.data import Document, Link
-from jtemporal.report.results import save
+from jtemporal.report.results import machine
 
-ModelName = Literal["roberta", "roberta, window 2", "bert", "bilstm", "paper"]
+ModelName = Literal["tuned", "roberta", "bert", "bilstm", "paper", "paper-masked", graph_baselines.Name]
 PAPER = ucgraph.PRESETS["paper"]
 PAPER_CORPORA = ("tdd-auto", "tdd-man", "tb-dense")
 CORPORA = (*PAPER_CORPORA, "matres")
-ONLY_ON = {"roberta": CORPORA, "roberta, window 2": ("tb-dense",)}  # the others run on the paper's corpora
 # Precision, recall and F1 in Liu et al. 2021.
 PRINTED = {
     "majority": {
         "tb-dense": (40.5, 40.5, 40.5),
         "tdd-auto": (34.2, 32.3, 33.2),
         "tdd-man": (37.8, 36.3, 37.1),
+    },
+    "caevo": {"tb-dense": (49.9, 46.6, 48.2), "tdd-auto": (61.1, 32.6, 42.5), "tdd-man": (32.3, 10.7, 16.1)},
+    "sp": {"tb-dense": (37.7, 37.8, 37.7), "tdd-auto": (43.2, 43.2, 43.2), "tdd-man": (22.7, 22.7, 22.7)},
+    "sp+ilp": {"tb-dense": (58.4, 58.4, 58.4), "tdd-auto": (46.4, 45.9, 46.1), "tdd-man": (23.9, 23.8, 23.8)},
+    "deep ssvm": {
+        "tb-dense": (None, None, 63.2),
+        "tdd-auto": (65.6, 53.3, 58.8),
+        "tdd-man": (41.2, 40.8, 41.0),
+    },
+    "multi-task": {
+        "tb-dense": (None, None, 64.5),
+        "tdd-auto": (64.2, 51.4, 57.1),
+        "tdd-man": (41.0, 41.1, 41.1),
     },
     "bilstm pairwise": {
         "tb-dense": (63.9, 38.9, 48.4),
@@ -59,15 +75,14 @@ PRINTED = {
 }
 
 
-def model_configs(config: ucgraph.TrainConfig, bert: str) -> dict[ModelName, ucgraph.TrainConfig]:
+def model_configs(config: ucgraph.TrainConfig, bert: str, adapters_of: str) -> dict[str, ucgraph.TrainConfig]:
+    budget = {"encoder__base": bert, "steps": config.steps, "checkpoint_every": config.checkpoint_every}
     return {
+        "tuned": tuned(changed(config, mask__dated_share=TUNED.mask.dated_share), adapters_of),
         "roberta": config,
-        "roberta, window 2": changed(config, completion__window=2),  # cross-validation's choice for TB-Dense
         "bert": changed(config, encoder__base=bert),
         "bilstm": changed(config, encoder__kind="bilstm", encoder__base=bert, encoder__context="sentence"),
-        "paper": changed(
-            PAPER, encoder__base=bert, steps=config.steps, checkpoint_every=config.checkpoint_every
-        ),
+        **{name: changed(preset, **budget) for name, preset in ucgraph.PRESETS.items() if "paper" in name},
     }
 
 
@@ -95,22 +110,32 @@ def majority_label(corpus: str) -> str:
     return max(labels, key=labels.__getitem__)
 
 
-def rows_for(
-    corpus: str, name: ModelName, config: ucgraph.TrainConfig, seeds: tuple[int, ...]
-) -> dict[str, Any]:
+def rows_for(corpus: str, name: str, config: ucgraph.TrainConfig, seeds: tuple[int, ...]) -> dict[str, Any]:
     test, rows, alone = documents(corpus, "test"), {}, []
-    if name != "paper":
+    if "paper" not in name:
         alone = over_seeds(corpus, "test", pairwise(config), "blind", seeds)
         rows[f"{name} pairwise"] = {"blind": summary(test, alone)}
     elif corpus == "tb-dense":
         config = changed(config, completion__window=1)  # the paper's "local graph"
     else:
-        seeds = seeds[:1]  # one edge a step over a 15-sentence window takes about ten minutes a seed
-    rows[f"{name} graph"] = {
-        protocol: summary(test, over_seeds(corpus, "test", config, protocol, seeds), alone)
-        for protocol in PROTOCOLS
-    }
-    return rows
+        seeds = seeds[:1]  # one edge a step over a 15-sentence window takes minutes a seed
+    protocols = PROTOCOLS if name == "tuned" and corpus in PAPER_CORPORA else ("blind",)
+    runs = {protocol: over_seeds(corpus, "test", config, protocol, seeds) for protocol in protocols}
+    if name == "tuned":
+        unanchored = changed(config, completion__anchor=0.0)
+        for order in ("uncertainty", "random"):
+            changes = changed(unanchored, completion__order=order)
+            runs[f"blind, {order}, no anchor"] = over_seeds(corpus, "test", changes, "blind", seeds)
+    return rows | {f"{name} graph": {x: summary(test, found, alone) for x, found in runs.items()}}
+
+
+def baseline_row(
+    corpus: str, name: Any, config: ucgraph.TrainConfig, seeds: tuple[int, ...]
+) -> dict[str, Any]:
+    """It is tested against the default model, whose encoder and budget it has."""
+    runs, choice = graph_baselines.answers(name, corpus, config, seeds)
+    default = over_seeds(corpus, "test", config, "blind", seeds)
+    return {"scores": summary(documents(corpus, "test"), runs, default, "p_against_default"), **choice}
 
 
 def main(
@@ -119,34 +144,36 @@ def main(
     corpora: tuple[str, ...] = CORPORA,
     models: tuple[ModelName, ...] = get_args(ModelName),
     bert: str = PAPER.encoder.base,
-    out: Path | None = None,
+    adapters_of: str = "shipped",
+    out: Path = RESULTS / "ucgraph_table3.json",
 ) -> None:
-    """MATRES is not in the paper, and gets the default encoder only.
+    """The results keep the rows that they have for other corpora and models.
 
     Args:
-        bert: the checkpoint of every model but RoBERTa's.
-        out: by default ucgraph_table3.json in results/, or ucgraph_table3_part.json for a part of the table.
+        corpora: MATRES is not in the paper, and gets the default model only.
+        bert: the checkpoint of the models that are not on RoBERTa. The BiLSTM reads its embedding table.
+        adapters_of: the model whose encoder the one named "tuned" has. That one also gets dates.
     """
-    configs, table = model_configs(config, bert), {}
-    for corpus in corpora:
-        rows = {
-            "majority": {"blind": constant(corpus, majority_label(corpus))},
-            "text order": {"blind": constant(corpus, "before")},
-        }
-        for name in models:
-            if corpus in ONLY_ON.get(name, PAPER_CORPORA):
-                rows |= rows_for(corpus, name, configs[name], seeds)
+    configs = model_configs(config, bert, adapters_of)
+
+    def record(corpus: str, rows: dict[str, Any]) -> None:
         for name, row in rows.items():
-            print(corpus, name, {protocol: scores["f1"] for protocol, scores in row.items()}, flush=True)
-            row["printed"] = PRINTED.get(name.replace("paper", "bert"), {}).get(corpus)
-        table[corpus] = rows
-    results = {
-        "config": {name: settings(configs[name], seeds) for name in models},
-        "note": "The BiLSTM reads BERT's embedding table, not GloVe.",
-        "table": table,
-    }
-    part = "" if (corpora, models) == (CORPORA, tuple(configs)) else "_part"
-    save(out or RESULTS / f"ucgraph_table3{part}.json", results)
+            print(corpus, name, {x: cell["f1"] for x, cell in row.items() if "f1" in cell}, flush=True)
+            printed = PRINTED.get("bert graph" if "paper" in name else name, {}).get(corpus)
+            about = {"printed": printed, "processor": machine()["processor"]}
+            update(out, {("table", corpus, name): row | about})
+
+    for corpus in corpora:
+        labels = {"majority": majority_label(corpus), "text order": "before"}
+        record(corpus, {name: {"blind": constant(corpus, label)} for name, label in labels.items()})
+        for name in models:
+            if name != "roberta" and corpus not in PAPER_CORPORA:
+                continue
+            if name in configs:
+                record(corpus, rows_for(corpus, name, configs[name], seeds))
+                update(out, {("config", name): settings(configs[name], seeds)})
+            else:
+                record(corpus, {name: baseline_row(corpus, name, config, seeds)})
 
 
 if __name__ == "__main__":

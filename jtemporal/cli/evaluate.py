@@ -18,6 +18,8 @@ from jtemporal.data.documents import unmarked
 from jtemporal.data.sources import Split
 from jtemporal.errors import require
 
+MCTACO_THRESHOLD = 0.9  # the shipped model's best on the dev file; see experiments/tables/eot_mctaco.py
+
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateEot(Decoding):
@@ -30,10 +32,13 @@ class EvaluateEot(Decoding):
     """A file or folder of sequences in their true order, or a corpus, such as rocstories or mctaco."""
     split: Split = "test"
     """Which part of a corpus. A file or folder is scored whole."""
-    task: Literal["ordering", "insertion", "unseen-insertion", "infilling"] = "ordering"
-    """Order shuffled events; put back one that was taken out (unseen, as in the paper); or write it anew."""
+    task: Literal["ordering", "insertion", "unseen-insertion", "infilling", "infill-ranking"] = "ordering"
+    """Order shuffled events; put back one that was taken out (unseen, as in the paper); write it anew; or
+    tell it from distractors."""
     context_events: int = 0
     """For mctaco, how many events of a question's sentence are ordered along with its two."""
+    threshold: float = MCTACO_THRESHOLD
+    """For mctaco, whose answers are mostly `after`: the probability above which the answer is `before`."""
     seed: int = 0
     """For the shuffles, the events that are taken out, and the bootstrap."""
 
@@ -43,6 +48,7 @@ class EvaluateEot(Decoding):
             self.data != "mctaco" or self.task == "ordering",
             "mctaco has its own questions, and takes no --task",
         )
+        require(0 <= self.threshold <= 1, f"threshold must be from 0 to 1, not {self.threshold}")
         scores = self._questions() if self.data == "mctaco" else self._sequences()
         if self.json or "pairwise_accuracy" not in scores:
             _show(scores, self.json)
@@ -62,18 +68,21 @@ class EvaluateEot(Decoding):
         from jtemporal.eot import evaluation
 
         sequences, truths = zip(*corpora.questions(self.split, max(self.context_events, 0)), strict=True)
-        return evaluation.questions(eot.before(self.load(), sequences), truths, self.seed)
+        return evaluation.questions(eot.before(self.load(), sequences), truths, self.seed, self.threshold)
 
     def _sequences(self) -> dict[str, Any]:
         from jtemporal import eot
         from jtemporal.api import corpora
         from jtemporal.api.ordering import found_predicates
         from jtemporal.eot import evaluation
+        from jtemporal.eot.tasks.placing import guess_scores
 
         sequences = corpora.sequences(self.data, self.split)
         if self.task == "ordering":
             return evaluation.evaluate(self.order, sequences, self.seed)
         model = self.load()
+        if self.task == "infill-ranking":
+            return evaluation.infill_ranking(functools.partial(guess_scores, model), sequences, self.seed)
         if self.task != "infilling":
             place = functools.partial(eot.place, model, unseen=self.task == "unseen-insertion")
             return evaluation.insertion(place, sequences, self.seed)

@@ -9,7 +9,7 @@ import numpy as np
 from jtemporal.data import Event, EventSequence
 from jtemporal.eot.tasks.infilling import Infilling
 from jtemporal.eot.tasks.ordering import Ordering
-from jtemporal.eot.tasks.placing import Placement
+from jtemporal.eot.tasks.placing import Guess, Placement
 from jtemporal.errors import require
 from jtemporal.metrics import bootstrap_interval, pairwise_accuracy
 from jtemporal.metrics.answers import answer_scores
@@ -99,8 +99,12 @@ def insertion(place: Place, sequences: Sequence[EventSequence], seed: int) -> di
     return {"sequences": len(scored), **top_1, **top_2, "top_1_chance": chance[0], "top_2_chance": chance[1]}
 
 
-def questions(probabilities: Sequence[float], truths: Sequence[bool], seed: int) -> dict[str, Any]:
-    return {"questions": len(truths), **answer_scores(np.array(probabilities) > 0.5, np.array(truths), seed)}
+def questions(
+    probabilities: Sequence[float], truths: Sequence[bool], seed: int, threshold: float = 0.5
+) -> dict[str, Any]:
+    """The answer is *before* if its probability is above ``threshold``."""
+    scores = answer_scores(np.array(probabilities) > threshold, np.array(truths), seed)
+    return {"questions": len(truths), "threshold": threshold, **scores}
 
 
 def infilling(
@@ -119,3 +123,38 @@ def infilling(
         "rouge_l_best_candidate": float(best.mean()),
         "rouge_l_copied_neighbour": float(copied.mean()),
     }
+
+
+def infill_ranking(
+    score: Callable[[list[Guess]], Sequence[float]], sequences: Sequence[EventSequence], seed: int
+) -> dict[str, Any]:
+    """How often the true event scores higher in its gap than a distractor does. Chance is 50.
+
+    Two events are taken out of each sequence, and are not neighbours, so each has a gap of its own. One is
+    the true event, and the other a distractor from the same sequence. A second distractor is from another
+    sequence. The baseline scores an event by its ROUGE-L with the gap's neighbours.
+    """
+    scored, rng = [s for s in sequences if len(s.events) > 2], np.random.default_rng(seed)
+    require(len(scored) > 1, "ranking needs two sequences of three events or more")
+    guesses = []
+    for index, sequence in enumerate(scored):
+        events = sequence.events
+        at, other = rng.choice([(i, j) for i, j in np.ndindex(len(events), len(events)) if abs(i - j) > 1])
+        rest = tuple(event for place, event in enumerate(events) if place not in (at, other))
+        strangers = scored[(index + rng.integers(1, len(scored))) % len(scored)].events
+        guesses += [
+            Guess(dataclasses.replace(sequence, events=rest), int(at - (other < at)), event)
+            for event in (events[at], events[other], strangers[rng.integers(len(strangers))])
+        ]
+    overlaps = [
+        np.mean([rouge_l(event.text, near.text) for near in known.events[max(at - 1, 0) : at + 1]])
+        for known, at, event in guesses
+    ]
+    results: dict[str, Any] = {"sequences": len(scored)}
+    for prefix, scores in (("", score(guesses)), ("overlap_", overlaps)):
+        true, *distractors = np.reshape(scores, (-1, 3)).T
+        for name, distractor in zip(("same_sequence", "other_sequence"), distractors, strict=True):
+            wins = 50 + 50 * np.sign(true - distractor)
+            results[prefix + name] = float(wins.mean())
+            results[f"{prefix}{name}_interval"] = list(bootstrap_interval(wins, seed=seed))
+    return results

@@ -7,7 +7,7 @@ input lacks it, and with nothing before ``[A]`` if its predicate is unknown.
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jax import Array
@@ -51,7 +51,7 @@ class Shape(NamedTuple):
     label_length: int
 
 
-def is_event_tag(config: BartConfig, tokens: Array) -> Array:
+def is_event_tag(config: BartConfig, tokens: Any) -> Array:
     return tokens >= config.vocab_size + NEW_EVENT_TAG
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, get_args
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -22,7 +23,16 @@ from jtemporal.nn.layers import Params
 from jtemporal.ucgraph.calibration import MOST_NEAR
 from jtemporal.ucgraph.completion import Completion, complete
 from jtemporal.ucgraph.config import CompletionConfig, Protocol
-from jtemporal.ucgraph.graphs import Graph, empty_graph, listed_graph, open_pairs, padded_nodes, with_settled
+from jtemporal.ucgraph.graphs import (
+    NA,
+    OPEN,
+    Graph,
+    empty_graph,
+    listed_graph,
+    open_pairs,
+    padded_nodes,
+    with_settled,
+)
 from jtemporal.ucgraph.model import Model, standardised
 from jtemporal.ucgraph.network import Network
 
@@ -45,8 +55,14 @@ def complete_document(
     graph: Graph,
     key: Array,
     settled: Any = None,
+    listed: bool = False,
 ) -> Completion:
-    predict = predictor(network, params, features, graph, config.samples > 1)
+    """If the graph is ``listed``, every open pair is known to have a link, and so is never taken for NA."""
+    logits_of = predictor(network, params, features, graph, config.samples > 1)
+
+    def predict(graph: Graph, **rngs: Any) -> Array:
+        return jnp.where(listed & (jnp.arange(OPEN) == NA), -jnp.inf, logits_of(graph, **rngs))
+
     return complete(predict, graph, key, config, settled=settled)
 
 
@@ -91,7 +107,9 @@ def predict(
         graph, key = with_settled(graph, settled), jax.random.key(seed)
         order = settled.order.packed(2 * len(document.events), 2 * len(graph.sentences))
         features = padded_nodes(features, graph)
-        result = complete_document(model.network, config, model.params, features, graph, key, order)
+        result = complete_document(
+            model.network, config, model.params, features, graph, key, order, protocol == "listed"
+        )
         relations += _relations(document, graph, _calibrated(model, graph, jax.device_get(result)))
     events = with_clauses(document).events
     timeline = Timeline(document.id, document.text, document.date, events, relations, *settled.dates)

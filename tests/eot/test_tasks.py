@@ -14,9 +14,11 @@ import jtemporal
 from jtemporal import eot
 from jtemporal.data import Event, EventSequence
 from jtemporal.data.io.records import to_json
+from jtemporal.eot import evaluation
 from jtemporal.eot.decoding.incremental import IncrementalDecoder
 from jtemporal.eot.decoding.likelihood import likelihoods
 from jtemporal.eot.decoding.token_beam import matched
+from jtemporal.eot.tasks.placing import Guess, guess_scores
 
 DAY = tuple(Event(f"he {words}", words.split()[0]) for words in ("woke", "ate", "left", "came home"))
 
@@ -169,6 +171,36 @@ def test_a_share_of_positions_scores_tags_and_new_words_first(untrained):
     assert parts["word_transport"] > 0
 
 
+def test_a_guess_scores_best_in_its_own_gap(model):
+    known = sequence(0, 2)
+    right, wrong_gap, wrong_event = guess_scores(
+        model, [Guess(known, 1, DAY[1]), Guess(known, 2, DAY[1]), Guess(known, 1, DAY[3])]
+    )
+    assert right > -0.1 > max(wrong_gap, wrong_event)
+
+
+def test_ranking_counts_a_win_only_for_the_true_event_in_the_true_gap():
+    stories = [EventSequence(name, tuple(Event(f"{name} {n}") for n in range(5))) for name in "abcdefgh"]
+
+    def fits(known, at, event):
+        texts = [e.text for e in (*known.events[:at], event, *known.events[at:])]
+        return texts == sorted(texts) and event.text[0] == known.id
+
+    def ranked(score):
+        found = evaluation.infill_ranking(lambda guesses: [score(*guess) for guess in guesses], stories, 0)
+        return found["same_sequence"], found["other_sequence"]
+
+    assert ranked(lambda *guess: float(fits(*guess))) == (100, 100)
+    assert ranked(lambda known, _, event: float(event.text[0] == known.id)) == (50, 100)
+    with pytest.raises(jtemporal.InputError, match="three events"):
+        evaluation.infill_ranking(list, [sequence(0, 1), sequence(2, 3)], 0)
+
+
+def test_a_threshold_decides_the_answers():
+    scores = [evaluation.questions([0.6, 0.95], [False, True], 0, x)["accuracy"] for x in (0.5, 0.9)]
+    assert scores == [50, 100]
+
+
 def test_the_commands(run, folder, gap, tmp_path):
     def record(command):
         return json.loads(run(f"{command} --model {folder} --json")[1])
@@ -189,7 +221,10 @@ def test_the_commands(run, folder, gap, tmp_path):
     (tmp_path / "day.jsonl").write_text(to_json(sequence(0, 1, 2, 3)))
     assert record(f"evaluate eot --data {tmp_path}/day.jsonl --task unseen-insertion")["top_1_longer"] == 100
     assert record(f"evaluate eot --data {tmp_path}/day.jsonl --task infilling")["rouge_l"] == 100
+    (tmp_path / "days.jsonl").write_text(f"{to_json(sequence(0, 1, 2, 3))}\n" * 2)
+    assert record(f"evaluate eot --data {tmp_path}/days.jsonl --task infill-ranking")["same_sequence"] == 100
     for command, message in [
+        ("evaluate eot --data mctaco --threshold 2", "threshold must be from 0 to 1"),
         (f"infill {gap} --at 4", "at must be from 0 to 3"),
         (f"infill {gap} --at 1 --top-p 0", "top_p must be"),
         (f"complete {gap} --missing 9", "at most 5 events"),

@@ -31,10 +31,13 @@ def budget(settings):
     return f"{settings} --seeds 0 --sequences 4 --ordered 4 --inserted 4 --infilled 1"
 
 
-def test_tables(script, budget, tmp_path):
+def test_tables(script, budget, fixtures, tmp_path):
+    search = f"--bert {fixtures / 'tiny-bert'} --rates 0.001 0.01 --systems 'BERT SSVM'"
+    baseline = script("experiments.tables.eot_tables", f"{budget} {search}")
+    assert list(baseline["configs"]["BERT SSVM"]["dev"]) == ["0.001", "0.01"]
     flags = f"{budget} --systems EOT TemporalBART-indexed --picture {tmp_path}/systems.png"
     results = script("experiments.tables.eot_tables", flags)
-    assert {"EOT", "Random"} < results["rows"].keys() and results["eot_minus_indexed"]
+    assert {"EOT", "Random", "BERT SSVM"} < results["rows"].keys() and results["eot_minus_indexed"]
     assert (tmp_path / "systems.png").stat().st_size
 
 
@@ -50,14 +53,32 @@ def test_insertion(script, model):
 
 def test_mctaco(script, model):
     results = script("experiments.tables.eot_mctaco", f"--model {model}")
-    assert len(results["dev"]) == 10 and results["test"]["truly_before"] == 1
+    assert len(results["dev"]) == 12 and results["test"]["truly_before"] == 1
 
 
 def test_shipping(script, settings, tmp_path):
-    sizes = "--chain-stories 4 --sentence-stories 4 --dev-stories 4"
-    results = script("experiments.ship.eot", f"{settings} {sizes} --model {tmp_path}/shipped")
-    assert results["sequences"]["sentences"] == 4 and [row["step"] for row in results["dev"]] == [2]
+    stages = " ".join(settings.replace("config", stage) for stage in ("first", "second"))
+    sizes = f"--chain-stories 2 2 --sentence-stories 4 3 --procedures {write_stories(tmp_path / 'own.tsv')}"
+    results = script("experiments.ship.eot", f"{stages} {sizes} --dev-size 2 --model {tmp_path}/shipped")
+    assert [results[stage]["sequences"]["sentences"] for stage in ("first", "second")] == [4, 3]
+    assert [row["step"] for row in results["second"]["dev"]] == [2]
     assert eot.load(tmp_path / "shipped").trained_events == 3
+
+
+def test_alpha_sweep(script, tiny_bart, tmp_path, monkeypatch):
+    monkeypatch.setattr("experiments.common.small_eot.load_sequences", lambda *_: stories() * 3)
+    sizes = {
+        "copying-steps": 2,
+        "ordering-steps": 2,
+        "steps": 2,
+        "ordering-stories": 4,
+        "held-out": 2,
+        "width": 8,
+    }
+    setting = " ".join(f"--setting.{name} {value}" for name, value in (sizes | {"base": tiny_bart}).items())
+    runs = f"--forms time-aware --alphas 0.1 100 --seeds 0 --test-seeds 1 --picture {tmp_path}/alpha.png"
+    small, large = script("experiments.tables.eot_alpha_sweep", f"{setting} {runs}")["dev"]
+    assert 0 <= small["gradient_share"] < large["gradient_share"] and (tmp_path / "alpha.png").stat().st_size
 
 
 def write_stories(file):
@@ -68,8 +89,8 @@ def write_stories(file):
 
 def test_shipped_scores(script, model, tmp_path):
     lists = write_stories(tmp_path / "lists.tsv")
-    results = script("experiments.ship.eot_scores", f"--model {model} --step-lists {lists} --infilled 1")
-    assert len(results) > 6 and 0 <= results["caters"]["pairwise_accuracy"] <= 100
+    results = script("experiments.ship.eot_scores", f"--model {model} --step-lists {lists} --ranked 4")
+    assert len(results) > 8 and 0 <= results["caters"]["pairwise_accuracy"] <= 100
 
 
 def test_quick_start(script, tiny_bart, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from tiny_data import use_tiny_data
+from tiny_data import linked_stories, use_tiny_data
 
 from jtemporal import extract, ucgraph
 
@@ -24,10 +24,50 @@ def settings(fixtures):
     return f"--config.encoder.base {fixtures / 'tiny-roberta'} --config.steps 2 {network}"
 
 
-def test_table_3(script, settings):
-    flags = f"{settings} --seeds 0 --corpora tdd-auto --models roberta"
-    rows = script("experiments.tables.ucgraph_table3", flags)["table"]["tdd-auto"]
-    assert rows["majority"]["blind"]["f1"] > 0 and "p_against_pairwise" in rows["roberta graph"]["listed"]
+@pytest.fixture
+def tuned(fixtures, monkeypatch):
+    """The stored model with adapters stands in for the shipped one."""
+    monkeypatch.chdir(fixtures.parents[1])  # it names its base from there
+    monkeypatch.setattr(
+        "experiments.common.found_dates._models",
+        lambda: (extract.load(), extract.load_times(fixtures / "stored" / "times-1")),
+    )
+    return fixtures / "stored" / "ucgraph-2"
+
+
+def test_table_3(script, settings, tuned):
+    flags = f"{settings} --seeds 0 --corpora tdd-auto --adapters-of {tuned} --models"
+    script("experiments.tables.ucgraph_table3", f"{flags} tuned")
+    rows = script("experiments.tables.ucgraph_table3", f"{flags} caevo multi-task")["table"]["tdd-auto"]
+    assert rows["majority"]["blind"]["f1"] > 0 and "p_against_pairwise" in rows["tuned graph"]["listed"]
+    assert len(rows["multi-task"]["dev_f1"]) == 3 and "p_against_default" in rows["caevo"]["scores"]
+
+
+def test_paper_preset(script, settings, tuned, fixtures):
+    encoder = f"--adapters-of {tuned} --tuned-base {fixtures}/tiny-roberta"
+    flags = f"{settings} --corpora tdd-man --changes none {encoder}"
+    rows = script("experiments.tables.ucgraph_paper_preset", flags)["table"]["tdd-man"]
+    assert list(rows) == ["none", "a tuned encoder"] and 0 <= rows["none"]["f1"] <= 100
+
+
+@pytest.mark.usefixtures("tuned")
+def test_feedback(script, settings):
+    rows = script("experiments.tables.ucgraph_feedback", f"{settings} --corpora tdd-auto --folds 2")["table"]
+    pairwise, graph = rows["tdd-auto"]["pairwise"], rows["tdd-auto"]["two-step paths"]
+    assert pairwise["probes"]["gold edges"] == pairwise["probes"]["no edges"]
+    assert pairwise["decoders"]["at once"]["gain"] == 0 and "certain first over random" in graph
+
+
+def test_fine_tuning(script, fixtures, monkeypatch):
+    monkeypatch.chdir(fixtures.parents[1])
+    monkeypatch.setattr("jtemporal.data.corpora.caters.read", linked_stories)
+    base, stored = fixtures / "tiny-roberta", fixtures / "stored"
+    graph = f"--graph.encoder.base {base} --graph.steps 2 --graph-init {stored}/ucgraph-1"
+    extractor = f"--extractor.base {base} --extractor.steps 2 --extractor-init {stored}/extractor-1"
+    results = script(
+        "experiments.tables.fine_tuning", f"{graph} {extractor} --documents 2 --draws 1 --tested 2"
+    )
+    assert results["relations"]["text order"]["f1"] == 100 and len(results["triggers"]["fine-tuned"]) == 1
 
 
 def test_table_4(script, settings):

@@ -8,6 +8,8 @@ import shutil
 import sys
 
 import chex
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -15,6 +17,7 @@ from jtemporal import algebra, data, ucgraph
 from jtemporal.cli import main
 from jtemporal.nn import load_encoder
 from jtemporal.train import checkpoint
+from jtemporal.ucgraph.graphs import NA
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +91,16 @@ def test_gold_labels_never_reach_a_listed_prediction(model, folder):
         loaded, dataclasses.replace(document, links=relabelled), protocol="listed"
     )
     assert len(first.relations) == len(document.links)
+
+
+def test_a_listed_pair_is_never_taken_for_na(model, folder):
+    loaded, document = ucgraph.load(model), data.read_timeml(folder / "ferry.tml")
+    params = jax.tree.map(lambda x: x, loaded.params)
+    params["network"]["head"]["bias"] = jnp.asarray(params["network"]["head"]["bias"]).at[:, NA].add(100)
+    doubting = dataclasses.replace(loaded, params=params)
+    for protocol in ("listed", "blind"):
+        first, second = (ucgraph.predict(x, document, protocol=protocol) for x in (loaded, doubting))
+        assert (first == second) == (protocol == "listed")
 
 
 def test_one_event_and_a_window(run, model, folder, tmp_path):

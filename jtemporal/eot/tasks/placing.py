@@ -3,13 +3,14 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
 
 from jtemporal.data import Event, EventSequence
 from jtemporal.eot.decoding.likelihood import Likelihood, likelihoods
-from jtemporal.eot.examples import FIRST_EVENT_TAG, Example, canonical
+from jtemporal.eot.examples import FIRST_EVENT_TAG, Example, canonical, is_event_tag
 from jtemporal.eot.model import Model
 from jtemporal.eot.tasks.ordering import require_finite
 
@@ -46,6 +47,25 @@ def place(
         ranking = np.argsort(-scores, stable=True)
         placements.append(Placement(ranking.tolist(), scores[ranking].tolist()))
     return placements
+
+
+class Guess(NamedTuple):
+    """An event that might stand at index ``at`` among the ``known`` ones."""
+
+    known: EventSequence
+    at: int
+    event: Event
+
+
+def guess_scores(model: Model, guesses: Sequence[Guess]) -> list[float]:
+    """The mean log-probability of each event's tokens, if the model writes it there, unread."""
+    examples = [insertions(model, known, event, unseen=True)[at] for known, at, event in guesses]
+    scores = []
+    for guess, example, found in zip(guesses, examples, likelihoods(model, examples), strict=True):
+        tags = np.flatnonzero(is_event_tag(model.bart.config, np.array(example.labels)))
+        start, end = [*tags, len(example.labels) - 1][guess.at : guess.at + 2]
+        scores.append(float(found.labels[start + 1 : end].mean()))
+    return scores
 
 
 def insertions(model: Model, known: EventSequence, event: Event, unseen: bool) -> list[Example]:

@@ -1,0 +1,126 @@
+"""The baselines of EOT's Tables 1 and 2: each is trained at a few rates, and the best on dev is scored."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from flax import serialization
+
+from experiments.baselines import bert_ssvm, haqae, language_models, pointer_network
+from experiments.baselines.fitting import Training
+from experiments.common.eot_data import caters_chains, extracted_stories, mctaco_questions, training_chains
+from experiments.common.eot_runs import Answers, Budget
+from experiments.common.runs import remembered, run_folder
+from jtemporal.data import EventSequence
+from jtemporal.eot import evaluation
+from jtemporal.extract.sequences import narrated
+from jtemporal.files import write_atomically
+from jtemporal.metrics import pairwise_accuracy
+from jtemporal.nn.layers import Params
+
+TRAINERS: dict[str, Callable[[Sequence[EventSequence], Training], Params]] = {
+    "ssvm": bert_ssvm.train,
+    "pointer": pointer_network.train,
+    "haqae": haqae.train,
+    "gpt2": functools.partial(language_models.train, infilling=False),
+    "infilling": functools.partial(language_models.train, infilling=True),
+}
+
+
+class Baseline(NamedTuple):
+    trainer: str
+    order: Callable[..., Any] | None = None  # Table 1's have this
+    place: Callable[..., Any] | None = None  # and Table 2's this
+    epochs: int = 1  # as a multiple of the budget's
+    rate_factor: float = 1.0
+
+
+BASELINES = {
+    "BERT SSVM": Baseline("ssvm", order=bert_ssvm.order),
+    "BERT pointer network": Baseline("pointer", order=pointer_network.order),
+    # It is small and starts from nothing, so it gets more steps and higher rates.
+    "HAQAE": Baseline("haqae", place=haqae.place, epochs=8, rate_factor=3.0),
+    "GPT-2": Baseline("gpt2", place=functools.partial(language_models.place, way="prefix")),
+    "GPT-2, whole chain": Baseline("gpt2", place=functools.partial(language_models.place, way="whole chain")),
+    "Infilling GPT-2": Baseline("infilling", place=functools.partial(language_models.place, way="infilling")),
+}
+
+
+def _trained(trainer: str, training: Training, sequences: int) -> Params:
+    chains = training_chains(sequences)
+    file = run_folder(trainer, chains, training) / "params.msgpack"
+    if not file.exists():
+        params = TRAINERS[trainer](chains, training)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, serialization.to_bytes(params))
+    return serialization.msgpack_restore(file.read_bytes())
+
+
+def baseline_answers(
+    name: str,
+    training: Training,
+    sequences: int,
+    chains: Sequence[EventSequence],
+    questions: Sequence[EventSequence],
+) -> Answers:
+    trainer, order, place, *_ = BASELINES[name]
+    params = _trained(trainer, training, sequences)
+    if order is None:
+        assert place
+        return Answers(
+            [], evaluation.insertion_ranks(functools.partial(place, params, training), chains, 0), []
+        )
+    inputs, golds = evaluation.shuffled(chains, 0)
+    found = order(params, training, [*inputs, *questions])
+    pairwise = [100 * pairwise_accuracy(own, gold) for (own, _), gold in zip(found, golds, strict=False)]
+    return Answers(pairwise, [], [before for _, before in found[len(chains) :]])
+
+
+@dataclass(frozen=True)
+class Search:
+    """How the baselines are set up.
+
+    Attributes:
+        bert: the checkpoint of Table 1's baselines.
+        gpt2: that of Table 2's.
+        rates: the learning rates that are tried.
+        dev_stories: of ROCStories' dev split, whose chains choose the rate.
+        baseline_seeds: the first is the one that chooses.
+    """
+
+    bert: str = "google-bert/bert-base-uncased"
+    gpt2: str = "openai-community/gpt2"
+    rates: tuple[float, ...] = (3e-4, 1e-3)
+    dev_stories: int = 150
+    baseline_seeds: tuple[int, ...] = (0,)
+
+    def answers(self, name: str, budget: Budget) -> tuple[list[Answers], dict[str, Any]]:
+        """Each seed's answers on the test sets, and how its settings were chosen."""
+        baseline, config, seeds = BASELINES[name], budget.config, self.baseline_seeds
+        dev = [chain for story in extracted_stories(self.dev_stories, "dev") for chain in narrated(story)]
+
+        def answers(
+            training: Training, chains: Sequence[EventSequence], *questions: EventSequence
+        ) -> Answers:
+            return Answers(*remembered(baseline_answers, name, training, budget.sequences, chains, questions))
+
+        def dev_score(training: Training) -> float:
+            found = answers(training, dev)
+            return float(np.mean(found.pairwise or 100 * (np.array(found.ranks) == 0)))
+
+        base, steps = self.bert if baseline.order else self.gpt2, config.steps * baseline.epochs
+        tried = [
+            Training(base, steps, x * baseline.rate_factor, config.batch_size, seed=seeds[0])
+            for x in self.rates
+        ]
+        scores = {training: dev_score(training) for training in tried}
+        best = max(scores, key=scores.__getitem__)
+        chains = caters_chains()[: budget.ordered if baseline.order else budget.inserted]
+        runs = [
+            answers(dataclasses.replace(best, seed=x), chains, *mctaco_questions().sequences) for x in seeds
+        ]
+        by_rate = {f"{training.learning_rate:g}": round(score, 1) for training, score in scores.items()}
+        return runs, dataclasses.asdict(best) | {"seed": seeds, "dev": by_rate, "dev_chains": len(dev)}

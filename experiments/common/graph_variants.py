@@ -1,0 +1,123 @@
+"""Two changes to UCGraph that are meant to make feedback useful, and a loop that trains with them."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import flax.linen as linen
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from jtemporal import nn, ucgraph
+from jtemporal.algebra import LABELS
+from jtemporal.algebra.relations import compose
+from jtemporal.data import Document
+from jtemporal.ucgraph.graphs import INVERSE, NA, OPEN, PADDING, VAGUE
+from jtemporal.ucgraph.training import optimiser
+
+# [first, second, implied]: whether two edges in a row leave only that label for their ends.
+_IMPLIED = np.array(
+    [
+        [[compose(r, s) == {label} for label in LABELS[:VAGUE]] for s in LABELS[:VAGUE]]
+        for r in LABELS[:VAGUE]
+    ],
+    np.float32,
+)
+
+
+class PathNetwork(ucgraph.Network):
+    """A pair's logits also see how many two-step paths between its events imply each label."""
+
+    def setup(self) -> None:
+        super().setup()
+        self.paths = linen.Dense(OPEN, use_bias=False, kernel_init=linen.initializers.zeros)
+
+    def classify(
+        self, nodes: Array, graph: ucgraph.Graph, pairs: Array | None = None, *, deterministic: bool = True
+    ) -> Array:
+        counts = path_counts(graph)[slice(None) if pairs is None else pairs]
+        return super().classify(nodes, graph, pairs, deterministic=deterministic) + self.paths(
+            jnp.log1p(counts)
+        )
+
+
+def path_counts(graph: ucgraph.Graph) -> Array:
+    """``[pairs, 5]``."""
+    size, edges = len(graph.sentences), jnp.asarray(graph.edges)
+    adjacency = jnp.zeros((size, size, VAGUE))
+    adjacency = adjacency.at[graph.sources, graph.targets].add(jax.nn.one_hot(edges, VAGUE))
+    adjacency = adjacency.at[graph.targets, graph.sources].add(
+        jax.nn.one_hot(jnp.asarray(INVERSE)[edges], VAGUE)
+    )
+    onward = jnp.einsum("kjs,rsl->krjl", adjacency, _IMPLIED)
+    return jnp.einsum("ikr,krjl->ijl", adjacency, onward)[graph.sources, graph.targets]
+
+
+def own_edges(logits: Array, edges: Array, share: Array | float) -> Array:
+    """``edges``, with the model's guesses on the most confident ``share`` of the open pairs."""
+    is_open = edges == OPEN
+    confidence = jnp.where(is_open, jax.nn.softmax(logits[:, :NA]).max(-1), jnp.nan)
+    guesses = jnp.where(logits[:, NA] > 0, NA, logits[:, :NA].argmax(-1))
+    return jnp.where(is_open & (confidence > jnp.nanquantile(confidence, 1 - share)), guesses, edges)
+
+
+class Variant(NamedTuple):
+    config: ucgraph.TrainConfig
+    paths: bool = False
+    own_guesses: bool = False  # in place of gold edges
+
+
+def train(documents: Sequence[Document], encoder: nn.Encoder, variant: Variant) -> ucgraph.Model:
+    config, key = variant.config, jax.random.key(variant.config.seed + 1)
+    batches = ucgraph.Batches(documents, encoder, config)
+    model = ucgraph.prepare(batches, config)
+    weights = model.params["network"]
+    if variant.paths:
+        model = dataclasses.replace(model, network=PathNetwork(config.network, model.network.labels))
+        weights = weights | {"paths": {"kernel": jnp.zeros((VAGUE, OPEN))}}
+    moments, shared = (
+        optimiser(config).init(weights),
+        variant._replace(config=dataclasses.replace(config, seed=0)),
+    )
+    for step in range(config.steps):
+        example = jax.tree.map(lambda x: x[0], batches.for_training(step))
+        example = example._replace(inputs=ucgraph.standardised(model.params, example.inputs))
+        weights, moments = _step(model.network, shared, weights, moments, example, key, step)
+    return dataclasses.replace(model, params=model.params | {"network": weights})
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _step(
+    network: ucgraph.Network,
+    variant: Variant,
+    weights: Any,
+    moments: Any,
+    example: ucgraph.Example,
+    key: Array,
+    step: int,
+) -> tuple[Any, Any]:
+    loss_key, guess_key, share_key = jax.random.split(jax.random.fold_in(key, step), 3)
+    gold, mask = example.gold, variant.config.mask
+    if variant.own_guesses:
+        start = jnp.where(gold.edges == PADDING, PADDING, OPEN if gold.given is None else gold.given)
+        # Dropout is on, or the guesses about a training document would be nearly gold.
+        logits = network.apply(
+            {"params": weights},
+            example.inputs,
+            dataclasses.replace(gold, edges=start),
+            jnp.arange(len(start)),
+            deterministic=False,
+            rngs={"dropout": guess_key},
+        )
+        share = jnp.maximum(jax.random.uniform(share_key) - mask.empty_share, 0)
+        gold = dataclasses.replace(gold, given=own_edges(logits, start, share))
+        mask = dataclasses.replace(mask, empty_share=1.0, listed_share=0.0)
+    gradient, _ = jax.grad(ucgraph.loss, has_aux=True)(
+        weights, network, example.inputs, gold, example.acceptable, loss_key, config=mask
+    )
+    updates, moments = optimiser(variant.config).update(gradient, moments, weights)
+    return optax.apply_updates(weights, updates), moments
