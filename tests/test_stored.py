@@ -41,7 +41,7 @@ def test_adapters_and_time_heads_open_whole(fixtures):
     model = ucgraph.load(stored / "ucgraph-2", base=base)
     adapters = with_adapters(model.encoder, stored / "adapters-1").adapters
     chex.assert_trees_all_equal(model.encoder.adapters, adapters)
-    assert model.far_calibration == (0.5, -0.25)
+    assert model.calibrations == {"far": (0.5, -0.25)}
     for name, params in ("adapters-1", adapters), ("times-1", extract.load_times(stored / "times-1").params):
         chex.assert_trees_all_equal(
             flatten_dict(params, sep="."), load_file(stored / name / "model.safetensors")

@@ -1,4 +1,4 @@
-"""Two changes to UCGraph that are meant to make feedback useful, and a loop that trains with them."""
+"""A pair classifier that sees two-step paths, and a loop that can train it."""
 
 import dataclasses
 import functools
@@ -16,7 +16,7 @@ from jtemporal import nn, ucgraph
 from jtemporal.algebra import LABELS
 from jtemporal.algebra.relations import compose
 from jtemporal.data import Document
-from jtemporal.ucgraph.graphs import INVERSE, NA, OPEN, PADDING, VAGUE
+from jtemporal.ucgraph.graphs import INVERSE, OPEN, VAGUE
 from jtemporal.ucgraph.training import optimiser
 
 # [first, second, implied]: whether two edges in a row leave only that label for their ends.
@@ -57,18 +57,9 @@ def path_counts(graph: ucgraph.Graph) -> Array:
     return jnp.einsum("ikr,krjl->ijl", adjacency, onward)[graph.sources, graph.targets]
 
 
-def own_edges(logits: Array, edges: Array, share: Array | float) -> Array:
-    """``edges``, with the model's guesses on the most confident ``share`` of the open pairs."""
-    is_open = edges == OPEN
-    confidence = jnp.where(is_open, jax.nn.softmax(logits[:, :NA]).max(-1), jnp.nan)
-    guesses = jnp.where(logits[:, NA] > 0, NA, logits[:, :NA].argmax(-1))
-    return jnp.where(is_open & (confidence > jnp.nanquantile(confidence, 1 - share)), guesses, edges)
-
-
 class Variant(NamedTuple):
     config: ucgraph.TrainConfig
     paths: bool = False
-    own_guesses: bool = False  # in place of gold edges
 
 
 def train(documents: Sequence[Document], encoder: nn.Encoder, variant: Variant) -> ucgraph.Model:
@@ -100,24 +91,15 @@ def _step(
     key: Array,
     step: int,
 ) -> tuple[Any, Any]:
-    loss_key, guess_key, share_key = jax.random.split(jax.random.fold_in(key, step), 3)
-    gold, mask = example.gold, variant.config.mask
-    if variant.own_guesses:
-        start = jnp.where(gold.edges == PADDING, PADDING, OPEN if gold.given is None else gold.given)
-        # Dropout is on, or the guesses about a training document would be nearly gold.
-        logits = network.apply(
-            {"params": weights},
-            example.inputs,
-            dataclasses.replace(gold, edges=start),
-            jnp.arange(len(start)),
-            deterministic=False,
-            rngs={"dropout": guess_key},
-        )
-        share = jnp.maximum(jax.random.uniform(share_key) - mask.empty_share, 0)
-        gold = dataclasses.replace(gold, given=own_edges(logits, start, share))
-        mask = dataclasses.replace(mask, empty_share=1.0, listed_share=0.0)
+    loss_key, *_ = jax.random.split(jax.random.fold_in(key, step), 3)
     gradient, _ = jax.grad(ucgraph.loss, has_aux=True)(
-        weights, network, example.inputs, gold, example.acceptable, loss_key, config=mask
+        weights,
+        network,
+        example.inputs,
+        example.gold,
+        example.acceptable,
+        loss_key,
+        config=variant.config.mask,
     )
     updates, moments = optimiser(variant.config).update(gradient, moments, weights)
     return optax.apply_updates(weights, updates), moments

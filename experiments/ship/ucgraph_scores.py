@@ -8,7 +8,7 @@ from pathlib import Path
 
 from experiments.common.graph_runs import documents
 from experiments.common.script import RESULTS, run_script
-from experiments.ship.ucgraph import Found, in_text_order, judged, predictions, read, unseen
+from experiments.ship.ucgraph_answers import Found, in_text_order, judged, predictions, read, unseen
 from jtemporal import ucgraph
 from jtemporal.data import Document, Link
 from jtemporal.data.documents import DOCUMENT_DATE

@@ -15,7 +15,7 @@ import numpy as np
 from experiments.common.graph_runs import summary
 from experiments.common.runs import changed, run_folder
 from experiments.common.script import RESULTS, run_script
-from experiments.ship.ucgraph import in_text_order
+from experiments.ship.ucgraph_answers import in_text_order
 from jtemporal import extract, ucgraph
 from jtemporal.data import Document
 from jtemporal.data.corpora import caters

@@ -42,7 +42,8 @@ def variants(config: ucgraph.TrainConfig) -> dict[str, Variant]:
     return {
         "pairwise": Variant(pairwise(config)),
         "gold edges": Variant(config),
-        "own guesses": Variant(config, own_guesses=True),
+        "own guesses": Variant(changed(config, mask__guessed_share=1.0)),
+        "half of each": Variant(changed(config, mask__guessed_share=0.5)),
         "two-step paths": Variant(config, paths=True),
     }
 

@@ -5,7 +5,7 @@ python -m experiments.tables.ucgraph_figure4
 
 from pathlib import Path
 
-from experiments.common.graph_runs import DEFAULT, PROTOCOLS, SEEDS, documents, over_seeds, settings, summary
+from experiments.common.graph_runs import DEFAULT, SEEDS, documents, over_seeds, settings, summary
 from experiments.common.runs import changed
 from experiments.common.script import RESULTS, run_script
 from jtemporal import ucgraph
@@ -25,11 +25,8 @@ def main(
     }
     dev, table = documents("tdd-auto", "dev"), {}
     for name, masked in (configs | {"drawn each step": config}).items():
-        table[name] = {
-            protocol: summary(dev, over_seeds("tdd-auto", "dev", masked, protocol, seeds))
-            for protocol in PROTOCOLS
-        }
-        print(name, {protocol: row["f1"] for protocol, row in table[name].items()}, flush=True)
+        table[name] = {"blind": summary(dev, over_seeds("tdd-auto", "dev", masked, "blind", seeds))}
+        print(name, table[name]["blind"]["f1"], flush=True)
     save(out, {"config": settings(config, seeds), "table": table})
 
 

@@ -65,8 +65,8 @@ class EotSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class UcgraphSettings:
-    preset: Literal["laptop", "paper"] = "laptop"
-    """`paper` is the method as printed, which scores far lower."""
+    preset: Literal["laptop", "paper", "paper-masked"] = "laptop"
+    """`paper` is the method as printed, which fails. `paper-masked` also trains it on empty graphs."""
     steps: int | None = None
     """How many updates in all."""
     checkpoint_every: int | None = None
@@ -83,6 +83,8 @@ class UcgraphSettings:
     """Hide this share of edges in every step, in place of a random share."""
     dated_share: float | None = None
     """The share of steps whose graph starts with the edges that the data's times settle."""
+    guessed_share: float | None = None
+    """The share of steps whose graph holds the model's own guesses, in place of gold edges."""
     window: int | None = None
     """Relate only events at most this many sentences apart."""
     batch_size: int | None = None
@@ -105,7 +107,7 @@ class UcgraphSettings:
             | {
                 "encoder": overridden(preset.encoder, vars(self) | {"kind": self.encoder}),
                 "network": overridden(preset.network, vars(self)),
-                "mask": overridden(preset.mask, fixed_mask | {"dated_share": self.dated_share}),
+                "mask": overridden(preset.mask, vars(self) | fixed_mask),
                 "completion": overridden(preset.completion, vars(self)),
             },
         )

@@ -1,12 +1,24 @@
 """Making ``confidence`` match accuracy, by Platt scaling. It changes no label, and no order of insertion."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import optimize, special
 
+from jtemporal.algebra import LABELS
+
 _LEAST = 1e-4  # confidences are rounded to this
-MOST_NEAR = 1  # sentences apart. A model is far more often right about such pairs than about the others
+_MOST_NEAR = 1  # sentences apart
+_OVERLAPS = [LABELS.index(label) for label in ("includes", "is_included", "simultaneous")]
+
+# At one confidence, some kinds of answer are right far more often than others.
+Kind = Literal["near", "far", "near overlap", "far overlap", "dates"]
+GUESSES: tuple[Kind, ...] = ("near", "far", "near overlap", "far overlap")
+
+
+def kinds_of_guesses(sentences_apart: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Indices into ``GUESSES``."""
+    return (sentences_apart > _MOST_NEAR) + 2 * np.isin(labels, _OVERLAPS)
 
 
 class Calibration(NamedTuple):

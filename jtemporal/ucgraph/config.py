@@ -1,6 +1,6 @@
 """UCGraph's settings. The defaults were chosen by cross-validation; ``PRESETS["paper"]`` is the paper's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from jtemporal.config import (
@@ -56,6 +56,7 @@ class MaskConfig(Checked):
         listed_share: of steps that show every NA edge, as the listed protocol does.
         na_weight: of the loss for telling NA (a pair with no link) from the rest.
         dated_share: of steps whose graph starts with the edges that the document's marked times settle.
+        guessed_share: of steps that show the model's own most confident guesses, and no gold edge.
     """
 
     rate: Share | None = None
@@ -63,6 +64,7 @@ class MaskConfig(Checked):
     listed_share: Share = 0.3
     na_weight: NonNegative = 0.3
     dated_share: Share = 0.0
+    guessed_share: Share = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,3 +152,5 @@ PRESETS = {
         completion=CompletionConfig(rounds=None, consistent=False, window=15, anchor=0.0, vague_bias=0.0),
     ),
 }
+# The smallest change that lets the paper's model start from an empty graph: it trains on some.
+PRESETS["paper-masked"] = replace(PRESETS["paper"], mask=replace(PRESETS["paper"].mask, empty_share=0.5))

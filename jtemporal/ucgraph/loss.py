@@ -1,7 +1,9 @@
 """Graph mask training: hide some edges, and restore them from the text and the other edges (Eq. 3)."""
 
 import dataclasses
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -11,7 +13,7 @@ from jax import Array
 
 from jtemporal.nn.layers import Params
 from jtemporal.ucgraph.config import MaskConfig
-from jtemporal.ucgraph.graphs import NA, OPEN, Graph
+from jtemporal.ucgraph.graphs import NA, OPEN, PADDING, Graph
 from jtemporal.ucgraph.network import Network
 
 _DEFAULTS = MaskConfig()
@@ -28,6 +30,31 @@ def mask_edges(edges: Array, key: Array, config: MaskConfig) -> Array:
     at_least_one = draws == jnp.where(labelled, draws, 1).min()
     masked = (draws < rates) | (empty_draw < config.empty_share) | at_least_one
     return masked & (labelled | ((edges == NA) & (listed_draw >= config.listed_share)))
+
+
+def own_edges(logits: Array, edges: Array, share: Array | float) -> Array:
+    """``edges``, with the model's guesses on the most confident ``share`` of the open pairs."""
+    is_open = edges == OPEN
+    confidence = jnp.where(is_open, jax.nn.softmax(logits[:, :NA]).max(-1), jnp.nan)
+    guesses = jnp.where(logits[:, NA] > 0, NA, logits[:, :NA].argmax(-1))
+    return jnp.where(is_open & (confidence > jnp.nanquantile(confidence, 1 - share)), guesses, edges)
+
+
+def _with_guesses(
+    predict: Callable[..., Any], gold: Graph, masked: Array, key: Array, config: MaskConfig
+) -> tuple[Graph, Array]:
+    """In some steps, hides every gold edge, and gives a graph as completion might have it part of the way."""
+    dropout_key, step_key = jax.random.split(key)
+    guessed_draw, share = jax.random.uniform(step_key, (2,))
+    start = jnp.where(gold.edges == PADDING, PADDING, OPEN if gold.given is None else gold.given)
+    # Dropout stays on, or the guesses about a training document would be nearly gold.
+    logits = predict(
+        dataclasses.replace(gold, edges=start), jnp.arange(len(start)), rngs={"dropout": dropout_key}
+    )
+    guesses = own_edges(jax.lax.stop_gradient(logits), start, jnp.maximum(share - config.empty_share, 0))
+    is_guessed = guessed_draw < config.guessed_share
+    given = jnp.where(is_guessed, guesses, start)
+    return dataclasses.replace(gold, given=given), jnp.where(is_guessed, start != PADDING, masked)
 
 
 def loss(
@@ -64,6 +91,9 @@ def loss(
     gold = jax.tree.map(jnp.asarray, gold)
     edges = jnp.asarray(gold.edges)
     masked, is_na = mask_edges(edges, mask_key, config), edges == NA
+    predict = functools.partial(network.apply, {"params": params}, features, deterministic=deterministic)
+    if config.guessed_share:
+        gold, masked = _with_guesses(predict, gold, masked, jax.random.fold_in(key, 3), config)
     remaining = dataclasses.replace(gold, edges=jnp.where(masked, OPEN, edges))
     if gold.given is not None:
         remaining = dataclasses.replace(
@@ -73,10 +103,7 @@ def loss(
     # If no NA edge is masked, a masked edge is plainly not NA, and the second term has nothing to teach.
     scored = _scored_pairs(masked & ~is_na, masked & (masked & is_na).any(), sample_key)
 
-    variables, rngs = {"params": params}, {"dropout": dropout_key}
-    logits = jnp.asarray(
-        network.apply(variables, features, remaining, scored.pairs, deterministic=deterministic, rngs=rngs)
-    )
+    logits = jnp.asarray(predict(remaining, scored.pairs, rngs={"dropout": dropout_key}))
     log_p, acceptable = jax.nn.log_softmax(logits[:, :NA]), jnp.asarray(acceptable)[scored.pairs]
     nll = -jax.nn.logsumexp(jnp.where(acceptable, log_p, -1e9), -1)
     na_nll = optax.sigmoid_binary_cross_entropy(logits[:, NA], is_na[scored.pairs])

@@ -22,7 +22,7 @@ from jtemporal.nn.layers import Params
 from jtemporal.nn.standardise import standardiser
 from jtemporal.ucgraph.adapters import adapter_shapes
 from jtemporal.ucgraph.batches import Batches
-from jtemporal.ucgraph.calibration import Calibration
+from jtemporal.ucgraph.calibration import Calibration, Kind
 from jtemporal.ucgraph.config import CompletionConfig, EncoderConfig, NetworkConfig, TrainConfig
 from jtemporal.ucgraph.graphs import empty_graph
 from jtemporal.ucgraph.network import Network
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 class Model:
     """``params`` holds the weights of ``"network"``, and the ``"mean"`` and ``"deviation"`` of its input.
 
-    ``far_calibration``, if there is one, replaces ``calibration`` for events two or more sentences apart.
+    ``calibrations`` has one for each kind of answer that needs its own. Other guesses get ``calibration``.
     """
 
     encoder: Encoder
@@ -42,7 +42,7 @@ class Model:
     params: Params = dataclasses.field(repr=False)
     completion: CompletionConfig
     calibration: Calibration | None = None
-    far_calibration: Calibration | None = None
+    calibrations: dict[Kind, Calibration] = dataclasses.field(default_factory=dict)
 
 
 class _StoredCalibration(TypedDict):
@@ -59,7 +59,7 @@ class _Record:
     completion: CompletionConfig
     calibration: _StoredCalibration | None = None
     lora_rank: PositiveCount | None = None  # since version 2, as is the next
-    far_calibration: _StoredCalibration | None = None
+    calibrations: dict[Kind, _StoredCalibration] | None = None
 
     def __post_init__(self) -> None:
         require(self.labels and set(self.labels) <= set(LABELS), f"labels must be among {LABELS}")
@@ -116,26 +116,30 @@ def _stored_params(encoder: Encoder, params: Params) -> Params:
     return params if encoder.config.kind == "frozen" else params | {"encoder": encoder.params}
 
 
+def _stored_calibration(calibration: Calibration) -> _StoredCalibration:
+    return _StoredCalibration(slope=calibration.slope, shift=calibration.shift)
+
+
 def save(folder: str | os.PathLike[str], model: Model) -> None:
     """Writes a folder that ``load`` and ``--model`` open. A frozen encoder is named there, not stored."""
     encoder, network = model.encoder, model.network
-    near, far = (
-        x and _StoredCalibration(slope=x.slope, shift=x.shift)
-        for x in (model.calibration, model.far_calibration)
-    )
+    by_kind = {kind: _stored_calibration(x) for kind, x in model.calibrations.items()}
     record = _Record(
         encoder=with_absolute_paths(encoder.config),
         encoder_fingerprint=encoder.fingerprint,
         network=network.config,
         labels=network.labels,
         completion=model.completion,
-        calibration=near,
-        far_calibration=far,
+        calibration=_stored_calibration(model.calibration) if model.calibration else None,
+        calibrations=by_kind or None,
         lora_rank=upper_layers.rank_of(encoder.adapters) if encoder.adapters else None,
     )
     # A model that needs nothing new keeps the first version, so that earlier releases open it.
     FORMAT.save(
-        folder, record, _stored_params(encoder, model.params), version=None if encoder.adapters or far else 1
+        folder,
+        record,
+        _stored_params(encoder, model.params),
+        version=None if encoder.adapters or by_kind else 1,
     )
 
 
@@ -158,5 +162,6 @@ def load(folder: str | os.PathLike[str] | None = None, *, base: str | None = Non
     params = stored.params(_stored_params(encoder, shapes))
     tuned = {"params": params.pop("encoder", encoder.params), "adapters": params.pop("adapters", None)}
     encoder = dataclasses.replace(encoder, **tuned)
-    near, far = (Calibration(**x) if x else None for x in (record.calibration, record.far_calibration))
-    return Model(encoder, network, params, record.completion, near, far)
+    calibration = Calibration(**record.calibration) if record.calibration else None
+    by_kind = {kind: Calibration(**x) for kind, x in (record.calibrations or {}).items()}
+    return Model(encoder, network, params, record.completion, calibration, by_kind)

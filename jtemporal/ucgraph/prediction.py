@@ -20,7 +20,7 @@ from jtemporal.data.timelines import Dates, Relation, Timeline
 from jtemporal.errors import require
 from jtemporal.nn import Encoding
 from jtemporal.nn.layers import Params
-from jtemporal.ucgraph.calibration import MOST_NEAR
+from jtemporal.ucgraph.calibration import GUESSES, kinds_of_guesses
 from jtemporal.ucgraph.completion import Completion, complete
 from jtemporal.ucgraph.config import CompletionConfig, Protocol
 from jtemporal.ucgraph.graphs import (
@@ -98,7 +98,7 @@ def predict(
     require(0 <= seed < 2**32, f"seed must be from 0 to below 2**32, not {seed}")
     graph = (listed_graph if protocol == "listed" else empty_graph)(document, config.window)
     settled = Settled(document, dates or Dates(), as_links(known))
-    relations = tuple(settled.relations(open_pairs(graph), far_too=protocol == "blind"))
+    relations = _calibrated_dates(model, settled.relations(open_pairs(graph), far_too=protocol == "blind"))
     if len(document.events) > 1:
         if features is None:
             features = model.encoder.event_features(
@@ -117,12 +117,20 @@ def predict(
 
 
 def _calibrated(model: Model, graph: Graph, result: Completion) -> Completion:
-    if model.calibration is None:
-        return result
-    is_far = graph.sentences[graph.targets] - graph.sentences[graph.sources] > MOST_NEAR
-    confidence = np.asarray(result.confidence)
-    near, far = model.calibration(confidence), (model.far_calibration or model.calibration)(confidence)
-    return result._replace(confidence=np.where(is_far, far, near))  # type: ignore[arg-type]
+    apart = np.asarray(graph.sentences[graph.targets] - graph.sentences[graph.sources])
+    kinds, confidence = kinds_of_guesses(apart, np.asarray(result.labels)), np.array(result.confidence, float)
+    for index, kind in enumerate(GUESSES):
+        if calibration := model.calibrations.get(kind, model.calibration):
+            confidence[kinds == index] = calibration(confidence[kinds == index])
+    return result._replace(confidence=confidence)  # type: ignore[arg-type]
+
+
+def _calibrated_dates(model: Model, relations: list[Relation]) -> tuple[Relation, ...]:
+    if "dates" not in model.calibrations:
+        return tuple(relations)
+    confidences = model.calibrations["dates"](np.array([r.confidence for r in relations])).round(4).tolist()
+    pairs = zip(relations, confidences, strict=True)
+    return tuple(dataclasses.replace(r, confidence=x) if r.basis == "dates" else r for r, x in pairs)
 
 
 def _relations(document: Document, graph: Graph, result: Completion) -> tuple[Relation, ...]:

@@ -30,7 +30,13 @@ from jtemporal.ucgraph.model import Model, continued, load, prepare, save, stand
 from jtemporal.ucgraph.network import Network
 
 _DEFAULTS, _OPTIONS = TrainConfig(), RunOptions()
-_IMPLIED = {"dtype": "float32", "mask.dated_share": 0.0, "adapters": None, "init": None}
+_IMPLIED = {
+    "dtype": "float32",
+    "mask.dated_share": 0.0,
+    "mask.guessed_share": 0.0,
+    "adapters": None,
+    "init": None,
+}
 
 
 def train(

@@ -12,6 +12,9 @@ import pytest
 
 import jtemporal
 from jtemporal import data, extract, nn, ucgraph
+from jtemporal.data.documents import Time
+from jtemporal.data.sentences import sentence_numbers
+from jtemporal.data.timelines import TimeLink
 from jtemporal.extract import corpus
 from jtemporal.nn import passages
 from jtemporal.ucgraph.calibration import Calibration, fit
@@ -189,6 +192,26 @@ def test_calibration_recovers_a_known_distortion_and_is_stored(graph_model, exam
     assert [r.confidence for r in after] == pytest.approx(
         truth(np.array([r.confidence for r in before])), abs=2e-3
     )
+
+
+def test_each_kind_of_answer_gets_its_own_calibration(graph_model, examples, tmp_path):
+    shares = {"near": 0.1, "far": 0.2, "near overlap": 0.3, "far overlap": 0.4, "dates": 0.6}
+    flat = {kind: Calibration(0.0, float(np.log(x / (1 - x)))) for kind, x in shares.items()}
+    ucgraph.save(tmp_path, dataclasses.replace(ucgraph.load(graph_model), calibrations=flat))
+    document = data.read_timeml(examples / "timeml" / "ferry.tml")
+    sentence = dict(zip((e.id for e in document.events), sentence_numbers(document), strict=True))
+    first, second, *_, last = sentence
+    times = [Time(f"t{n}", "", 0, 0, value=f"200{n}") for n in (1, 2)]
+    dates = data.Dates(
+        tuple(times), (TimeLink(first, "t1", "is_included"), TimeLink(last, "t2", "is_included"))
+    )
+    known = [(first, second, "includes")]
+    relations = ucgraph.predict(ucgraph.load(tmp_path), document, dates=dates, known=known).relations
+    for r in relations:
+        kind = "far" if sentence[r.target] - sentence[r.source] > 1 else "near"
+        kind += " overlap" * (r.label in ("includes", "is_included", "simultaneous"))
+        assert r.confidence == {"known": 1, "dates": shares["dates"], "model": shares[kind]}[r.basis]
+    assert {1, 0.1, 0.2, 0.6} <= {r.confidence for r in relations}
 
 
 def test_a_stopped_pipeline_goes_on_where_it_was(run, extractor, examples, tmp_path, monkeypatch):

@@ -103,7 +103,9 @@ def test_shipping_and_its_scores(script, settings, fixtures, tmp_path):
     tuning = f"--tuning.base {fixtures / 'tiny-roberta'} --tuning.steps 2 --tuning.width 8"
     choices = "--seeds 0 --vague-biases -1"
     results = script("experiments.ship.ucgraph", f"{settings} {tuning} {choices} --model {tmp_path}/shipped")
-    assert ucgraph.load(tmp_path / "shipped").calibration._asdict() == pytest.approx(results["calibration"])
+    fitted = ucgraph.load(tmp_path / "shipped").calibration
+    script("experiments.ship.ucgraph_calibration", f"--model {tmp_path}/shipped", results=None)
+    assert results["dev_f1"] and ucgraph.load(tmp_path / "shipped").calibration == pytest.approx(fitted)
     scores = script("experiments.ship.ucgraph_scores", f"--model {tmp_path}/shipped")["test"]
     assert scores["matres"]["text_order"]["f1"] > 0 and scores["matres"]["calibrated"]
     dates = script("experiments.ship.date_scores", f"--model {tmp_path}/shipped --split dev --most-pairs 2")

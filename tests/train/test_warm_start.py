@@ -50,7 +50,7 @@ def test_a_run_starts_from_the_trained_weights_and_resumes_only_from_them(
     if kind == "ucgraph":
         chex.assert_trees_all_equal(after.encoder.adapters, before.encoder.adapters)
         assert set(after.network.labels) >= set(before.network.labels)
-        assert after.calibration is None and after.far_calibration is None
+        assert after.calibration is None and not after.calibrations
 
     assert fine_tune(kind, "--learning-rate 0")[0] == 0
     code, _, error = fine_tune(kind, "--learning-rate 0", init=False)

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 from jtemporal import InputError, nn, ucgraph
+from jtemporal.algebra import LABELS
 from jtemporal.data import Document, Link, Mention
 from jtemporal.data.sentences import sentence_starts
 from jtemporal.nn import passages
 from jtemporal.ucgraph import graphs
 from jtemporal.ucgraph.graphs import NA, OPEN
-from jtemporal.ucgraph.loss import mask_edges
+from jtemporal.ucgraph.loss import mask_edges, own_edges
 
 
 def document(text, pattern="walked|ate"):
@@ -69,6 +70,31 @@ def test_gold_labels_are_turned_to_text_order():
     assert (gold.graph.edges[:4].tolist(), gold.links_outside) == ([3, 0, NA, -1], 1)
     assert [np.flatnonzero(row).tolist() for row in gold.acceptable[:3]] == [[3], [0, 2], []]
     assert open_pairs(graphs.listed_graph(linked)) == [(0, 1), (0, 2), (0, 3)]
+
+
+def test_own_edges_are_the_surest_guesses_among_the_open_pairs():
+    edges, logits = np.array([OPEN, OPEN, OPEN, OPEN, 3, -1]), np.zeros((6, 7))
+    logits[np.arange(6), [0, 1, 2, 0, 0, 0]] = [1, 4, 3, 2, 9, 9]
+    logits[:, NA] = [-1, -1, 1, -1, 1, 1]
+    assert own_edges(logits, edges, 0.5).tolist() == [OPEN, 1, NA, OPEN, 3, -1]
+    assert own_edges(logits, edges, 0.0).tolist() == edges.tolist()
+
+
+def test_a_step_on_own_guesses_shows_no_gold_edge():
+    text = document("He walked. " * 8)
+    links = tuple(Link(a.id, b.id, "after") for a, b in itertools.combinations(text.events, 2))
+    gold = graphs.gold_graph(dataclasses.replace(text, links=links))
+
+    class SaysBefore:
+        def apply(self, _params, _features, graph, pairs, **_):
+            shown.update(np.asarray(graph.edges).tolist())
+            return jax.random.uniform(jax.random.key(0), (len(pairs), 7)) + np.array([9, 0, 0, 0, 0, 0, -9])
+
+    for share, label in ((1.0, "before"), (0.0, "after")):
+        shown, config = set(), ucgraph.MaskConfig(guessed_share=share)
+        for key in jax.random.split(jax.random.key(0), 4):
+            ucgraph.loss({}, SaysBefore(), np.zeros((32, 1)), gold.graph, gold.acceptable, key, config=config)
+        assert shown == {LABELS.index(label), OPEN, -1}
 
 
 def test_masks():
