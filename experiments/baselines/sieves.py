@@ -102,10 +102,11 @@ def predict(cascade: Sequence[Ranked], text: Analysed) -> list[Link]:
     known: dict[tuple[int, int], str] = {}
     for _, _, sieve in cascade:
         proposed = zip(pairs.tolist(), sieve(text, pairs), strict=True)
-        new = {(i, j, label): None for (i, j), label in proposed if label and (i, j) not in known}
+        new = [(i, j, label) for (i, j), label in proposed if label and (i, j) not in known]
         while cycles := contradictions([*links, *new]):
-            for cycle in cycles:  # the link between the events that are furthest apart gives way
-                del new[max((link for link in cycle if link in new), key=lambda link: link[1] - link[0])]
+            # In each cycle, the new link between the events that are furthest apart gives way.
+            dropped = {max((x for x in cycle if x in new), key=lambda x: x[1] - x[0]) for cycle in cycles}
+            new = [link for link in new if link not in dropped]
         links += new
         known = closure(links) | {(i, j): label for i, j, label in links}
     labels = [LABELS.index(known.get((i, j), "vague")) for i, j in pairs.tolist()]

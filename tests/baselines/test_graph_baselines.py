@@ -77,6 +77,14 @@ def test_a_later_sieve_gives_way_to_the_closure_of_an_earlier_one():
     assert [link.label for link in sieves.predict([first], analysed(STORIES[0]))].count("vague") == 3
 
 
+def test_sieves_that_guess_at_random_leave_no_contradiction():
+    rng = np.random.default_rng(0)
+    guess = sieves.Ranked(0, "", lambda *_: rng.choice(LABELS[2:5], 6).tolist())
+    for _ in range(30):
+        links = sieves.predict([guess, guess], analysed(STORIES[0]))
+        assert not contradictions((link.source, link.target, link.label) for link in links)
+
+
 def test_rules_read_tenses_and_signals():
     text = analysed(marked("He left after she had called. They will meet.", ["left", "called", "meet"]))
     near, far = described(text, np.array([(0, 1), (0, 2)]))
