@@ -2,13 +2,17 @@
 
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
+from jtemporal import ucgraph
 from jtemporal.algebra import LABELS, decode_ilp, inverse
 from jtemporal.data import Document, Link
 from jtemporal.data.documents import links_by_pair
+from jtemporal.ucgraph.graphs import OPEN, VAGUE, padded_size
 
-VAGUE = LABELS.index("vague")
+ILP_SECONDS = 30  # for a document. The densest of TDD-Auto can take many minutes
 PART = 10  # events. The ILP of a whole document is too slow to solve in every step of training
 
 
@@ -48,6 +52,17 @@ def part(pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def consistent(pairs: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The labels of highest total score under which every triangle can hold."""
-    labels = decode_ilp([(i, j) for i, j in pairs.tolist()], scores, seconds=1200)
+    """The labels of highest total score under which every triangle can hold, if time allows."""
+    try:
+        labels = decode_ilp([(i, j) for i, j in pairs.tolist()], scores, seconds=ILP_SECONDS)
+    except TimeoutError:
+        return best_first(pairs, scores)
     return np.array([LABELS.index(label) for label in labels], np.int32)
+
+
+def best_first(pairs: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """From the surest pair down, each takes its best label that the pairs before it leave possible."""
+    graph = ucgraph.Graph(np.zeros(padded_size(pairs.max() + 1), int), *pairs.T, np.full(len(pairs), OPEN))
+    config = ucgraph.CompletionConfig(order="logits", rounds=1, samples=1, anchor=0.0, vague_bias=0.0)
+    found = ucgraph.complete(lambda *_, **__: jnp.asarray(scores), graph, jax.random.key(0), config)
+    return np.asarray(found.labels, np.int32)

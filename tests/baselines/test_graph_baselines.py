@@ -7,7 +7,7 @@ import pytest
 
 from experiments.baselines import deep_ssvm, multi_task, perceptron, sieves, word_network
 from experiments.baselines.fitting import Training
-from experiments.baselines.linked_pairs import consistent, linked, part
+from experiments.baselines.linked_pairs import best_first, consistent, linked, part
 from experiments.baselines.pair_features import Analysed, described
 from jtemporal import extract
 from jtemporal.algebra import LABELS, contradictions
@@ -102,6 +102,13 @@ def test_the_hinge_ignores_a_rival_that_cannot_hold():
     logits = np.pad([(9.0, 0), (9, 0), (0, 2)], [(0, 0), (0, 4)])
     assert deep_ssvm.hinge(logits, pairs, truth, 3, allowed) == 0
     assert deep_ssvm.hinge(logits[::-1], pairs, truth, 3, allowed) == pytest.approx(1)
+
+
+def test_an_ilp_that_runs_out_of_time_gives_way_to_the_surest_pairs(monkeypatch):
+    monkeypatch.setattr("experiments.baselines.linked_pairs.ILP_SECONDS", 0)
+    scores = np.pad([(0.6, 0.4), (0.7, 0.3), (0.35, 0.65)], [(0, 0), (0, 4)], constant_values=-np.inf)
+    pairs = np.array([(0, 1), (1, 2), (0, 2)])
+    assert consistent(pairs, scores).tolist() == best_first(pairs, scores).tolist() == [1, 0, 1]
 
 
 def test_global_inference_leaves_no_contradiction():
