@@ -35,7 +35,8 @@ def tuned(fixtures, monkeypatch):
     return fixtures / "stored" / "ucgraph-2"
 
 
-def test_table_3(script, settings, tuned):
+def test_table_3(script, settings, tuned, monkeypatch):
+    monkeypatch.setattr("jtemporal.extract.corpus.find_events", extract.find_events)
     flags = f"{settings} --seeds 0 --corpora tdd-auto --adapters-of {tuned} --models"
     script("experiments.tables.ucgraph_table3", f"{flags} tuned")
     rows = script("experiments.tables.ucgraph_table3", f"{flags} caevo multi-task")["table"]["tdd-auto"]
@@ -62,7 +63,7 @@ def test_fine_tuning(script, fixtures, monkeypatch):
     monkeypatch.chdir(fixtures.parents[1])
     monkeypatch.setattr("jtemporal.data.corpora.caters.read", linked_stories)
     base, stored = fixtures / "tiny-roberta", fixtures / "stored"
-    graph = f"--graph.encoder.base {base} --graph.steps 2 --graph-init {stored}/ucgraph-1"
+    graph = f"--graph.encoder.base {base} --graph.steps 2 --graph-init {stored}/ucgraph-2"
     extractor = f"--extractor.base {base} --extractor.steps 2 --extractor-init {stored}/extractor-1"
     results = script(
         "experiments.tables.fine_tuning", f"{graph} {extractor} --documents 2 --draws 1 --tested 2"
