@@ -15,7 +15,7 @@ from experiments.common.eot_runs import pairwise_accuracies
 from experiments.common.runs import remembered, weights_hash
 from experiments.common.script import RESULTS, run_script
 from jtemporal import eot
-from jtemporal.cli.evaluate import MCTACO_CONTEXT, MCTACO_THRESHOLD
+from jtemporal.cli.evaluate import MCTACO_THRESHOLD
 from jtemporal.data import EventSequence, load_sequences
 from jtemporal.eot import evaluation
 from jtemporal.eot.tasks.placing import guess_scores
@@ -79,7 +79,7 @@ def main(
         "propara": (ordering, load_sequences("propara", "test")),
         "step_lists": (ordering, load_sequences(step_lists)),
         "caters": (ordering, chains),
-        "mctaco": (answering, *mctaco_questions("test", MCTACO_CONTEXT)),
+        "mctaco": (answering, *mctaco_questions()),
         "caters_unseen_insertion": (placing, chains, True),
         "rocstories": (ordering, load_sequences("rocstories", "test")),
         "caters_infill_ranking": (ranking, chains[:ranked]),

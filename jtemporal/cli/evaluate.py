@@ -18,8 +18,8 @@ from jtemporal.data.documents import unmarked
 from jtemporal.data.sources import Split
 from jtemporal.errors import require
 
-# The shipped model's best on the dev file; see experiments/tables/eot_mctaco.py.
-MCTACO_CONTEXT, MCTACO_THRESHOLD = 2, 0.9
+# The shipped model's best on the dev file, without context; see experiments/tables/eot_mctaco.py.
+MCTACO_THRESHOLD = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class EvaluateEot(Decoding):
     task: Literal["ordering", "insertion", "unseen-insertion", "infilling", "infill-ranking"] = "ordering"
     """Order shuffled events; put back one that was taken out (unseen, as in the paper); write it anew; or
     tell it from distractors."""
-    context_events: int = MCTACO_CONTEXT
+    context_events: int = 0
     """For mctaco, how many events of a question's sentence are ordered along with its two."""
     threshold: float = MCTACO_THRESHOLD
     """For mctaco, whose answers are mostly `after`: the probability above which the answer is `before`."""

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import itertools
 import json
 import math
@@ -222,7 +223,9 @@ def test_the_commands(run, folder, gap, tmp_path):
     assert record(f"evaluate eot --data {tmp_path}/day.jsonl --task unseen-insertion")["top_1_longer"] == 100
     assert record(f"evaluate eot --data {tmp_path}/day.jsonl --task infilling")["rouge_l"] == 100
     (tmp_path / "days.jsonl").write_text(f"{to_json(sequence(0, 1, 2, 3))}\n" * 2)
-    assert record(f"evaluate eot --data {tmp_path}/days.jsonl --task infill-ranking")["same_sequence"] == 100
+    score = functools.partial(guess_scores, eot.load(folder))
+    ranked = record(f"evaluate eot --data {tmp_path}/days.jsonl --task infill-ranking")
+    assert ranked == evaluation.infill_ranking(score, [sequence(0, 1, 2, 3)] * 2, 0)
     for command, message in [
         ("evaluate eot --data mctaco --threshold 2", "threshold must be from 0 to 1"),
         (f"infill {gap} --at 4", "at must be from 0 to 3"),
