@@ -1,5 +1,6 @@
 """The experiments and benchmarks of UCGraph and of the extractor, on a tiny RoBERTa."""
 
+import dataclasses
 import shutil
 from pathlib import Path
 
@@ -62,9 +63,12 @@ def test_feedback(script, settings):
 def test_fine_tuning(script, fixtures, monkeypatch):
     monkeypatch.chdir(fixtures.parents[1])
     monkeypatch.setattr("jtemporal.data.corpora.caters.read", linked_stories)
+    monkeypatch.setattr("jtemporal.extract.training.load", extract.load)  # lends its role head
     base, stored = fixtures / "tiny-roberta", fixtures / "stored"
     graph = f"--graph.encoder.base {base} --graph.steps 2 --graph-init {stored}/ucgraph-2"
     extractor = f"--extractor.base {base} --extractor.steps 2 --extractor-init {stored}/extractor-1"
+    for name, value in dataclasses.asdict(extract.load().config).items():
+        extractor += f" --extractor.network.{name.replace('_', '-')} {value}"
     results = script(
         "experiments.tables.fine_tuning", f"{graph} {extractor} --documents 2 --draws 1 --tested 2"
     )
