@@ -42,7 +42,7 @@ class Config(ucgraph.TrainConfig):
 
 
 DEFAULT = ucgraph.TrainConfig(checkpoint_every=1000)
-TUNED = Config(checkpoint_every=1000, adapters_of="shipped", mask=ucgraph.MaskConfig(dated_share=0.8))
+DATED_SHARE = 0.8  # for every model that gets dates
 
 
 def _as(kind: type[ucgraph.TrainConfig], config: ucgraph.TrainConfig, **changes: Any) -> Any:

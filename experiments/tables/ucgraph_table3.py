@@ -9,10 +9,10 @@ from typing import Any, Literal, get_args
 
 from experiments.common import graph_baselines
 from experiments.common.graph_runs import (
+    DATED_SHARE,
     DEFAULT,
     PROTOCOLS,
     SEEDS,
-    TUNED,
     documents,
     over_seeds,
     pairwise,
@@ -78,7 +78,7 @@ PRINTED = {
 def model_configs(config: ucgraph.TrainConfig, bert: str, adapters_of: str) -> dict[str, ucgraph.TrainConfig]:
     budget = {"encoder__base": bert, "steps": config.steps, "checkpoint_every": config.checkpoint_every}
     return {
-        "tuned": tuned(changed(config, mask__dated_share=TUNED.mask.dated_share), adapters_of),
+        "tuned": tuned(changed(config, mask__dated_share=DATED_SHARE), adapters_of),
         "roberta": config,
         "bert": changed(config, encoder__base=bert),
         "bilstm": changed(config, encoder__kind="bilstm", encoder__base=bert, encoder__context="sentence"),
