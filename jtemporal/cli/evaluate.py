@@ -225,9 +225,10 @@ def _show(scores: dict[str, Any], as_json: bool) -> None:
         return
     for name, value in scores.items():
         parts = value if isinstance(value, list) else [value]
+        digits = "g" if name == "threshold" else ".1f"  # the others are percentages
         print(
             f"{name.replace('_', ' '):<24}",
-            " to ".join(f"{x:.1f}" if isinstance(x, float) else str(x) for x in parts),
+            " to ".join(format(x, digits) if isinstance(x, float) else str(x) for x in parts),
         )
 
 

@@ -13,6 +13,7 @@ import pytest
 
 import jtemporal
 from jtemporal import eot
+from jtemporal.cli.evaluate import _show
 from jtemporal.data import Event, EventSequence
 from jtemporal.data.io.records import to_json
 from jtemporal.eot import evaluation
@@ -200,6 +201,11 @@ def test_ranking_counts_a_win_only_for_the_true_event_in_the_true_gap():
 def test_a_threshold_decides_the_answers():
     scores = [evaluation.questions([0.6, 0.95], [False, True], 0, x)["accuracy"] for x in (0.5, 0.9)]
     assert scores == [50, 100]
+
+
+def test_a_threshold_is_printed_as_it_was_given(capsys):
+    _show({"threshold": 0.95, "accuracy": 93.19}, as_json=False)
+    assert capsys.readouterr().out.split() == ["threshold", "0.95", "accuracy", "93.2"]
 
 
 def test_the_commands(run, folder, gap, tmp_path):
