@@ -39,7 +39,7 @@ def _loss(network: word_network.Network, params: Params, frozen: Params, batch: 
     return hinge(logits, gold.pairs, gold.labels, count, frozen["allowed"])
 
 
-def train(documents: Sequence[Document], training: Training, vague_bias: float = 0.0) -> Params:
+def train(documents: Sequence[Document], training: Training) -> Params:
     """The structured stage has a quarter of the local one's steps, at a tenth of its rate."""
     documents = [document for document in documents if document.links]
     examples = [word_network.example(document, training.base) for document in documents]
@@ -57,7 +57,7 @@ def train(documents: Sequence[Document], training: Training, vague_bias: float =
     )
     frozen = {"scale": local["scale"], "allowed": label_bias(golds)}
     network = fit(_loss, word_network.Network(), local["network"], batch_at, further, frozen)
-    return local | {"network": network, "bias": label_bias(golds, vague_bias)}
+    return local | {"network": network, "bias": frozen["allowed"]}
 
 
 def predict(params: Params, training: Training, document: Document) -> list[Link]:

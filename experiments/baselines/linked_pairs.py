@@ -10,7 +10,7 @@ from jtemporal import ucgraph
 from jtemporal.algebra import LABELS, decode_ilp, inverse
 from jtemporal.data import Document, Link
 from jtemporal.data.documents import links_by_pair
-from jtemporal.ucgraph.graphs import OPEN, VAGUE, padded_size
+from jtemporal.ucgraph.graphs import OPEN, padded_size
 
 ILP_SECONDS = 30  # for a document. The densest of TDD-Auto can take many minutes
 PART = 10  # events. The ILP of a whole document is too slow to solve in every step of training
@@ -37,10 +37,10 @@ def as_links(document: Document, pairs: np.ndarray, labels: np.ndarray) -> list[
     return [Link(ids[i], ids[j], LABELS[label]) for (i, j), label in zip(pairs, labels, strict=True)]
 
 
-def label_bias(golds: list[Linked], vague_bias: float = 0.0) -> np.ndarray:
+def label_bias(golds: list[Linked]) -> np.ndarray:
     """What is added to scores: it forbids the labels that training never saw."""
     seen = np.isin(np.arange(len(LABELS)), np.concatenate([gold.labels for gold in golds]))
-    return np.where(seen, vague_bias * (np.arange(len(LABELS)) == VAGUE), -np.inf)
+    return np.where(seen, 0, -np.inf)
 
 
 def part(pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -9,10 +9,10 @@ from jtemporal.data import Document, Link
 from jtemporal.nn.layers import Params
 
 
-def train(documents: Sequence[Document], training: Training, vague_bias: float = 0.0) -> Params:
+def train(documents: Sequence[Document], training: Training) -> Params:
     examples = [word_network.example(document, training.base) for document in documents if document.links]
     params = word_network.train(examples, training, event_weight=1.0)
-    return params | {"bias": label_bias([example.gold for example in examples], vague_bias)}
+    return params | {"bias": label_bias([example.gold for example in examples])}
 
 
 def predict(params: Params, training: Training, document: Document) -> list[Link]:

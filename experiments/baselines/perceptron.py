@@ -32,7 +32,7 @@ def _matrix(rows: list[list[str]], names: dict[str, int]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(cells)), tuple(cells.T)), (len(rows), len(names)))
 
 
-def train(texts: Sequence[Analysed], steps: int, seed: int, ilp: bool, vague_bias: float = 0.0) -> Perceptron:
+def train(texts: Sequence[Analysed], steps: int, seed: int, ilp: bool) -> Perceptron:
     """A step labels a part of one document, and moves the weights from its answer towards the true one."""
     texts = [text for text in texts if text.document.links]
     golds, rng = [linked(text.document) for text in texts], np.random.default_rng(seed)
@@ -48,7 +48,7 @@ def train(texts: Sequence[Analysed], steps: int, seed: int, ilp: bool, vague_bia
         weights += present.T @ (one_hot[truth] - one_hot[answer]) / len(chosen)
         total += weights
     spread = np.vstack([matrix @ total for matrix in matrices])[:, np.isfinite(allowed)].std()
-    return Perceptron(names, 2 * total / (spread or 1), label_bias(golds, vague_bias))
+    return Perceptron(names, 2 * total / (spread or 1), allowed)
 
 
 def predict(model: Perceptron, text: Analysed, ilp: bool) -> list[Link]:

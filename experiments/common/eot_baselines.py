@@ -14,6 +14,7 @@ from experiments.baselines.fitting import Training
 from experiments.common.eot_data import caters_chains, extracted_stories, mctaco_questions, training_chains
 from experiments.common.eot_runs import Answers, Budget
 from experiments.common.runs import remembered, run_folder
+from experiments.common.search import climb, highest
 from jtemporal.data import EventSequence
 from jtemporal.eot import evaluation
 from jtemporal.extract.sequences import narrated
@@ -35,14 +36,13 @@ class Baseline(NamedTuple):
     order: Callable[..., Any] | None = None  # Table 1's have this
     place: Callable[..., Any] | None = None  # and Table 2's this
     epochs: int = 1  # as a multiple of the budget's
-    rate_factor: float = 1.0
 
 
 BASELINES = {
     "BERT SSVM": Baseline("ssvm", order=bert_ssvm.order),
     "BERT pointer network": Baseline("pointer", order=pointer_network.order),
-    # It is small and starts from nothing, so it gets more steps and higher rates.
-    "HAQAE": Baseline("haqae", place=haqae.place, epochs=8, rate_factor=3.0),
+    # It is small and starts from nothing, so it gets more steps.
+    "HAQAE": Baseline("haqae", place=haqae.place, epochs=8),
     "GPT-2": Baseline("gpt2", place=functools.partial(language_models.place, way="prefix")),
     "GPT-2, whole chain": Baseline("gpt2", place=functools.partial(language_models.place, way="whole chain")),
     "Infilling GPT-2": Baseline("infilling", place=functools.partial(language_models.place, way="infilling")),
@@ -86,14 +86,14 @@ class Search:
     Attributes:
         bert: the checkpoint of Table 1's baselines.
         gpt2: that of Table 2's.
-        rates: the learning rates that are tried.
+        rates: in rising order. The search starts in the middle, and moves on while dev's score rises.
         dev_stories: of ROCStories' dev split, whose chains choose the rate.
         baseline_seeds: the first is the one that chooses.
     """
 
     bert: str = "google-bert/bert-base-uncased"
     gpt2: str = "openai-community/gpt2"
-    rates: tuple[float, ...] = (3e-4, 1e-3)
+    rates: tuple[float, ...] = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
     dev_stories: int = 150
     baseline_seeds: tuple[int, ...] = (0,)
 
@@ -101,26 +101,23 @@ class Search:
         """Each seed's answers on the test sets, and how its settings were chosen."""
         baseline, config, seeds = BASELINES[name], budget.config, self.baseline_seeds
         dev = [chain for story in extracted_stories(self.dev_stories, "dev") for chain in narrated(story)]
+        base, steps = self.bert if baseline.order else self.gpt2, config.steps * baseline.epochs
+        like = Training(base, steps, batch_size=config.batch_size, seed=seeds[0])
 
         def answers(
             training: Training, chains: Sequence[EventSequence], *questions: EventSequence
         ) -> Answers:
             return Answers(*remembered(baseline_answers, name, training, budget.sequences, chains, questions))
 
-        def dev_score(training: Training) -> float:
-            found = answers(training, dev)
+        def dev_score(rate: float) -> float:
+            found = answers(dataclasses.replace(like, learning_rate=rate), dev)
             return float(np.mean(found.pairwise or 100 * (np.array(found.ranks) == 0)))
 
-        base, steps = self.bert if baseline.order else self.gpt2, config.steps * baseline.epochs
-        tried = [
-            Training(base, steps, x * baseline.rate_factor, config.batch_size, seed=seeds[0])
-            for x in self.rates
-        ]
-        scores = {training: dev_score(training) for training in tried}
-        best = max(scores, key=scores.__getitem__)
+        scores = climb(self.rates, dev_score)
+        best = dataclasses.replace(like, learning_rate=highest(scores))
         chains = caters_chains()[: budget.ordered if baseline.order else budget.inserted]
         runs = [
             answers(dataclasses.replace(best, seed=x), chains, *mctaco_questions().sequences) for x in seeds
         ]
-        by_rate = {f"{training.learning_rate:g}": round(score, 1) for training, score in scores.items()}
+        by_rate = {f"{rate:g}": round(score, 1) for rate, score in scores.items()}
         return runs, dataclasses.asdict(best) | {"seed": seeds, "dev": by_rate, "dev_chains": len(dev)}

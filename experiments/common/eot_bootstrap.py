@@ -57,10 +57,20 @@ def resampled_scores(runs: Sequence[Answers], measures: dict[str, Column]) -> di
 
 def summary(scores: np.ndarray) -> dict[str, Any]:
     """The mean of ``[runs, 1 + resamples]``, and a 95% interval that resamples the runs too."""
-    runs = np.random.default_rng(0).integers(len(scores), size=scores.shape)
-    interval = np.percentile(np.take_along_axis(scores, runs, 0).mean(0)[1:], [2.5, 97.5])
-    return {
-        "mean": round(scores[:, 0].mean(), 1),
-        "interval": interval.round(1).tolist(),
-        "runs": scores[:3, 0].round(1).tolist(),
-    }
+    return _cell(_over_runs(scores, 0)) | {"runs": scores[:3, 0].round(1).tolist()}
+
+
+def difference(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    """Between two systems whose seeds have nothing in common, so only the test sets' resamples are paired."""
+    return _cell(_over_runs(first, 0) - _over_runs(second, 1))
+
+
+def _over_runs(scores: np.ndarray, seed: int) -> np.ndarray:
+    runs = np.random.default_rng(seed).integers(len(scores), size=scores.shape)
+    runs[:, 0] = np.arange(len(scores))
+    return np.take_along_axis(scores, runs, 0).mean(0)
+
+
+def _cell(scores: np.ndarray) -> dict[str, Any]:
+    interval = np.percentile(scores[1:], [2.5, 97.5])
+    return {"mean": round(float(scores[0]), 1), "interval": interval.round(1).tolist()}

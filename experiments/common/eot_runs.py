@@ -2,12 +2,13 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from experiments.common.eot_data import caters_chains, mctaco_questions, training_chains
-from experiments.common.runs import Run, changed
+from experiments.common.runs import Run, cached_for, changed
 from jtemporal import eot
 from jtemporal.data import EventSequence
 from jtemporal.eot import evaluation
@@ -79,14 +80,18 @@ class Budget:
 
     def answers(self, name: str) -> list[Answers]:
         """Those of each of the system's runs."""
-        return [
-            Answers(
-                run.cached(pairwise_accuracies, caters_chains()[: self.ordered]),
-                run.cached(insertion_ranks, caters_chains()[: self.inserted]),
-                run.cached(eot.before, mctaco_questions().sequences),
-            )
-            for run in self.runs(name)
-        ]
+        return [self._answers(run.cached) for run in self.runs(name)]
+
+    def answers_of(self, folder: Path) -> Answers:
+        """Those of a model that was trained on another budget."""
+        return self._answers(functools.partial(cached_for, folder, eot.load))
+
+    def _answers(self, ask: Callable[..., Any]) -> Answers:
+        return Answers(
+            ask(pairwise_accuracies, caters_chains()[: self.ordered]),
+            ask(insertion_ranks, caters_chains()[: self.inserted]),
+            ask(eot.before, mctaco_questions().sequences),
+        )
 
     def infilling(self, name: str) -> dict[str, Any]:
         return self.first_run(name).cached(infilling_scores, caters_chains()[: self.infilled])

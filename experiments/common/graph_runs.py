@@ -13,21 +13,33 @@ import numpy as np
 
 from experiments.common.found_dates import found_dates, with_found_dates
 from experiments.common.runs import Run, changed, run_folder, weights_hash
+from experiments.common.search import climb, highest
 from jtemporal import ucgraph
 from jtemporal.data import Document, Relation, load_documents
 from jtemporal.files import SHIPPED
 from jtemporal.metrics import relation_scores
-from jtemporal.metrics.relations import f1_interval, paired_p_value, tallies
+from jtemporal.metrics.relations import f1, f1_interval, paired_p_value, tallies
 from jtemporal.ucgraph.adapters import save_adapters
 
 SEEDS = (0, 1, 2)
+RATES = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2)  # that dev chooses among
+WITHOUT_VAGUE = "tb-dense-without-vague"  # in every split, as the paper's footnote 7 has it
 PROTOCOLS = ("blind", "listed")
 MOST_HELD_OUT_EVENTS = (
     96  # the three longer documents would outweigh the other 24, so they are only trained on
 )
 
 Predictions = list[tuple[Relation, ...]]  # for each document
-documents = functools.cache(load_documents)
+
+
+@functools.cache
+def documents(corpus: str, split: str) -> list[Document]:
+    if corpus != WITHOUT_VAGUE:
+        return load_documents(corpus, split)
+    return [
+        dataclasses.replace(text, links=tuple(link for link in text.links if link.label != "vague"))
+        for text in documents("tb-dense", split)
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +135,19 @@ def over_seeds(
     corpus: str, split: str, config: ucgraph.TrainConfig, protocol: str, seeds: Sequence[int]
 ) -> list[Predictions]:
     return [predict(corpus, split, changed(config, seed=seed), protocol) for seed in seeds]
+
+
+def with_rate_from_dev(
+    corpus: str, config: ucgraph.TrainConfig
+) -> tuple[ucgraph.TrainConfig, dict[str, Any]]:
+    """``config`` at its best learning rate, and the scores that chose it."""
+
+    def dev_f1(rate: float) -> float:
+        found = predict(corpus, "dev", changed(config, learning_rate=rate), "blind")
+        return float(f1(tallies(documents(corpus, "dev"), found)))
+
+    scores = climb(RATES, dev_f1)
+    return changed(config, learning_rate=highest(scores)), {"dev_f1": scores}
 
 
 def insertion_orders(config: ucgraph.TrainConfig) -> dict[str, ucgraph.TrainConfig]:

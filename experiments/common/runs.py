@@ -41,9 +41,7 @@ class Run:
     def cached(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """``function(model, *arguments)``, which must give JSON and depend on nothing but its arguments."""
         path = self.folder / f"{function.__name__}-{_hash(*arguments)}.json"
-        if not path.exists():
-            write_json(path, {"result": function(self.model(), *arguments)})
-        return read_json(path)["result"]
+        return _kept(path, lambda: function(self.model(), *arguments))
 
     def log(self, name: str = "metrics.jsonl") -> list[dict[str, Any]]:
         return [json.loads(line) for line in (self.trained() / name).read_text().splitlines()]
@@ -51,9 +49,18 @@ class Run:
 
 def remembered(function: Callable[..., Any], *arguments: Any) -> Any:
     """``function(*arguments)``, which must give JSON and depend on nothing but its arguments."""
-    path = run_folder(function.__name__, *arguments) / "result.json"
+    return _kept(run_folder(function.__name__, *arguments) / "result.json", lambda: function(*arguments))
+
+
+def cached_for(model: Path, load: Callable[..., Any], function: Callable[..., Any], *arguments: Any) -> Any:
+    """Like ``Run.cached``, for any model's folder."""
+    path = run_folder(function.__name__, weights_hash(model), *arguments) / "result.json"
+    return _kept(path, lambda: function(resolve(model, load), *arguments))
+
+
+def _kept(path: Path, compute: Callable[[], Any]) -> Any:
     if not path.exists():
-        result = function(*arguments)
+        result = compute()
         path.parent.mkdir(parents=True, exist_ok=True)
         write_json(path, {"result": result})
     return read_json(path)["result"]

@@ -13,12 +13,14 @@ from experiments.common.graph_runs import (
     DEFAULT,
     PROTOCOLS,
     SEEDS,
+    WITHOUT_VAGUE,
     documents,
     over_seeds,
     pairwise,
     settings,
     summary,
     tuned,
+    with_rate_from_dev,
 )
 from experiments.common.runs import changed
 from experiments.common.script import RESULTS, run_script
@@ -31,7 +33,8 @@ from jtemporal.report.results import machine
 ModelName = Literal["tuned", "roberta", "bert", "bilstm", "paper", "paper-masked", graph_baselines.Name]
 PAPER = ucgraph.PRESETS["paper"]
 PAPER_CORPORA = ("tdd-auto", "tdd-man", "tb-dense")
-CORPORA = (*PAPER_CORPORA, "matres")
+MODELS_ELSEWHERE = {"matres": ("roberta",), WITHOUT_VAGUE: ("roberta", "bilstm", "sp", "sp+ilp")}
+CORPORA = (*PAPER_CORPORA, *MODELS_ELSEWHERE)
 # Precision, recall and F1 in Liu et al. 2021.
 PRINTED = {
     "majority": {
@@ -112,13 +115,20 @@ def majority_label(corpus: str) -> str:
 
 def rows_for(corpus: str, name: str, config: ucgraph.TrainConfig, seeds: tuple[int, ...]) -> dict[str, Any]:
     test, rows, alone = documents(corpus, "test"), {}, []
+
+    def with_its_rate(own: ucgraph.TrainConfig) -> tuple[ucgraph.TrainConfig, dict[str, Any]]:
+        """The default rate was chosen for a frozen encoder, and the BiLSTM learns from nothing."""
+        return with_rate_from_dev(corpus, own) if name == "bilstm" else (own, {})
+
     if "paper" not in name:
-        alone = over_seeds(corpus, "test", pairwise(config), "blind", seeds)
-        rows[f"{name} pairwise"] = {"blind": summary(test, alone)}
+        own, choice = with_its_rate(pairwise(config))
+        alone = over_seeds(corpus, "test", own, "blind", seeds)
+        rows[f"{name} pairwise"] = {"blind": summary(test, alone), **choice}
     elif corpus == "tb-dense":
         config = changed(config, completion__window=1)  # the paper's "local graph"
     else:
         seeds = seeds[:1]  # one edge a step over a 15-sentence window takes minutes a seed
+    config, choice = with_its_rate(config)
     protocols = PROTOCOLS if name == "tuned" and corpus in PAPER_CORPORA else ("blind",)
     runs = {protocol: over_seeds(corpus, "test", config, protocol, seeds) for protocol in protocols}
     if name == "tuned":
@@ -126,7 +136,7 @@ def rows_for(corpus: str, name: str, config: ucgraph.TrainConfig, seeds: tuple[i
         for order in ("uncertainty", "random"):
             changes = changed(unanchored, completion__order=order)
             runs[f"blind, {order}, no anchor"] = over_seeds(corpus, "test", changes, "blind", seeds)
-    return rows | {f"{name} graph": {x: summary(test, found, alone) for x, found in runs.items()}}
+    return rows | {f"{name} graph": {x: summary(test, found, alone) for x, found in runs.items()} | choice}
 
 
 def baseline_row(
@@ -150,7 +160,8 @@ def main(
     """The results keep the rows that they have for other corpora and models.
 
     Args:
-        corpora: MATRES is not in the paper, and gets the default model only.
+        corpora: MATRES is not in the paper, and gets the default model only. TB-Dense without its vague
+            links also gets the models that fall short of their published figures on the whole of it.
         bert: the checkpoint of the models that are not on RoBERTa. The BiLSTM reads its embedding table.
         adapters_of: the model whose encoder the one named "tuned" has. That one also gets dates.
     """
@@ -167,7 +178,7 @@ def main(
         labels = {"majority": majority_label(corpus), "text order": "before"}
         record(corpus, {name: {"blind": constant(corpus, label)} for name, label in labels.items()})
         for name in models:
-            if name != "roberta" and corpus not in PAPER_CORPORA:
+            if name not in MODELS_ELSEWHERE.get(corpus, models):
                 continue
             if name in configs:
                 record(corpus, rows_for(corpus, name, configs[name], seeds))

@@ -31,10 +31,14 @@ def budget(settings):
     return f"{settings} --seeds 0 --sequences 4 --ordered 4 --inserted 4 --infilled 1"
 
 
-def test_tables(script, budget, fixtures, tmp_path):
-    search = f"--bert {fixtures / 'tiny-bert'} --rates 0.001 0.01 --systems 'BERT SSVM'"
-    baseline = script("experiments.tables.eot_tables", f"{budget} {search}")
+def test_tables(script, budget, fixtures, model, tmp_path):
+    search = f"--bert {fixtures / 'tiny-bert'} --rates 0.001 0.01 --systems 'BERT SSVM' Shipped"
+    baseline = script("experiments.tables.eot_tables", f"{budget} {search} --shipped {model}")
     assert list(baseline["configs"]["BERT SSVM"]["dev"]) == ["0.001", "0.01"]
+    ours, theirs = (baseline["rows"][name]["pairwise"]["mean"] for name in ("Shipped", "BERT SSVM"))
+    assert baseline["leads"]["Shipped"]["BERT SSVM"]["pairwise"]["mean"] == pytest.approx(
+        ours - theirs, abs=0.11
+    )
     flags = f"{budget} --systems EOT TemporalBART-indexed --picture {tmp_path}/systems.png"
     results = script("experiments.tables.eot_tables", flags)
     assert {"EOT", "Random", "BERT SSVM"} < results["rows"].keys() and results["eot_minus_indexed"]

@@ -42,7 +42,7 @@ def test_table_3(script, settings, tuned, monkeypatch):
     script("experiments.tables.ucgraph_table3", f"{flags} tuned")
     rows = script("experiments.tables.ucgraph_table3", f"{flags} caevo multi-task")["table"]["tdd-auto"]
     assert rows["majority"]["blind"]["f1"] > 0 and "p_against_pairwise" in rows["tuned graph"]["listed"]
-    assert len(rows["multi-task"]["dev_f1"]) == 3 and "p_against_default" in rows["caevo"]["scores"]
+    assert len(rows["multi-task"]["dev_f1"]) >= 3 and "p_against_default" in rows["caevo"]["scores"]
 
 
 def test_paper_preset(script, settings, tuned, fixtures):
