@@ -13,7 +13,7 @@ import numpy as np
 
 from experiments.common.found_dates import found_dates, with_found_dates
 from experiments.common.runs import Run, changed, run_folder, weights_hash
-from experiments.common.search import climb, highest
+from experiments.common.search import climb
 from jtemporal import ucgraph
 from jtemporal.data import Document, Relation, load_documents
 from jtemporal.files import SHIPPED
@@ -22,7 +22,7 @@ from jtemporal.metrics.relations import f1, f1_interval, paired_p_value, tallies
 from jtemporal.ucgraph.adapters import save_adapters
 
 SEEDS = (0, 1, 2)
-RATES = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2)  # that dev chooses among
+RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)  # that dev chooses among
 WITHOUT_VAGUE = "tb-dense-without-vague"  # in every split, as the paper's footnote 7 has it
 PROTOCOLS = ("blind", "listed")
 MOST_HELD_OUT_EVENTS = (
@@ -137,17 +137,12 @@ def over_seeds(
     return [predict(corpus, split, changed(config, seed=seed), protocol) for seed in seeds]
 
 
-def with_rate_from_dev(
-    corpus: str, config: ucgraph.TrainConfig
-) -> tuple[ucgraph.TrainConfig, dict[str, Any]]:
-    """``config`` at its best learning rate, and the scores that chose it."""
-
+def dev_f1_by_rate(corpus: str, config: ucgraph.TrainConfig) -> dict[float, float]:
     def dev_f1(rate: float) -> float:
         found = predict(corpus, "dev", changed(config, learning_rate=rate), "blind")
         return float(f1(tallies(documents(corpus, "dev"), found)))
 
-    scores = climb(RATES, dev_f1)
-    return changed(config, learning_rate=highest(scores)), {"dev_f1": scores}
+    return climb(RATES, dev_f1)
 
 
 def insertion_orders(config: ucgraph.TrainConfig) -> dict[str, ucgraph.TrainConfig]:

@@ -14,16 +14,17 @@ from experiments.common.graph_runs import (
     PROTOCOLS,
     SEEDS,
     WITHOUT_VAGUE,
+    dev_f1_by_rate,
     documents,
     over_seeds,
     pairwise,
     settings,
     summary,
     tuned,
-    with_rate_from_dev,
 )
 from experiments.common.runs import changed
 from experiments.common.script import RESULTS, run_script
+from experiments.common.search import highest
 from experiments.common.tables import update
 from jtemporal import ucgraph
 from jtemporal.algebra import inverse
@@ -115,20 +116,17 @@ def majority_label(corpus: str) -> str:
 
 def rows_for(corpus: str, name: str, config: ucgraph.TrainConfig, seeds: tuple[int, ...]) -> dict[str, Any]:
     test, rows, alone = documents(corpus, "test"), {}, []
-
-    def with_its_rate(own: ucgraph.TrainConfig) -> tuple[ucgraph.TrainConfig, dict[str, Any]]:
-        """The default rate was chosen for a frozen encoder, and the BiLSTM learns from nothing."""
-        return with_rate_from_dev(corpus, own) if name == "bilstm" else (own, {})
-
+    choice: dict[str, Any] = {}
+    if name == "bilstm":  # the default rate was chosen for a frozen encoder, and this one learns from nothing
+        choice["dev_f1"] = dev_f1_by_rate(corpus, pairwise(config))
+        config = changed(config, learning_rate=highest(choice["dev_f1"]))
     if "paper" not in name:
-        own, choice = with_its_rate(pairwise(config))
-        alone = over_seeds(corpus, "test", own, "blind", seeds)
+        alone = over_seeds(corpus, "test", pairwise(config), "blind", seeds)
         rows[f"{name} pairwise"] = {"blind": summary(test, alone), **choice}
     elif corpus == "tb-dense":
         config = changed(config, completion__window=1)  # the paper's "local graph"
     else:
         seeds = seeds[:1]  # one edge a step over a 15-sentence window takes minutes a seed
-    config, choice = with_its_rate(config)
     protocols = PROTOCOLS if name == "tuned" and corpus in PAPER_CORPORA else ("blind",)
     runs = {protocol: over_seeds(corpus, "test", config, protocol, seeds) for protocol in protocols}
     if name == "tuned":
@@ -136,7 +134,7 @@ def rows_for(corpus: str, name: str, config: ucgraph.TrainConfig, seeds: tuple[i
         for order in ("uncertainty", "random"):
             changes = changed(unanchored, completion__order=order)
             runs[f"blind, {order}, no anchor"] = over_seeds(corpus, "test", changes, "blind", seeds)
-    return rows | {f"{name} graph": {x: summary(test, found, alone) for x, found in runs.items()} | choice}
+    return rows | {f"{name} graph": {x: summary(test, found, alone) for x, found in runs.items()}}
 
 
 def baseline_row(
