@@ -36,15 +36,18 @@ class Baseline(NamedTuple):
     order: Callable[..., Any] | None = None  # Table 1's have this
     place: Callable[..., Any] | None = None  # and Table 2's this
     epochs: int = 1  # as a multiple of the budget's
+    every_seed: bool = False  # otherwise it is trained with the first seed only
 
 
 BASELINES = {
     "BERT SSVM": Baseline("ssvm", order=bert_ssvm.order),
-    "BERT pointer network": Baseline("pointer", order=pointer_network.order),
+    "BERT pointer network": Baseline("pointer", order=pointer_network.order, every_seed=True),
     # It is small and starts from nothing, so it gets more steps.
-    "HAQAE": Baseline("haqae", place=haqae.place, epochs=8),
-    "GPT-2": Baseline("gpt2", place=functools.partial(language_models.place, way="prefix")),
-    "GPT-2, whole chain": Baseline("gpt2", place=functools.partial(language_models.place, way="whole chain")),
+    "HAQAE": Baseline("haqae", place=haqae.place, epochs=8, every_seed=True),
+    "GPT-2": Baseline("gpt2", place=functools.partial(language_models.place, way="prefix"), every_seed=True),
+    "GPT-2, whole chain": Baseline(
+        "gpt2", place=functools.partial(language_models.place, way="whole chain"), every_seed=True
+    ),
     "Infilling GPT-2": Baseline("infilling", place=functools.partial(language_models.place, way="infilling")),
 }
 
@@ -88,18 +91,17 @@ class Search:
         gpt2: that of Table 2's.
         rates: in rising order. The search starts in the middle, and moves on while dev's score rises.
         dev_stories: of ROCStories' dev split, whose chains choose the rate.
-        baseline_seeds: the first is the one that chooses.
     """
 
     bert: str = "google-bert/bert-base-uncased"
     gpt2: str = "openai-community/gpt2"
     rates: tuple[float, ...] = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
     dev_stories: int = 150
-    baseline_seeds: tuple[int, ...] = (0,)
 
     def answers(self, name: str, budget: Budget) -> tuple[list[Answers], dict[str, Any]]:
         """Each seed's answers on the test sets, and how its settings were chosen."""
-        baseline, config, seeds = BASELINES[name], budget.config, self.baseline_seeds
+        baseline, config = BASELINES[name], budget.config
+        seeds = budget.seeds if baseline.every_seed else budget.seeds[:1]
         dev = [chain for story in extracted_stories(self.dev_stories, "dev") for chain in narrated(story)]
         base, steps = self.bert if baseline.order else self.gpt2, config.steps * baseline.epochs
         like = Training(base, steps, batch_size=config.batch_size, seed=seeds[0])

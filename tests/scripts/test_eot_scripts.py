@@ -32,16 +32,17 @@ def budget(settings):
 
 
 def test_tables(script, budget, fixtures, model, tmp_path):
-    search = f"--bert {fixtures / 'tiny-bert'} --rates 0.001 0.01 --systems 'BERT SSVM' Shipped"
+    pointer = "BERT pointer network"
+    search = f"--bert {fixtures / 'tiny-bert'} --rates 0.001 0.01 --seeds 0 1 --systems '{pointer}' Shipped"
     baseline = script("experiments.tables.eot_tables", f"{budget} {search} --shipped {model}")
-    assert list(baseline["configs"]["BERT SSVM"]["dev"]) == ["0.001", "0.01"]
-    ours, theirs = (baseline["rows"][name]["pairwise"]["mean"] for name in ("Shipped", "BERT SSVM"))
-    assert baseline["leads"]["Shipped"]["BERT SSVM"]["pairwise"]["mean"] == pytest.approx(
-        ours - theirs, abs=0.11
-    )
+    assert list(baseline["configs"][pointer]["dev"]) == ["0.001", "0.01"]
+    ours, theirs = (baseline["rows"][name]["pairwise"] for name in ("Shipped", pointer))
+    assert len(theirs["runs"]) == 2
+    lead = baseline["leads"]["Shipped"][pointer]["pairwise"]["mean"]
+    assert lead == pytest.approx(ours["mean"] - theirs["mean"], abs=0.11)
     flags = f"{budget} --systems EOT TemporalBART-indexed --picture {tmp_path}/systems.png"
     results = script("experiments.tables.eot_tables", flags)
-    assert {"EOT", "Random", "BERT SSVM"} < results["rows"].keys() and results["eot_minus_indexed"]
+    assert {"EOT", "Random", pointer} < results["rows"].keys() and results["eot_minus_indexed"]
     assert (tmp_path / "systems.png").stat().st_size
 
 
