@@ -101,7 +101,7 @@ class Search:
     def answers(self, name: str, budget: Budget) -> tuple[list[Answers], dict[str, Any]]:
         """Each seed's answers on the test sets, and how its settings were chosen."""
         baseline, config = BASELINES[name], budget.config
-        seeds = budget.seeds if baseline.every_seed else budget.seeds[:1]
+        seeds = budget.seeds_for(baseline.every_seed)
         dev = [chain for story in extracted_stories(self.dev_stories, "dev") for chain in narrated(story)]
         base, steps = self.bert if baseline.order else self.gpt2, config.steps * baseline.epochs
         like = Training(base, steps, batch_size=config.batch_size, seed=seeds[0])

@@ -62,13 +62,16 @@ class Budget:
     inserted: int = 160
     infilled: int = 40
 
+    def seeds_for(self, every_seed: bool) -> tuple[int, ...]:
+        return self.seeds if every_seed else self.seeds[:1]
+
     def runs(self, name: str) -> list[Run]:
         system = ALL_SYSTEMS[name]
         return [
             Run(
                 eot, training_chains(self.sequences), config=changed(self.config, seed=seed, **system.changes)
             )
-            for seed in (self.seeds if system.every_seed else self.seeds[:1])
+            for seed in self.seeds_for(system.every_seed)
         ]
 
     def first_run(self, name: str) -> Run:
