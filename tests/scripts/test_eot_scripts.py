@@ -1,5 +1,7 @@
 """EOT's experiments and benchmarks, on a tiny BART."""
 
+import shlex
+
 import pytest
 from tiny_data import stories, use_tiny_data
 
@@ -32,17 +34,19 @@ def budget(settings):
 
 
 def test_tables(script, budget, fixtures, model, tmp_path):
-    pointer = "BERT pointer network"
-    search = f"--bert {fixtures / 'tiny-bert'} --rates 0.001 0.01 --seeds 0 1 --systems '{pointer}' Shipped"
-    baseline = script("experiments.tables.eot_tables", f"{budget} {search} --shipped {model}")
-    assert list(baseline["configs"][pointer]["dev"]) == ["0.001", "0.01"]
-    ours, theirs = (baseline["rows"][name]["pairwise"] for name in ("Shipped", pointer))
-    assert len(theirs["runs"]) == 2
-    lead = baseline["leads"]["Shipped"][pointer]["pairwise"]["mean"]
-    assert lead == pytest.approx(ours["mean"] - theirs["mean"], abs=0.11)
+    seeds = {"BERT SSVM": 1, "BERT pointer network": 2}
+    search = f"--bert {fixtures / 'tiny-bert'} --rates 0.001 0.01 --seeds 0 1 --shipped {model}"
+    systems = shlex.join([*seeds, "Shipped"])
+    baseline = script("experiments.tables.eot_tables", f"{budget} {search} --systems {systems}")
+    for system, count in seeds.items():
+        assert list(baseline["configs"][system]["dev"]) == ["0.001", "0.01"]
+        ours, theirs = (baseline["rows"][name]["pairwise"] for name in ("Shipped", system))
+        assert len(theirs["runs"]) == count
+        lead = baseline["leads"]["Shipped"][system]["pairwise"]["mean"]
+        assert lead == pytest.approx(ours["mean"] - theirs["mean"], abs=0.11)
     flags = f"{budget} --systems EOT TemporalBART-indexed --picture {tmp_path}/systems.png"
     results = script("experiments.tables.eot_tables", flags)
-    assert {"EOT", "Random", pointer} < results["rows"].keys() and results["eot_minus_indexed"]
+    assert {"EOT", "Random", *seeds} < results["rows"].keys() and results["eot_minus_indexed"]
     assert (tmp_path / "systems.png").stat().st_size
 
 
