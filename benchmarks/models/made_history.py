@@ -5,10 +5,10 @@ import datetime
 import random
 
 from jtemporal.algebra import relation
+from jtemporal.chronology.clauses import with_clauses
+from jtemporal.chronology.constraints import ConstraintNetwork
+from jtemporal.chronology.ranking import with_chronology
 from jtemporal.data import Dates, Document, Mention, Relation, Time, Timeline, TimeLink
-from jtemporal.data.chronology import with_chronology
-from jtemporal.data.clauses import with_clauses
-from jtemporal.data.settled import Settled
 from jtemporal.ucgraph.graphs import empty_graph, open_pairs
 
 _VERBS = ("opened", "closed", "said", "flooded", "rebuilt", "inspected", "sold")
@@ -32,7 +32,10 @@ def history(events: int, seed: int = 0) -> Timeline:
             text += f" on {day}"
         text += ".\n\n" if number % 6 == 0 else ". "
     document = with_clauses(Document("history", text, tuple(mentions)))
-    settled, pairs = Settled(document, Dates(tuple(times), tuple(links))), open_pairs(empty_graph(document))
+    settled, pairs = (
+        ConstraintNetwork(document, Dates(tuple(times), tuple(links))),
+        open_pairs(empty_graph(document)),
+    )
     dated = settled.relations(pairs, far_too=True)
     taken, spans = (
         {(r.source, r.target) for r in dated},

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jtemporal.algebra import LABELS
+from jtemporal.chronology.constraints import ConstraintNetwork, Pairs
 from jtemporal.data import Dates, Document
-from jtemporal.data.settled import Pairs, Settled
 from jtemporal.extract import ExtractedEvent
 
 SIGNALS = set(
@@ -72,7 +72,7 @@ def described(text: Analysed, pairs: np.ndarray) -> list[Pair]:
     clauses = (re.split(r"[.,;:]", document.text[max(e.start - 60, 0) : e.start].lower())[-1] for e in events)
     earlier = [_WORD.findall(clause) for clause in clauses]
     to_date = {link.source: link.label for link in dates.date_links}
-    settled = Settled(document, dates).labels(Pairs(*pairs.T))
+    settled = ConstraintNetwork(document, dates).labels(Pairs(*pairs.T))
 
     def role(head: ExtractedEvent, other: ExtractedEvent) -> str:
         return next((part.role for part in head.arguments if part.start <= other.start < part.end), "")

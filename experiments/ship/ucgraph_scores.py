@@ -10,9 +10,9 @@ from experiments.common.graph_runs import documents
 from experiments.common.script import RESULTS, run_script
 from experiments.ship.ucgraph_answers import Found, in_text_order, judged, predictions, read, unseen
 from jtemporal import ucgraph
+from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.data import Document, Link
 from jtemporal.data.documents import DOCUMENT_DATE
-from jtemporal.data.settled import Settled
 from jtemporal.data.timelines import marked_dates
 from jtemporal.metrics import relation_scores
 from jtemporal.metrics.calibration import reliability
@@ -28,7 +28,7 @@ def settled_by_gold_dates(document: Document) -> Document:
     own = [
         link for link in document.time_links if link.label == "is_included" and link.target != DOCUMENT_DATE
     ]
-    settled = Settled(document, marked_dates(dataclasses.replace(document, time_links=tuple(own))))
+    settled = ConstraintNetwork(document, marked_dates(dataclasses.replace(document, time_links=tuple(own))))
     relations = settled.relations(open_pairs(empty_graph(document)), far_too=True)
     return dataclasses.replace(
         document, links=tuple(Link(r.source, r.target, r.label, True) for r in relations)

@@ -6,7 +6,7 @@ from typing import Any, Self, get_args
 
 from jtemporal import data
 from jtemporal.algebra import inverse
-from jtemporal.data.chronology import in_time_order
+from jtemporal.chronology.ranking import in_time_order
 from jtemporal.data.io import saved_timelines
 from jtemporal.errors import require
 from jtemporal.report import page, spreadsheet, terminal, writers

@@ -11,9 +11,9 @@ from typing import Any, overload
 from jtemporal import data, extract, ucgraph
 from jtemporal.api.models import Folder, resolve
 from jtemporal.api.timeline_class import Timeline
+from jtemporal.chronology.corrections import KnownLink, as_links
 from jtemporal.data import Document
 from jtemporal.data.io import articles
-from jtemporal.data.known import KnownLink, as_links
 from jtemporal.errors import require
 from jtemporal.extract.times.finding import Dated
 from jtemporal.nn import Encoding

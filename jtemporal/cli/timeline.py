@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
+from jtemporal.chronology.corrections import read_known
 from jtemporal.cli.files import Inputs
 from jtemporal.cli.options import overridden
 from jtemporal.cli.streams import print_while_read
 from jtemporal.data import Link
 from jtemporal.data.io import articles
-from jtemporal.data.known import read_known
 from jtemporal.errors import require
 from jtemporal.files import require_not_an_input
 

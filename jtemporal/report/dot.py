@@ -1,7 +1,7 @@
 """A timeline as a Graphviz graph."""
 
 from jtemporal.algebra import inverse
-from jtemporal.data.skeleton import Skeleton
+from jtemporal.chronology.reduction import TransitiveReduction
 from jtemporal.data.timelines import Relation, Timeline
 from jtemporal.report.wording import NO_EVENTS, contradiction_note, shortened, title
 
@@ -16,23 +16,23 @@ _CONTRADICTED = 'color="#c62828", fontcolor="#c62828", style=dotted, constraint=
 
 def render(timeline: Timeline) -> str:
     """Simultaneous events share a box. Leaves out ``vague``, and whatever follows from what is drawn."""
-    skeleton = Skeleton(timeline)
-    boxes = {f"n{index}": group for index, group in enumerate(skeleton.groups())}
+    reduction = TransitiveReduction(timeline)
+    boxes = {f"n{index}": group for index, group in enumerate(reduction.groups())}
     nodes = {name: node for node, group in boxes.items() for name in group}
     lines = {event.id: f"{shortened(event.text, _LONGEST_EVENT)} ({event.id})" for event in timeline.events}
     caption = [title(timeline)]
     if not timeline.events:
         caption.append(NO_EVENTS)
-    if skeleton.contradicted:
-        caption.append(contradiction_note(len(skeleton.contradicted)))
+    if reduction.contradicted:
+        caption.append(contradiction_note(len(reduction.contradicted)))
     # There can be thousands, which would bury the rest.
-    contradicted = [timeline.relations[index] for index in skeleton.contradicted[: len(nodes)]]
+    contradicted = [timeline.relations[index] for index in reduction.contradicted[: len(nodes)]]
     statements = [
         f"graph [label={_label(*caption)}, labelloc=t, fontname=Helvetica]",
         'node [shape=box, style="rounded,filled", fillcolor="#f4f5f7", color="#9aa1ad", fontname=Helvetica]',
         "edge [fontname=Helvetica, fontsize=10]",
         *(f"{node} [label={_label(*(lines[name] for name in group))}]" for node, group in boxes.items()),
-        *(_edge(relation, nodes) for relation in skeleton.essential()),
+        *(_edge(relation, nodes) for relation in reduction.essential()),
         *(_edge(relation, nodes, _CONTRADICTED) for relation in contradicted),
     ]
     return "digraph timeline {\n" + "".join(f"  {statement};\n" for statement in statements) + "}\n"

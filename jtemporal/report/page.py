@@ -8,7 +8,7 @@ import math
 import string
 from importlib import resources
 
-from jtemporal.data.skeleton import Skeleton
+from jtemporal.chronology.reduction import TransitiveReduction
 from jtemporal.data.timelines import Timeline
 from jtemporal.report.page_data import page_data
 from jtemporal.report.wording import NO_EVENTS, contradiction_note, one_line, title
@@ -24,7 +24,7 @@ _ACCURACY = (
 
 
 def render(timeline: Timeline) -> str:
-    contradicted, code = Skeleton(timeline).contradicted, script()
+    contradicted, code = TransitiveReduction(timeline).contradicted, script()
     data = json.dumps(page_data(timeline, contradicted), separators=(",", ":"))
     # Substitution is one pass, so a placeholder in the user's text is never filled in.
     return string.Template(_asset("page.html")).substitute(

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from jtemporal.algebra import LABELS
-from jtemporal.data.chronology import in_time_order
+from jtemporal.chronology.ranking import in_time_order
 from jtemporal.data.documents import Mention
 from jtemporal.data.timelines import Basis, Relation, Timeline
 from jtemporal.data.timex.values import iso_bounds, period_of

@@ -5,7 +5,7 @@ import io
 import re
 from typing import Literal, NamedTuple
 
-from jtemporal.data.chronology import in_time_order
+from jtemporal.chronology.ranking import in_time_order
 from jtemporal.data.timelines import Timeline
 from jtemporal.report.wording import one_line
 

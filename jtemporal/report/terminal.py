@@ -2,9 +2,9 @@
 
 from rich.cells import cell_len
 
-from jtemporal.data.chronology import in_time_order
+from jtemporal.chronology.ranking import in_time_order
+from jtemporal.chronology.reduction import TransitiveReduction
 from jtemporal.data.documents import Mention
-from jtemporal.data.skeleton import Skeleton
 from jtemporal.data.timelines import Timeline
 from jtemporal.report.wording import NO_EVENTS, clause_parts, contradiction_note, one_line, title, when
 
@@ -26,7 +26,7 @@ def render(timeline: Timeline) -> str:
     for event, *cells in zip(events, *columns, strict=True):
         padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
         lines.append(f"{event.rank:>3}. {'  '.join(padded)}  {_predecessors(event)}".rstrip())
-    if contradicted := Skeleton(timeline).contradicted:
+    if contradicted := TransitiveReduction(timeline).contradicted:
         lines.append(contradiction_note(len(contradicted)))
     return "\n".join(lines)
 

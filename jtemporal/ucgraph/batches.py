@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.data import Document
-from jtemporal.data.settled import Settled
 from jtemporal.data.timelines import marked_dates
 from jtemporal.errors import require
 from jtemporal.nn import Encoder
@@ -91,7 +91,9 @@ class Batches:
 
 
 def _with_dates(gold: Gold, document: Document, window: int | None) -> Gold:
-    given = with_settled(empty_graph(document, window), Settled(document, marked_dates(document))).edges
+    given = with_settled(
+        empty_graph(document, window), ConstraintNetwork(document, marked_dates(document))
+    ).edges
     return gold._replace(graph=dataclasses.replace(gold.graph, given=given))
 
 

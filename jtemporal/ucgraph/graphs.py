@@ -11,9 +11,9 @@ from jtemporal.algebra import LABELS, inverse
 from jtemporal.algebra.point_order import UNSETTLED
 from jtemporal.algebra.relations import START_ORDER
 from jtemporal.buckets import bucket
+from jtemporal.chronology.constraints import ConstraintNetwork, Pairs
 from jtemporal.data.documents import Document, require_model_sized
 from jtemporal.data.sentences import sentence_numbers
-from jtemporal.data.settled import Pairs, Settled
 from jtemporal.errors import require
 
 VAGUE, NA, OPEN, PADDING = LABELS.index("vague"), len(LABELS), len(LABELS) + 1, -1
@@ -95,7 +95,7 @@ def open_pairs(graph: Graph) -> Pairs:
     return Pairs(*(np.asarray(ends, int)[graph.edges == OPEN] for ends in (graph.sources, graph.targets)))
 
 
-def with_settled(graph: Graph, settled: Settled) -> Graph:
+def with_settled(graph: Graph, settled: ConstraintNetwork) -> Graph:
     """Each open pair gets the label that the user's links and the calendar settle, if they do."""
     edges, labels = np.array(graph.edges), settled.labels(open_pairs(graph))
     edges[edges == OPEN] = np.where(labels == UNSETTLED, OPEN, labels)

@@ -11,11 +11,11 @@ import numpy as np
 from jax import Array
 
 from jtemporal.algebra import LABELS
+from jtemporal.chronology.clauses import with_clauses
+from jtemporal.chronology.constraints import ConstraintNetwork
+from jtemporal.chronology.corrections import KnownLink, as_links
+from jtemporal.chronology.ranking import with_chronology
 from jtemporal.data import Document
-from jtemporal.data.chronology import with_chronology
-from jtemporal.data.clauses import with_clauses
-from jtemporal.data.known import KnownLink, as_links
-from jtemporal.data.settled import Settled
 from jtemporal.data.timelines import Dates, Relation, Timeline
 from jtemporal.errors import require
 from jtemporal.nn import Encoding
@@ -97,7 +97,7 @@ def predict(
     require(protocol in get_args(Protocol), f"protocol must be one of {get_args(Protocol)}, not {protocol!r}")
     require(0 <= seed < 2**32, f"seed must be from 0 to below 2**32, not {seed}")
     graph = (listed_graph if protocol == "listed" else empty_graph)(document, config.window)
-    settled = Settled(document, dates or Dates(), as_links(known))
+    settled = ConstraintNetwork(document, dates or Dates(), as_links(known))
     relations = _calibrated_dates(model, settled.relations(open_pairs(graph), far_too=protocol == "blind"))
     if len(document.events) > 1:
         if features is None:

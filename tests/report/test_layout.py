@@ -5,15 +5,15 @@ import pytest
 from made_timelines import drawn, ferry, marked, triples
 
 from jtemporal.algebra import closure, contradictions
+from jtemporal.chronology.reduction import TransitiveReduction
 from jtemporal.data import Mention, Timeline
-from jtemporal.data.skeleton import Skeleton
 from jtemporal.report import terminal
 from jtemporal.report.prose import pieces
 from jtemporal.report.wording import when
 
 
 @pytest.mark.parametrize("noise", [0, 0.3, 1])
-def test_the_skeleton_agrees_with_the_algebra(noise):
+def test_the_reduction_agrees_with_the_algebra(noise):
     for seed in range(25):
         timeline = drawn(seed, noise=noise)
         kept, contradicted = [], []
@@ -22,10 +22,10 @@ def test_the_skeleton_agrees_with_the_algebra(noise):
                 contradicted.append(index)
             elif link[2] != "vague":
                 kept.append(link)
-        skeleton = Skeleton(timeline)
-        essential = triples(skeleton.essential())
-        essential += [(first, other, "simultaneous") for first, *rest in skeleton.groups() for other in rest]
-        assert skeleton.contradicted == contradicted
+        reduction = TransitiveReduction(timeline)
+        essential = triples(reduction.essential())
+        essential += [(first, other, "simultaneous") for first, *rest in reduction.groups() for other in rest]
+        assert reduction.contradicted == contradicted
         assert closure(essential) == closure(kept)
         assert all(link[:2] not in closure(set(essential) - {link}) for link in essential)
 

@@ -13,8 +13,8 @@ from made_timelines import AWKWARD, ferry, marked
 
 from benchmarks.models.made_history import history
 from jtemporal.algebra import inverse
+from jtemporal.chronology.corrections import read_known
 from jtemporal.data import Link, Mention
-from jtemporal.data.known import read_known
 from jtemporal.report import page, writers
 
 playwright = pytest.importorskip("playwright.sync_api", reason="the test extra's playwright is not installed")

@@ -17,7 +17,7 @@ _CONNECTIVE = re.compile(r"\b(after|before)\s+(?!that\b|this\b)(?:[\w'’-]+\s+)
 
 
 def conflicts(document: Document, times: Sequence[Time], links: Sequence[TimeLink]) -> list[str]:
-    """A sentence for each. ``Settled`` adds those between the dates of one event, and with known links."""
+    """A sentence for each. The chronology adds those between one event's dates, and with known links."""
     periods = {time.id: period for time in times if (period := values.period_of(time))}
     return [
         *_within_times(times, periods),

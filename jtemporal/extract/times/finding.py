@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jtemporal.chronology.clauses import with_clauses
 from jtemporal.data import Dates, Document
-from jtemporal.data.clauses import with_clauses
 from jtemporal.data.timex import conflicts, resolution
 from jtemporal.extract.extraction import with_arguments
 from jtemporal.extract.model import Model

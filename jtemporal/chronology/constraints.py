@@ -12,7 +12,7 @@ import numpy as np
 
 from jtemporal.algebra import LABELS
 from jtemporal.algebra.point_order import UNSETTLED, PointOrder, arcs_of
-from jtemporal.data import known as known_links
+from jtemporal.chronology import corrections
 from jtemporal.data.documents import DOCUMENT_DATE, Document, Link
 from jtemporal.data.timelines import Dates, Relation, TimeLink
 from jtemporal.data.timex import values
@@ -40,7 +40,7 @@ class Pairs(NamedTuple):
     targets: np.ndarray
 
 
-class Settled:
+class ConstraintNetwork:
     """A date gives way to the user's links, and to a date that is more certain; ``dates.conflicts`` says so.
 
     Attributes:
@@ -50,7 +50,7 @@ class Settled:
 
     def __init__(self, document: Document, dates: Dates, known: Sequence[Link] = ()) -> None:
         self._document, self._index = document, {event.id: n for n, event in enumerate(document.events)}
-        checked = known_links.checked(known, document, dates.times)
+        checked = corrections.checked(known, document, dates.times)
         self._known = [link for link in checked if link.target in self._index]
         told = [
             TimeLink(link.source, link.target, link.label)

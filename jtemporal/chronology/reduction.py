@@ -5,7 +5,7 @@ from jtemporal.algebra.relations import MEANING, Precedence
 from jtemporal.data.timelines import Relation, Timeline
 
 
-class Skeleton:
+class TransitiveReduction:
     """Takes the relations in their order of insertion, so that of two that clash the more certain one wins.
 
     Attributes:

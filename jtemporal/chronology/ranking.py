@@ -7,10 +7,10 @@ import numpy as np
 
 from jtemporal.algebra import LABELS
 from jtemporal.algebra.point_order import PointOrder, arcs_of
-from jtemporal.data.clauses import with_clauses
+from jtemporal.chronology.clauses import with_clauses
+from jtemporal.chronology.constraints import ConstraintNetwork
+from jtemporal.chronology.reduction import TransitiveReduction
 from jtemporal.data.documents import Document, Mention
-from jtemporal.data.settled import Settled
-from jtemporal.data.skeleton import Skeleton
 from jtemporal.data.timelines import Dates, Relation, Timeline
 from jtemporal.data.timex.values import iso_bounds
 
@@ -19,12 +19,12 @@ def in_time_order(timeline: Timeline) -> list[Mention]:
     """The events by rank. Those of a timeline that has no ranks, as older ones do not, get them here."""
     if any(event.rank is None for event in timeline.events):
         document = with_clauses(Document(timeline.id, timeline.text, timeline.events, date=timeline.date))
-        settled = Settled(document, Dates(timeline.times, timeline.time_links, timeline.date_links))
+        settled = ConstraintNetwork(document, Dates(timeline.times, timeline.time_links, timeline.date_links))
         timeline = with_chronology(dataclasses.replace(timeline, events=document.events), settled)
     return sorted(timeline.events, key=lambda event: event.rank or 0)
 
 
-def with_chronology(timeline: Timeline, settled: Settled) -> Timeline:
+def with_chronology(timeline: Timeline, settled: ConstraintNetwork) -> Timeline:
     """Events are ranked by their starts, and by the text where the relations leave a choice."""
     events, order = timeline.events, _point_order(timeline, settled)
     calendar = 2 * len(events)
@@ -52,7 +52,7 @@ def with_chronology(timeline: Timeline, settled: Settled) -> Timeline:
     return dataclasses.replace(timeline, events=tuple(placed(*item) for item in enumerate(events)))
 
 
-def _point_order(timeline: Timeline, settled: Settled) -> PointOrder:
+def _point_order(timeline: Timeline, settled: ConstraintNetwork) -> PointOrder:
     index = {event.id: number for number, event in enumerate(timeline.events)}
 
     def order_of(relations: Iterable[Relation]) -> PointOrder:
@@ -62,7 +62,7 @@ def _point_order(timeline: Timeline, settled: Settled) -> PointOrder:
 
     order = order_of(timeline.relations)
     if order.tangled.any():  # only if the graph was completed without consistency
-        order = order_of(Skeleton(timeline).informative.values())
+        order = order_of(TransitiveReduction(timeline).informative.values())
         is_guess = np.arange(len(order.arcs)) >= len(settled.order.arcs)
         order = settled.order_with(order.arcs[~(order.tangled & is_guess)])
     return order

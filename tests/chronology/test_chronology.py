@@ -10,11 +10,11 @@ import pytest
 
 from jtemporal import InputError
 from jtemporal.algebra import LABELS, closure, relation
+from jtemporal.chronology.clauses import with_clauses
+from jtemporal.chronology.constraints import ConstraintNetwork, Pairs
+from jtemporal.chronology.corrections import read_known
+from jtemporal.chronology.ranking import in_time_order, with_chronology
 from jtemporal.data import Dates, Document, Link, Mention, Relation, Time, Timeline, TimeLink
-from jtemporal.data.chronology import in_time_order, with_chronology
-from jtemporal.data.clauses import with_clauses
-from jtemporal.data.known import read_known
-from jtemporal.data.settled import Pairs, Settled
 from jtemporal.data.timex import conflicts, patterns
 from jtemporal.data.timex.resolution import resolve
 
@@ -38,7 +38,9 @@ def found(settled):
 
 
 def test_dates_order_only_the_events_whose_times_do_not_overlap():
-    settled = Settled(document("{a} {b} {c} {d}"), dated(a="2019-05", b="2019", c="BC0044", d="2019-06-01"))
+    settled = ConstraintNetwork(
+        document("{a} {b} {c} {d}"), dated(a="2019-05", b="2019", c="BC0044", d="2019-06-01")
+    )
     assert {pair: label for pair, (label, _) in found(settled).items()} == {
         ("a", "c"): "after",
         ("a", "d"): "before",
@@ -49,7 +51,7 @@ def test_dates_order_only_the_events_whose_times_do_not_overlap():
 
 def test_known_links_and_dates_combine_and_each_says_its_basis():
     known = [Link("a", "b", "before"), Link("c", "a", "is_included")]
-    assert found(Settled(document("{a} {b} {c} {d}"), dated(b="2001", d="2002"), known)) == {
+    assert found(ConstraintNetwork(document("{a} {b} {c} {d}"), dated(b="2001", d="2002"), known)) == {
         ("a", "b"): ("before", "known"),
         ("a", "c"): ("includes", "known"),
         ("b", "c"): ("after", "known"),
@@ -58,7 +60,7 @@ def test_known_links_and_dates_combine_and_each_says_its_basis():
 
 
 def test_a_date_gives_way_to_a_known_link_and_the_rest_is_kept():
-    settled = Settled(
+    settled = ConstraintNetwork(
         document("{a} {b} {c}"), dated(a="2001", b="2002", c="2003"), [Link("b", "a", "before")]
     )
     (conflict,) = settled.dates.conflicts
@@ -74,10 +76,10 @@ def test_known_links_that_contradict_each_other_are_refused_with_the_cycle():
         Link("c", "d", "before"),
     ]
     with pytest.raises(InputError, match="contradict") as refusal:
-        Settled(document("{a} {b} {c} {d}"), Dates(), known)
+        ConstraintNetwork(document("{a} {b} {c} {d}"), Dates(), known)
     assert str(refusal.value).count(";") == 2 and "'d'" not in str(refusal.value)
     with pytest.raises(InputError, match="names e9"):
-        Settled(document("{a} {b}"), Dates(), [Link("a", "e9", "before")])
+        ConstraintNetwork(document("{a} {b}"), Dates(), [Link("a", "e9", "before")])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -86,7 +88,7 @@ def test_known_links_settle_just_their_closure(seed):
     spans = {name: sorted(rng.sample(range(7), 2)) for name in names}
     pairs = list(itertools.combinations(names, 2))
     known = [Link(a, b, relation(spans[a], spans[b])) for a, b in rng.sample(pairs, 8)]
-    settled = Settled(document(" ".join(f"{{{name}}}" for name in names)), Dates(), known)
+    settled = ConstraintNetwork(document(" ".join(f"{{{name}}}" for name in names)), Dates(), known)
     expected = closure((link.source, link.target, link.label) for link in known)
     expected |= {(link.source, link.target): "vague" for link in known if link.label == "vague"}
     labels = settled.labels(Pairs(*np.array(list(itertools.combinations(range(7), 2))).T))
@@ -98,7 +100,7 @@ def test_known_links_settle_just_their_closure(seed):
 def test_very_many_dated_events_are_each_related_to_their_neighbours_in_time():
     years = random.Random(0).sample(range(1000, 2000), 600)
     text = document(" ".join(f"{{y{year}}}" for year in years))
-    relations = found(Settled(text, dated(**{f"y{year}": str(year) for year in years})))
+    relations = found(ConstraintNetwork(text, dated(**{f"y{year}": str(year) for year in years})))
     assert len(relations) < 20 * 600
     assert all(
         (f"y{a}", f"y{b}") in relations or (f"y{b}", f"y{a}") in relations
@@ -107,7 +109,7 @@ def test_very_many_dated_events_are_each_related_to_their_neighbours_in_time():
 
 
 def chronology(text, dates, *guesses):
-    settled = Settled(text, dates)
+    settled = ConstraintNetwork(text, dates)
     relations = [Relation(*guess.split(), 0.8, 0.0, 0) for guess in guesses]
     relations = (*settled.relations(NO_PAIRS, far_too=True), *relations)
     timeline = with_chronology(Timeline(text.id, text.text, text.date, text.events, relations), settled)
@@ -135,7 +137,7 @@ def test_since_bounds_the_start_and_settles_no_label():
     dates = dates._replace(
         time_links=(dataclasses.replace(dates.time_links[0], point="start"), dates.time_links[1])
     )
-    assert found(Settled(document("{b} {a}"), dates)) == {}
+    assert found(ConstraintNetwork(document("{b} {a}"), dates)) == {}
     assert [row[:3] for row in chronology(document("{b} {a}"), dates)] == [
         ("a", "1990-01-01", "1990-12-31"),
         ("b", "1995-01-01", "1995-12-31"),
