@@ -5,8 +5,8 @@ import functools
 
 from experiments.common.graph_runs import documents
 from jtemporal.data import Document
+from jtemporal.data.corpora.merging import merged
 from jtemporal.data.documents import DOCUMENT_DATE
-from jtemporal.data.merging import merged
 
 CORPORA = ("matres", "tb-dense", "tdd-man", "tdd-auto", "tempeval3")  # where they disagree, the first wins
 DENSE_REPEATS = 10  # extra copies of the 22 documents that have links between far events, and vague ones

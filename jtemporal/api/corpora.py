@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from jtemporal import extract
 from jtemporal.api.models import resolve
-from jtemporal.data import Document, Event, EventSequence, load_sequences, registry
-from jtemporal.data.corpora import mctaco
+from jtemporal.data import Document, Event, EventSequence, load_sequences
+from jtemporal.data.corpora import mctaco, registry
 from jtemporal.data.corpus import LINKED_STORIES, Split
 from jtemporal.extract.corpus import cached_events
 from jtemporal.extract.events import AUXILIARIES

@@ -5,9 +5,9 @@ import heapq
 from collections.abc import Callable, Sequence
 
 from jtemporal.data.events import EventSequence
-from jtemporal.data.periods import Period, fitted_to_dates, unsettled_groups
-from jtemporal.data.timex.patterns import stated_period
 from jtemporal.eot import Ordering
+from jtemporal.times.patterns import stated_period
+from jtemporal.times.periods import Period, fitted_to_dates, unsettled_groups
 
 Model = Callable[[list[EventSequence]], list[Ordering]]
 _Scored = dict[tuple[int, ...], float]  # orders of a sequence's indices, and their log-probabilities

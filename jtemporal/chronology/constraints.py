@@ -15,7 +15,7 @@ from jtemporal.algebra.point_order import UNSETTLED, PointOrder, arcs_of
 from jtemporal.chronology import corrections
 from jtemporal.data.documents import DOCUMENT_DATE, Document, Link
 from jtemporal.data.timelines import Dates, Relation, TimeLink
-from jtemporal.data.timex import values
+from jtemporal.times import values
 
 _START, _END, _TIME_BEGINS, _TIME_ENDS = range(4)
 _IN_THE_TIME = [(_TIME_BEGINS, _START), (_END, _TIME_ENDS)]

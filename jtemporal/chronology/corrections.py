@@ -8,7 +8,7 @@ from jtemporal.algebra import contradictions, inverse
 from jtemporal.data.documents import DOCUMENT_DATE, Document, Link, Time
 from jtemporal.data.io.link_tables import label_named
 from jtemporal.data.io.records import json_records
-from jtemporal.data.io.rows import header_index, split_rows
+from jtemporal.data.io.tables.rows import header_index, split_rows
 from jtemporal.data.io.text import name_of, read_text
 from jtemporal.errors import InputError, require
 

@@ -12,7 +12,7 @@ from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.chronology.reduction import TransitiveReduction
 from jtemporal.data.documents import Document, Mention
 from jtemporal.data.timelines import Dates, Relation, Timeline
-from jtemporal.data.timex.values import iso_bounds
+from jtemporal.times.values import iso_bounds
 
 
 def in_time_order(timeline: Timeline) -> list[Mention]:

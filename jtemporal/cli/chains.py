@@ -9,7 +9,8 @@ from typing import Annotated
 import tyro
 
 from jtemporal import paths
-from jtemporal.data import Document, load_sequences, registry
+from jtemporal.data import Document, load_sequences
+from jtemporal.data.corpora import registry
 from jtemporal.data.corpus import LINKED_STORIES, SEQUENCES
 from jtemporal.data.io import articles, records
 from jtemporal.data.io.sequences import TABLES

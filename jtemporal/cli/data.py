@@ -12,7 +12,7 @@ import tyro
 from jtemporal import paths
 from jtemporal.cli.chains import Chains
 from jtemporal.cli.streams import print_while_read
-from jtemporal.data import registry
+from jtemporal.data.corpora import registry
 from jtemporal.data.locations import download_root, find_folder
 from jtemporal.data.pins import Folder
 from jtemporal.data.sources import summarise
@@ -59,7 +59,7 @@ class Download:
                 return in_use
             logger.warning("%s differs from the pinned files, but is read in place of the download", in_use)
         if folder.missing_or_altered(target):
-            from jtemporal.data.download import download  # pooch is slow to import
+            from jtemporal.data.corpora.download import download  # pooch is slow to import
 
             download(folder, target.parent, self.mirror)
         return target

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import tyro
 
 from jtemporal.data import EventSequence, read_sequences
-from jtemporal.data.io.date_cells import DateOrder
-from jtemporal.data.io.tables import Layout
+from jtemporal.data.io.tables.date_cells import DateOrder
+from jtemporal.data.io.tables.layouts import Layout
 from jtemporal.errors import require
 
 if TYPE_CHECKING:

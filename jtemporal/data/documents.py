@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 from jtemporal.algebra.relations import LABELS, Label, inverse
 from jtemporal.errors import require
+from jtemporal.times.values import Span as Span
+from jtemporal.times.values import Time as Time
+from jtemporal.times.values import TimeType as TimeType
 
 MOST_CHARACTERS = 5_000_000  # in a text that a model is given
-Span = tuple[int, int]  # a start and an end that index a text
 DOCUMENT_DATE = "t0"  # the id by which a link names the date on which the text was written
-TimeType = Literal["DATE", "TIME", "DURATION", "SET"]
 Status = Literal["stated", "negated", "possible"]
 
 
@@ -40,18 +41,6 @@ class Mention:
     clause: str | None = field(default=None, compare=False, repr=False)
     status: Status | None = field(default=None, compare=False, repr=False)
     follows: tuple[str, ...] = field(default=(), compare=False, repr=False)
-
-
-@dataclass(frozen=True)
-class Time:
-    """A time expression, as TIMEX3 has it. ``value`` is such as 2024-03-08 or P3D, and None if unknown."""
-
-    id: str
-    text: str
-    start: int
-    end: int
-    type: TimeType = "DATE"
-    value: str | None = None
 
 
 @dataclass(frozen=True)

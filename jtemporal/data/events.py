@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from jtemporal.data.periods import Period
 from jtemporal.errors import InputError, require
+from jtemporal.times.periods import Period
 
 
 @dataclass(frozen=True)

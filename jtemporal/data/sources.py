@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from jtemporal import paths
-from jtemporal.data import registry, summaries
+from jtemporal.data import summaries
+from jtemporal.data.corpora import registry
 from jtemporal.data.corpus import DOCUMENTS, SEQUENCES, Split, require_split
 from jtemporal.data.documents import Document, links_by_pair
 from jtemporal.data.events import EventSequence, in_stated_order

@@ -9,9 +9,9 @@ from jtemporal.algebra import LABELS
 from jtemporal.chronology.ranking import in_time_order
 from jtemporal.data.documents import Mention
 from jtemporal.data.timelines import Basis, Relation, Timeline
-from jtemporal.data.timex.values import iso_bounds, period_of
 from jtemporal.report.prose import pieces
 from jtemporal.report.wording import clause_parts, one_line, shortened, when, with_era
+from jtemporal.times.values import iso_bounds, period_of
 
 _CONTEXT = 60  # characters on each side of an event
 _REPORTING = {"said", "say", "says", "told", "added", "reported"}  # for events that have no class

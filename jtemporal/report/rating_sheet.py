@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jtemporal.data.io.rows import header_index, split_rows
+from jtemporal.data.io.tables.rows import header_index, split_rows
 from jtemporal.data.io.text import read_text
 from jtemporal.errors import InputError, require
 

@@ -15,8 +15,9 @@ from jtemporal.chronology.constraints import ConstraintNetwork, Pairs
 from jtemporal.chronology.corrections import read_known
 from jtemporal.chronology.ranking import in_time_order, with_chronology
 from jtemporal.data import Dates, Document, Link, Mention, Relation, Time, Timeline, TimeLink
-from jtemporal.data.timex import conflicts, patterns
-from jtemporal.data.timex.resolution import resolve
+from jtemporal.extract.times import conflicts
+from jtemporal.times import patterns
+from jtemporal.times.anchoring import resolve
 
 NO_PAIRS = Pairs(np.zeros(0, int), np.zeros(0, int))
 

@@ -14,7 +14,8 @@ import filelock
 import pytest
 
 from jtemporal import InputError
-from jtemporal.data import corpora, load_sequences, registry
+from jtemporal.data import corpora, load_sequences
+from jtemporal.data.corpora import registry
 from jtemporal.data.locations import corpus_folder
 from jtemporal.data.pins import read_archive
 

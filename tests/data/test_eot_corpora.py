@@ -7,7 +7,7 @@ import pytest
 from jtemporal import InputError
 from jtemporal.data import Document, Event, Link, Mention, read_sequences
 from jtemporal.data.corpora import caters, mctaco
-from jtemporal.data.merging import merged
+from jtemporal.data.corpora.merging import merged
 
 TEXT = "Ann woke.\nShe was very late.\n***\nBob ran and fell.\n"
 STANDOFF = (

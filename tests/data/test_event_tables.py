@@ -12,7 +12,7 @@ from test_properties import DELIMITERS, SAVING, saved, table
 from benchmarks.models.sample_files import workbook
 from jtemporal import InputError
 from jtemporal.data import load_sequences, read_sequences
-from jtemporal.data.periods import Period, fitted_to_dates
+from jtemporal.times.periods import Period, fitted_to_dates
 
 WORDS = st.sampled_from(["ran", "café", "home,", "said;", '"no"', "it's", "“so”", "1,200", "<b>", "=", "€"])
 EVENTS = st.lists(WORDS, min_size=1, max_size=9).map(lambda words: " ".join(["She", "then", *words]))

@@ -4,7 +4,8 @@ import logging
 import pytest
 
 from jtemporal import InputError
-from jtemporal.data import Link, load_documents, read_timeml, registry
+from jtemporal.data import Link, load_documents, read_timeml
+from jtemporal.data.corpora import registry
 from jtemporal.data.corpus import DOCUMENTS
 from jtemporal.data.io.glove import read_glove
 from jtemporal.data.io.link_tables import linked, read_rows

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jtemporal.data.corpus import Corpus, Kind
-from jtemporal.data.io.rows import split_rows
+from jtemporal.data.io.tables.rows import split_rows
 from jtemporal.data.io.text import read_text
 from jtemporal.data.locations import corpus_file
 from jtemporal.data.pins import NO_LICENCE, Folder, pinned

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jtemporal.algebra.relations import LABELS, Label
 from jtemporal.data.documents import DOCUMENT_DATE, Document, Link, Skipped, resolve, time_link
-from jtemporal.data.io.rows import header_index, split_rows
+from jtemporal.data.io.tables.rows import header_index, split_rows
 from jtemporal.data.io.text import name_of, read_text
 from jtemporal.data.io.timeml import RELATIONS, TO_A_TIME
 from jtemporal.errors import require

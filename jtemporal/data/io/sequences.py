@@ -5,9 +5,10 @@ import re
 
 from jtemporal import paths
 from jtemporal.data.events import EventSequence
-from jtemporal.data.io import archives, lines, records, tables, workbooks
-from jtemporal.data.io.date_cells import DateOrder
-from jtemporal.data.io.rows import is_table
+from jtemporal.data.io import archives, lines, records
+from jtemporal.data.io.tables import layouts, workbooks
+from jtemporal.data.io.tables.date_cells import DateOrder
+from jtemporal.data.io.tables.rows import is_table
 from jtemporal.data.io.text import STANDARD_INPUT, name_of, read_bytes, read_text
 from jtemporal.errors import require
 
@@ -20,7 +21,7 @@ _JSON = re.compile(r'[\s[]*\{|\s*\[[\s[]*"')
 def read_sequences(
     file: str | os.PathLike[str],
     *,
-    layout: tables.Layout | None = None,
+    layout: layouts.Layout | None = None,
     event_column: str | None = None,
     dates: DateOrder | None = None,
     sheet: str | None = None,
@@ -38,7 +39,7 @@ def read_sequences(
     Raises:
         InputError: naming the file, the line and the cause, also if there are no events.
     """
-    path, options = paths.as_path(file), tables.Options(layout, event_column, dates)
+    path, options = paths.as_path(file), layouts.Options(layout, event_column, dates)
     name, ending = name_of(path), path.suffix.lower()
     require(ending in ("", *ENDINGS), f"{name}: cannot read {ending} files; use one of {', '.join(ENDINGS)}")
     require(
@@ -46,16 +47,16 @@ def read_sequences(
     )
     if ending in workbooks.ENDINGS:
         rows = workbooks.read_rows(read_bytes(path, archives.MOST_BYTES), name, sheet)
-        sequences = tables.from_rows(rows, name, options)
+        sequences = layouts.from_rows(rows, name, options)
     else:
         sequences = _parse(read_text(path), name, "" if path == STANDARD_INPUT else ending, options)
     require(sequences, f"{name}: there are no events")
     return sequences
 
 
-def _parse(text: str, name: str, ending: str, options: tables.Options) -> list[EventSequence]:
+def _parse(text: str, name: str, ending: str, options: layouts.Options) -> list[EventSequence]:
     if ending in (".json", ".jsonl") or (not ending and _JSON.match(text)):
         return records.parse(text, name)
-    if ending in _DELIMITERS or options != tables.Options() or (not ending and is_table(text)):
-        return tables.parse(text, name, _DELIMITERS.get(ending, ","), options)
+    if ending in _DELIMITERS or options != layouts.Options() or (not ending and is_table(text)):
+        return layouts.parse(text, name, _DELIMITERS.get(ending, ","), options)
     return lines.parse(text, name)

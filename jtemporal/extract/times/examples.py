@@ -9,13 +9,13 @@ import numpy as np
 
 from jtemporal.data import Document
 from jtemporal.data.documents import DOCUMENT_DATE
-from jtemporal.data.timex import cues
-from jtemporal.data.timex.reading import read
 from jtemporal.errors import require
+from jtemporal.extract.times import cues
 from jtemporal.extract.times.network import BEGIN, EVENT_CLASSES, FUTURE, INSIDE, OUTSIDE, PAST, PRESENT
 from jtemporal.nn import Encoder, Encoding
 from jtemporal.nn.encoding import split_into_words
 from jtemporal.progress import progress_bar
+from jtemporal.times.reading import read
 from jtemporal.train.batching import Schedule
 
 UNMARKED = -1

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from jtemporal.chronology.clauses import with_clauses
 from jtemporal.data import Dates, Document
-from jtemporal.data.timex import conflicts, resolution
 from jtemporal.extract.extraction import with_arguments
 from jtemporal.extract.model import Model
-from jtemporal.extract.times import linking
+from jtemporal.extract.times import conflicts, linking
 from jtemporal.extract.times.model import TimeModel
 from jtemporal.extract.times.network import EVENT_CLASSES, FUTURE, PAST, PRESENT
 from jtemporal.extract.times.scoring import WordScores, word_scores
 from jtemporal.extract.times.spans import time_spans
 from jtemporal.nn import Encoding
 from jtemporal.nn.encoding import split_into_words
+from jtemporal.times import anchoring
 
 _LEAST_SURE = 0.1  # an event that is less likely to be a time's says nothing of whether that time is past
 
@@ -46,7 +46,7 @@ def find_dates(model: Model | None, heads: TimeModel | None, text: Document | En
     )
     options = linking.candidates(encoding, spans, scores, found)
     futures = [_future(encoding, start, its, scores) for (start, _), its in zip(spans, options, strict=True)]
-    times = resolution.resolve(document.text, spans, document.date, document.sentences or (0,), futures)
+    times = anchoring.resolve(document.text, spans, document.date, document.sentences or (0,), futures)
     taken = {event.id for event in document.events}
     times = [dataclasses.replace(time, id=f"time-{time.id}") if time.id in taken else time for time in times]
     if document.times:

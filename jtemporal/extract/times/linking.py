@@ -11,13 +11,14 @@ from scipy import special
 from jtemporal.data.documents import DOCUMENT_DATE, Span, Time
 from jtemporal.data.io.prose import datelines
 from jtemporal.data.timelines import TimeLink
-from jtemporal.data.timex import cues, values
-from jtemporal.data.timex.entries import entries
-from jtemporal.data.timex.reading import read
 from jtemporal.extract.events import ExtractedEvent
+from jtemporal.extract.times import cues
 from jtemporal.extract.times.network import FUTURE, PAST
 from jtemporal.extract.times.scoring import WordScores
 from jtemporal.nn import Encoding
+from jtemporal.times import values
+from jtemporal.times.entries import entries
+from jtemporal.times.reading import read
 
 _AS_ARGUMENT = 2.0  # added to the log-odds if the extractor takes the time for the event's ARGM-TMP
 _WITHOUT_HEADS = -1.0  # the log-odds for an event beside a time, if there are no time heads

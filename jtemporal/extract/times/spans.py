@@ -6,11 +6,11 @@ import re
 import numpy as np
 
 from jtemporal.data.documents import Span
-from jtemporal.data.timex import patterns
-from jtemporal.data.timex.reading import read
-from jtemporal.data.timex.resolution import RANGE
 from jtemporal.extract.times.network import BEGIN, INSIDE, OUTSIDE
 from jtemporal.nn import Encoding
+from jtemporal.times import patterns
+from jtemporal.times.anchoring import RANGE
+from jtemporal.times.reading import read
 
 _LIKELY, _SURE = 0.4, 0.97  # the second is asked of words that the grammar cannot read
 _NO_TIME = re.compile(r"former|\W?(?:day|year|hour|night|moment)", re.IGNORECASE)

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from jtemporal.data.documents import Document, Mention, Time
-from jtemporal.data.periods import Period
 from jtemporal.data.sentences import sentence_numbers
 from jtemporal.data.timelines import TimeLink
-from jtemporal.data.timex import values
-from jtemporal.data.timex.lexicon import WEEKDAYS
-from jtemporal.data.timex.reading import read
+from jtemporal.times import values
+from jtemporal.times.periods import Period
+from jtemporal.times.reading import read
+from jtemporal.times.tokens import WEEKDAYS
 
 _APPOSITION = re.compile(r",\s*(?:on|in)\s+|\s*\((?:on |in )?|,\s*that is,?\s*(?:on |in )?")
 _CONNECTIVE = re.compile(r"\b(after|before)\s+(?!that\b|this\b)(?:[\w'’-]+\s+){0,5}$", re.IGNORECASE)

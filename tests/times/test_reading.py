@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jtemporal.data import Time, sentences
-from jtemporal.data.timex import cues, patterns, values
-from jtemporal.data.timex.entries import entries
-from jtemporal.data.timex.resolution import resolve
+from jtemporal.extract.times import cues
+from jtemporal.times import patterns, values
+from jtemporal.times.anchoring import resolve
+from jtemporal.times.entries import entries
 
 FRIDAY = "2024-03-08"
 

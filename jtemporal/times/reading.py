@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from jtemporal.data.documents import TimeType
-from jtemporal.data.timex.lexicon import MONTHS, PARTS_OF_DAY, SEASONS, UNITS, WEEKDAYS, ZONES, normalised
+from jtemporal.times.tokens import MONTHS, PARTS_OF_DAY, SEASONS, UNITS, WEEKDAYS, ZONES, normalised
+from jtemporal.times.values import TimeType
 
 
 @dataclass(frozen=True)

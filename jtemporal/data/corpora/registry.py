@@ -10,12 +10,15 @@ from jtemporal.errors import require
 
 # Only the order of listings: EOT's corpora, then UCGraph's. Any other files follow by name.
 _LISTED_FIRST = ("rocstories", "caters", "mctaco", "tddiscourse", "timebank_dense", "matres", "tempeval3")
+_NO_CORPUS = ("download", "merging", "registry")
 
 
 def corpora(kind: Kind | None = None) -> dict[str, Corpus]:
     """All corpora, or those of one kind."""
     package = jtemporal.data.corpora
-    files = [module.name for module in pkgutil.iter_modules(package.__path__)]
+    files = [
+        module.name for module in pkgutil.iter_modules(package.__path__) if module.name not in _NO_CORPUS
+    ]
     found: dict[str, Corpus] = {}
     for file in dict.fromkeys([*_LISTED_FIRST, *files]):
         for corpus in importlib.import_module(f"{package.__name__}.{file}").CORPORA:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from jtemporal.data.io.date_cells import is_date
-from jtemporal.data.io.rows import Row, header_index
+from jtemporal.data.io.tables.date_cells import is_date
+from jtemporal.data.io.tables.rows import Row, header_index
 
 # Names are compared in lower case, with only their letters and digits. The likeliest comes first.
 EVENT_NAMES = """event events eventtext eventname eventdescription whathappened what sentence text action

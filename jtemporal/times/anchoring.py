@@ -13,12 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jtemporal.data.documents import Span, Time
-from jtemporal.data.periods import Period
-from jtemporal.data.timex import values
-from jtemporal.data.timex.entries import entries
-from jtemporal.data.timex.reading import Reading, read
-from jtemporal.data.timex.values import Instant, day_of, day_value, days, weekday_of, year_value
+from jtemporal.times import values
+from jtemporal.times.entries import entries
+from jtemporal.times.periods import Period
+from jtemporal.times.reading import Reading, read
+from jtemporal.times.values import Instant, Span, Time, day_of, day_value, days, weekday_of, year_value
 
 RANGE = re.compile(r"\s*(?:[-–—/]|,? ?and|or|to|until|through)\s*(?:the )?")
 _TODAY = Reading(steps=0, unit="day")

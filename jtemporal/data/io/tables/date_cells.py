@@ -10,8 +10,8 @@ from typing import Any, Literal
 from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
-from jtemporal.data.periods import Period, unsettled_groups
 from jtemporal.errors import require
+from jtemporal.times.periods import Period, unsettled_groups
 
 logger = logging.getLogger(__name__)
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from jtemporal.data.documents import Span
-from jtemporal.data.periods import Period
-from jtemporal.data.timex import resolution, values
-from jtemporal.data.timex.lexicon import MONTHS, SEASONS, WEEKDAYS, ZONES
-from jtemporal.data.timex.reading import Reading, read
+from jtemporal.times import anchoring, values
+from jtemporal.times.periods import Period
+from jtemporal.times.reading import Reading, read
+from jtemporal.times.tokens import MONTHS, SEASONS, WEEKDAYS, ZONES
+from jtemporal.times.values import Span
 
 _NAMES = "|".join(form for name in MONTHS for form in (name.title(), name.upper()))
 _MONTH = rf"(?:{_NAMES}|(?i:{'|'.join(name[:3] for name in MONTHS if name != 'may')}|sept)\b\.?)"
@@ -91,7 +91,7 @@ def _is_only_a_clock(reading: Reading) -> bool:
 def stated_period(event: str) -> Period | None:
     """The date of an event that stands alone, as in a list. None unless it names just one, with its year."""
     spans = find(event)
-    times = [resolution.resolve(event, [span])[0] for span in spans]
+    times = [anchoring.resolve(event, [span])[0] for span in spans]
     dated = [time for time in times if values.period_of(time)]
     if len(dated) != 1 or re.search(
         r"(?i)\b(?:before|after|until|till|by|for|to) (?:the )?$", event[: dated[0].start]

@@ -4,15 +4,17 @@ Instants are NumPy's, since they reach back before the year 1. As in ISO 8601, 1
 """
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jtemporal.data.documents import Time
-from jtemporal.data.periods import Period
-from jtemporal.data.timex.lexicon import normalised
+from jtemporal.times.periods import Period
+from jtemporal.times.tokens import normalised
 
 Instant = np.datetime64
+Span = tuple[int, int]  # a start and an end that index a text
+TimeType = Literal["DATE", "TIME", "DURATION", "SET"]
 # The first month of each part of a year, and how many it has. The seasons are the northern ones.
 # "Winter 2019" may be the one that began that year or the one that ended it, so it covers both.
 PARTS = {f"Q{n}": (3 * n - 2, 3) for n in range(1, 5)} | {"H1": (1, 6), "H2": (7, 6)}
@@ -24,6 +26,18 @@ _VALUE = re.compile(
     r"|(?P<clock>\d\d(?::\d\d){,2}(?:\.\d+)?)(?P<zone>Z|[+-]\d\d(?::?\d\d)?)?))?)?))?"
 )
 _THIRDS = {0: "early|start|beginning", 1: "mid|middle", 2: "late|end|close"}
+
+
+@dataclass(frozen=True)
+class Time:
+    """A time expression, as TIMEX3 has it. ``value`` is such as 2024-03-08 or P3D, and None if unknown."""
+
+    id: str
+    text: str
+    start: int
+    end: int
+    type: TimeType = "DATE"
+    value: str | None = None
 
 
 class Day(NamedTuple):

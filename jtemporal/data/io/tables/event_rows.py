@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 
 from jtemporal.data.events import EventSequence, TableRow, as_events
-from jtemporal.data.io import columns as kinds
-from jtemporal.data.io.columns import Column, named
-from jtemporal.data.io.date_cells import DateOrder, is_date, period_of, read_column
-from jtemporal.data.io.rows import Row
-from jtemporal.data.periods import Period
+from jtemporal.data.io.tables import columns as kinds
+from jtemporal.data.io.tables.columns import Column, named
+from jtemporal.data.io.tables.date_cells import DateOrder, is_date, period_of, read_column
+from jtemporal.data.io.tables.rows import Row
 from jtemporal.errors import require
+from jtemporal.times.periods import Period
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jtemporal.data.documents import Span
+from jtemporal.times.values import Span
 
 _BEFORE = re.compile(r"[\s>|]*(?:[-*•–#]+|\d{1,3}[.)])?\s*[\[(]?")
 _AFTER = re.compile(

@@ -8,7 +8,7 @@ import re
 import python_calamine
 
 from jtemporal.data.io import archives
-from jtemporal.data.io.rows import Row
+from jtemporal.data.io.tables.rows import Row
 from jtemporal.data.io.text import checked
 from jtemporal.errors import damage_refused, require
 

@@ -4,8 +4,8 @@ import logging
 import re
 
 from jtemporal.data.events import EventSequence, as_events
-from jtemporal.data.io.columns import key_of
-from jtemporal.data.io.rows import Row, header_index
+from jtemporal.data.io.tables.columns import key_of
+from jtemporal.data.io.tables.rows import Row, header_index
 from jtemporal.errors import require
 
 logger = logging.getLogger(__name__)

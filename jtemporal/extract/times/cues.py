@@ -7,7 +7,7 @@ from typing import NamedTuple
 from jtemporal.algebra.relations import Label
 from jtemporal.data.documents import Time
 from jtemporal.data.timelines import Point
-from jtemporal.data.timex.resolution import RANGE
+from jtemporal.times.anchoring import RANGE
 
 
 class Cue(NamedTuple):

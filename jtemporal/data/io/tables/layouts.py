@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from jtemporal.data.events import EventSequence
-from jtemporal.data.io import columns as kinds
-from jtemporal.data.io import event_rows, sequence_rows
-from jtemporal.data.io.date_cells import DateOrder
-from jtemporal.data.io.rows import Row, header_index, sniffed_delimiter, split_rows
+from jtemporal.data.io.tables import columns as kinds
+from jtemporal.data.io.tables import event_rows, sequence_rows
+from jtemporal.data.io.tables.date_cells import DateOrder
+from jtemporal.data.io.tables.rows import Row, header_index, sniffed_delimiter, split_rows
 from jtemporal.errors import require
 
 logger = logging.getLogger(__name__)

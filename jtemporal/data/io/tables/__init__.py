@@ -1,0 +1,1 @@
+"""Tables of events: CSV, TSV and Excel."""
