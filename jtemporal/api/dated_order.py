@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 from jtemporal.data.events import EventSequence
 from jtemporal.eot import Ordering
-from jtemporal.times.patterns import stated_period
+from jtemporal.times.anchoring import stated_periods
+from jtemporal.times.patterns import stated_date
 from jtemporal.times.periods import Period, fitted_to_dates, unsettled_groups
 
 Model = Callable[[list[EventSequence]], list[Ordering]]
@@ -39,9 +40,9 @@ def order_with_dates(sequences: Sequence[EventSequence], model: Model, n_best: i
 def _periods(sequence: EventSequence) -> list[Period | None]:
     """An event's date is in its table's column of dates, or else in its own words."""
     from_table = [row.period for row in sequence.rows] or [None] * len(sequence.events)
-    return [
-        period or stated_period(event.text) for period, event in zip(from_table, sequence.events, strict=True)
-    ]
+    pairs = zip(from_table, sequence.events, strict=True)
+    stated = stated_periods([None if period else stated_date(event.text) for period, event in pairs])
+    return [period or own for period, own in zip(from_table, stated, strict=True)]
 
 
 def _choices(periods: list[Period | None], group: list[int], guess: Ordering) -> _Scored:

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 from jtemporal.algebra.relations import LABELS, Label, inverse
 from jtemporal.errors import require
+from jtemporal.times.entries import Section
+from jtemporal.times.reading import TimeType as TimeType
 from jtemporal.times.values import Span as Span
 from jtemporal.times.values import Time as Time
-from jtemporal.times.values import TimeType as TimeType
 
 MOST_CHARACTERS = 5_000_000  # in a text that a model is given
 DOCUMENT_DATE = "t0"  # the id by which a link names the date on which the text was written
@@ -80,6 +81,7 @@ class Document:
         times: its time expressions, in text order.
         time_links: how events stand to those times, or to ``DOCUMENT_DATE``.
         tlinks: all links of a TimeML file, for the scores that tell apart more than our six labels.
+        sections: the parts that were written on another date, such as quoted mails, in text order.
     """
 
     id: str
@@ -94,6 +96,7 @@ class Document:
     times: tuple[Time, ...] = field(default=(), compare=False, repr=False)
     time_links: tuple[Link, ...] = field(default=(), compare=False, repr=False)
     tlinks: tuple[TLink, ...] = field(default=(), compare=False, repr=False)
+    sections: tuple[Section, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         ids, previous = set(), 0

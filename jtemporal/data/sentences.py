@@ -25,6 +25,9 @@ _AFTER_CLOCK = re.compile(
     r"\d ?[ap]\.m\.\s+(?!(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|\w+\.? \d|(?:\w+ ){1,3}[Tt]ime\b"
     r"|Eastern|Central|Mountain|Pacific)(?=[A-Z][a-z])"
 )
+# A law report's citation, such as 901 F. Supp. 2d 14, stands as a sentence of its own.
+_CITATION = re.compile(r"(?<=[a-z]{4})\.\s+(?=\d+ (?:[A-Z][a-z]{,3}\. ?)+\d)")
+_IN_A_CITATION = re.compile(r"(?:(?<=Supp\. )|(?<=\b(?:Ct|Ed|pp)\. )|(?<=\b(?:App|Cir|Rep)\. ))\d")
 _OPENS_WITH_A_TIME = re.compile(
     r"\W*(?:\d|(?:At|On|By|From|Until|Between|Around|About|Before|After|Shortly|Just|Then|Later|\w+day)\b)"
 )
@@ -59,7 +62,10 @@ def words(text: str) -> list[Span]:
 def split(text: str) -> list[list[Span]]:
     """The words of each sentence. A headline or list item is one too, though it has no full stop."""
     starts = sorted({*sentence_starts(text), *_hard_line_breaks(text)})
-    starts = sorted({*starts, *_after_clock_times(text, starts)})
+    starts = sorted(
+        {*starts, *_after_clock_times(text, starts), *(x.end() for x in _CITATION.finditer(text))}
+    )
+    starts = [start for start in starts if not _IN_A_CITATION.match(text, start)]
     sentences: dict[int, list[Span]] = {}
     for start, end in words(text):
         sentences.setdefault(bisect.bisect_right(starts, start), []).append((start, end))

@@ -1,1 +1,1 @@
-"""Time expressions: from their words to a TIMEX3 value, and from that to a stretch of the calendar."""
+"""The one grammar of times: from words to a reading, to a TIMEX3 value, to a stretch of the calendar."""

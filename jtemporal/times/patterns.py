@@ -1,100 +1,137 @@
-"""Finding, with no model, the times that are written so that they can be nothing else."""
+"""Finding a text's times: the longest phrases that the grammar reads, where the context allows a time."""
 
+import bisect
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 
-from jtemporal.times import anchoring, values
-from jtemporal.times.periods import Period
-from jtemporal.times.reading import Reading, read
-from jtemporal.times.tokens import MONTHS, SEASONS, WEEKDAYS, ZONES
+from jtemporal.times.grammar import SMALL_WORD, UNIT
+from jtemporal.times.ranges import NUMBER, RANGE, completed
+from jtemporal.times.reading import Reading, longest, read
+from jtemporal.times.reasons import COUNTED, LAST_END, is_a_time
+from jtemporal.times.tokens import WEEKDAYS, WRAP, normalised
 from jtemporal.times.values import Span
 
-_NAMES = "|".join(form for name in MONTHS for form in (name.title(), name.upper()))
-_MONTH = rf"(?:{_NAMES}|(?i:{'|'.join(name[:3] for name in MONTHS if name != 'may')}|sept)\b\.?)"
-_ANY_MONTH = rf"(?:{_MONTH}|{'|'.join(MONTHS)})"
-_WEEKDAY = f"(?i:{'|'.join(WEEKDAYS)})"
-_DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th)?", r"(?:1\d|2[01])\d\d"
-_ERA = r"(?:BCE?|CE|AD|B\.C\.(?:E\.)?|A\.D\.|C\.E\.)"
-_ZONE = rf"(?: ?(?:{'|'.join(ZONES).upper()})\b)?(?:[+-]\d\d:?[034][05]\b)?"
-_CLOCK = r"(?:[01]?\d|2[0-4]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?"
-_THIRD = r"(?:(?i:early|mid|late)[ -])?"
-_NOT_A_COUNT = r"(?![ -]?(?!(?:was|has|his|its|as|is)\b)(?:[a-z]+s|people|men|women|children|feet|km|kg|m)\b)"
-_ANY_YEAR = rf"(?:{_YEAR}|\d{{1,4}} ?{_ERA})"
-_NTH = r"(?:\d\d?(?:st|nd|rd|th)|[a-z]+(?:th|first))"
-_AFTER_A_PREPOSITION = "|".join(
-    rf"(?<=\b(?i:{word}) )" for word in ("in", "since", "until", "till", "during", "before", "after", "circa")
+_REACH = 48  # characters of context
+_START = re.compile(r"(?<![\w$£€¥#])(?<!\w')(?<!\d[.:])(?![Ii]n\b)'?\w")
+_END = re.compile(r"(?![\w%°]|[.:]\d)")
+_NO_START = re.compile(r"(?:[a-zA-Z]|\d[-/]\d+)[-/]$|\b(?:said|says?|noted|announced|reported|show\w*) that$")
+# Words around a phrase that make it part of a longer one, which the grammar did not read.
+_GOVERNS = re.compile(
+    rf"(?i)\b(?:(?:(?:\d+|an?|the|few|several) )?(?:\w+ )?(?:{UNIT}|morning|evening)s? (?:after|before|into"
+    r"|following|preceding|prior to|ahead of|short of|past|as of)|(?:the )?(?:week(?:end)?s?|anniversary) "
+    r"(?:of|ending|beginning|starting|commencing)|(?-i:Easter|Good|Black|Palm|Bloody|Ash|Super|Cyber|Shrove)"
+    r"|(?<!for )a (?:week|fortnight|month|year)|half|this time|the same day)[ -]$"
 )
-_TIME = re.compile(
-    r"(?<![\w$£€#./:-])(?:"
-    + "|".join(
-        [
-            rf"{_YEAR}[-/.][01]?\d[-/.][0-3]?\d(?:[T ]{_CLOCK}{_ZONE})?",
-            rf"[0-3]?\d(?:/[0-3]?\d/|-[0-3]?\d-)(?:{_YEAR}|\d\d)|[0-3]?\d\.[0-3]?\d\.{_YEAR}",
-            rf"{_DAY}(?: of |[ /-]?){_ANY_MONTH},?[ /-]?{_ANY_YEAR}|\d\d?-{_ANY_MONTH}-\d\d",
-            rf"{_ANY_MONTH} {_DAY},? {_ANY_YEAR}",
-            rf"(?i:winter) (?:of )?{_YEAR}[-–/](?:{_YEAR}|\d\d)",
-            rf"{_THIRD}(?:{_ANY_MONTH}|(?i:{'|'.join(SEASONS)})|[QH][1-4]),? (?:of )?{_ANY_YEAR}",
-            rf"{_YEAR}[ -][QH][1-4]|[1-4][QH] ?(?:{_YEAR}|\d\d)",
-            rf"{_YEAR}-W[0-5]\d|{_YEAR}-0[1-9](?!-)|0[1-9]/{_YEAR}",
-            rf"{_THIRD}(?:\d{{1,4}} ?{_ERA}|{_ERA} ?\d{{1,4}})",
-            rf"{_THIRD}(?:1\d|20)\d0s|{_THIRD}{_NTH}[ -]century(?: {_ERA})?",
-            rf"(?i:early|mid|late)[ -]{_YEAR}|(?:{_AFTER_A_PREPOSITION}){_YEAR}{_NOT_A_COUNT}",
-            rf"(?<=\b[Ii]n ){_YEAR}(?=,)|(?<=\(){_YEAR}(?=\))|(?m:^){_YEAR}(?=:|\t| [-–—] |\s*$)",
-            rf"{_DAY}(?: of)? (?:{_NAMES})|(?=[A-Z]){_MONTH} {_DAY}",
-            rf"(?:(?i:last|next|this) )?{_WEEKDAY}(?: (?:morning|afternoon|evening|night))?",
-            rf"\d\d?(?:[:.][0-5]\d)? ?(?i:[ap]m|[ap]\.m\.){_ZONE}|(?<=\b[Aa]t ){_CLOCK}{_ZONE}",
-            r"(?i:yesterday|tomorrow|(?<!the )(?:last|next) (?:week|month|year))",
-            r"(?i:(?:\d+|an?|two|three|four|five|six|seven|eight|nine|ten) (?:day|week|month|year)s? ago)",
-        ]
-    )
-    + r")(?![\w%]|[.,/:]\d)"
+_COUNTS_FROM = re.compile(rf"(?i)\b(?:\d+|an?|few|several) (?:\w+ ){{,2}}(?:{UNIT}|\w+s) from $")
+_A_COUNT = re.compile(rf"\S+ (?:\w+ )?{UNIT}s?\b(?<!last night)")
+_GOVERNS_A_COUNT = re.compile(
+    rf"\b(?:(?:\d+|an?) {UNIT}s?,?(?: and)?|[\d.]+ (?:to|or|and)|\d+th of) $|\d+[-–/]$"
 )
-_JOINT = re.compile(r"\s*,?\s*(?:(?:at|on|of|in)\s+)?")
+_A_PERIOD_OF = re.compile(rf" (?:week|fortnight)\b| of (?:[\w']+ ){{,3}}(?:{UNIT}|term|season)\b")
+_OF_A_THING = re.compile(r" of (?:the |that |his |her |its |their )?[a-zA-Z]+")
+_IMPOSSIBLE = re.compile(r"[ T]\d\d:\d\d(?::\d\d)?| [3-9]\d(?:th)?,? \d{4}")  # as in 25:00
+_NTH_WEEKDAY = re.compile(rf"(?i)\b(?:the (?:\w+ )?|\d+th |final )(?:{'|'.join(WEEKDAYS)})$")
+_ITS_ANCHOR = re.compile(r" (?:before|after|following|prior to|of|in) (?:the |last |next |that |this )?\w+")
+_UNREAD = re.compile(rf"\b(?!{SMALL_WORD}|early|late|soon|day|hours)[a-z]{{3}}")
+_NAMES_A_TIME = re.compile(r"\b[A-Z]|\b(?:day|night|week|month|year|period|season|era)s?\b")
+_FIRST_END = re.compile(rf"(?<![\w$£€.,:/-])({NUMBER})(?:{RANGE.pattern})$")
+_BOUNDS = re.compile(r"(?i)\b(?:before|after|until|till|by|for|to) $|[-–]$")
 
 
-def find(text: str) -> list[Span]:
-    return joined(text, [match.span() for match in _TIME.finditer(text) if read(match[0])])
+def find(text: str, tagged: Sequence[Span] = (), sure: Sequence[Span] = ()) -> list[Span]:
+    """The times that can be nothing else, and those among the spans that a model ``tagged``, in text order.
+
+    A time that is only partly understood gets its whole span, so that ``read`` gives it no value. A span of
+    which the model is ``sure`` is kept even if no part of it is understood.
+    """
+    words, offsets = normalised(text)
+    tokens, found = list(offsets), list[Span]()
+    for start, end, reading in _phrases(words, offsets):
+        first, last, so_far = offsets[start], offsets[end], found[-1][1] if found else 0
+        before, after = words[max(start - _REACH, 0) : start], words[end : end + _REACH].replace(WRAP, " ")
+        tag, ends_a_range = _overlapping(tagged, first, last), found and RANGE.fullmatch(text, so_far, first)
+        is_tagged = bool(tag or ends_a_range)
+        if last <= so_far or not (
+            (ends_a_range and reading.year) or is_a_time(text[first:last], reading, before, after, is_tagged)
+        ):
+            continue
+        around = _in_context(words[start:end], reading, before.replace(WRAP, " "), after)
+        bounds = [offsets[tokens[bisect.bisect_left(tokens, start + x)]] for span in around for x in span]
+        spans = list(zip(bounds[::2], bounds[1::2], strict=True))
+        stands_alone = len(spans) == 1 and not (ends_a_range or RANGE.match(text, last))
+        is_relative = not (reading.value or reading.year or reading.month or reading.event)
+        if (
+            tag
+            and stands_alone
+            and is_relative
+            and _UNREAD.search(text[tag[0] : first] + (reading.weekday is None) * text[last : tag[1]])
+        ):
+            spans = [(min(tag[0], spans[0][0]), max(tag[1], spans[0][1]))]
+        for first, last in (span for span in spans if span[1] > so_far):
+            while found and first < found[-1][1]:
+                first, last = min(first, found[-1][0]), max(last, found.pop()[1])
+            found.append((first, last))
+    names = [(a, b) for a, b in sure if _NAMES_A_TIME.search(text[a:b]) and not read(text[a:b])]
+    return sorted(found + [span for span in names if not _overlapping(found, *span)])
 
 
-def joined(text: str, spans: Iterable[Span]) -> list[Span]:
-    """One span for those that overlap or complete each other, as "Friday" and "at noon" do."""
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and (start < merged[-1][1] or _complete_each_other(text, merged[-1], (start, end))):
-            start, end = merged[-1][0], max(end, merged.pop()[1])
-        merged.append((start, end))
-    return merged
+def stated_date(event: str) -> Reading | None:
+    """For an event that stands alone, as in a list. None unless it names just one date with its year."""
+    dated = [(start, reading) for start, end in find(event) if (reading := read(event[start:end]))]
+    dated = [(start, reading) for start, reading in dated if reading.year or reading.number]
+    return dated[0][1] if len(dated) == 1 and not _BOUNDS.search(event, 0, dated[0][0]) else None
 
 
-def _complete_each_other(text: str, first: Span, second: Span) -> bool:
-    (start, gap_start), (gap_end, end) = first, second
-    gap = text[gap_start:gap_end]
-    if "\n\n" in gap or gap == "\n" or not _JOINT.fullmatch(gap):
-        return False
-    one, other, both = read(text[start:gap_start]), read(text[gap_end:end]), read(text[start:end])
-    if not (one and other and both) or one.value or other.value:
-        return False
-    if one.clock or other.clock:
-        return _is_only_a_clock(one) or _is_only_a_clock(other)
-    is_weekday_of = one == Reading(weekday=one.weekday) and other.day is not None
-    is_year = other.year is not None or other.unit == "year"
-    is_year_of = (
-        is_year and not (other.month or other.part or one.year or one.unit) and bool(one.month or one.part)
-    )
-    return is_weekday_of or is_year_of
+def _overlapping(spans: Sequence[Span], start: int, end: int) -> Span | None:
+    place = bisect.bisect_right(spans, start, key=lambda span: span[1])
+    return spans[place] if place < len(spans) and spans[place][0] < end else None
 
 
-def _is_only_a_clock(reading: Reading) -> bool:
-    return reading == Reading(type="TIME", clock=reading.clock, zone=reading.zone)
+def _phrases(words: str, offsets: dict[int, int]) -> Iterator[tuple[int, int, Reading]]:
+    end = -2
+    for start in (word.start() for word in _START.finditer(words) if word.start() in offsets):
+        lead = words[max(start - 12, 0) : start + 4 * words.startswith("that ", start)]
+        if start >= end and (words[end:start] in ("-", "/") or not _NO_START.search(lead)):
+            last, reading = longest(words, start)
+            if reading and _END.match(words, last) and last in offsets:
+                yield start, (end := last), reading
 
 
-def stated_period(event: str) -> Period | None:
-    """The date of an event that stands alone, as in a list. None unless it names just one, with its year."""
-    spans = find(event)
-    times = [anchoring.resolve(event, [span])[0] for span in spans]
-    dated = [time for time in times if values.period_of(time)]
-    if len(dated) != 1 or re.search(
-        r"(?i)\b(?:before|after|until|till|by|for|to) (?:the )?$", event[: dated[0].start]
+def _in_context(phrase: str, reading: Reading, before: str, after: str) -> list[Span]:
+    """The phrase with the words that it is part of, or with a number that is the other end of its range.
+
+    The spans count from the phrase's start.
+    """
+    size, is_a_weekday = len(phrase), reading.weekday is not None
+    if reading.value:
+        lead = _A_COUNT.match(phrase) and _GOVERNS_A_COUNT.search(before)
+        return [(-len(lead[0]) if lead else 0, size)]
+    if (
+        is_a_weekday
+        and (nth := _NTH_WEEKDAY.search(before + phrase))
+        and (anchor := _ITS_ANCHOR.match(after))
     ):
-        return None
-    return values.period_of(dated[0])
+        return [(size - len(nth[0]), size + anchor.end())]
+    lead = _GOVERNS.search(before) or (_A_COUNT.match(phrase) and _GOVERNS_A_COUNT.search(before))
+    if reading.unit == "day" or (is_a_weekday and not RANGE.match(after)):
+        lead = lead or _COUNTS_FROM.search(before)  # as in "five working days from tomorrow"
+    is_open = not (reading.year or reading.event or reading.day or reading.is_a_moment)
+    tail = _IMPOSSIBLE.match(after) or (
+        is_open and (_A_PERIOD_OF if reading.unit or is_a_weekday else _OF_A_THING).match(after)
+    )
+    if lead or tail:
+        return [(-len(lead[0]) if lead else 0, size + (tail.end() if tail else 0))]
+    spans, last = [(0, size)], LAST_END.match(after)
+    if (
+        (first := _FIRST_END.search(before))
+        and (reading != Reading(year=reading.year))
+        and completed(first[1], phrase, is_first=True)
+    ):
+        spans.insert(0, (-len(first[0]), len(first[1]) - len(first[0])))
+    # "In 1990 to 95" is no range, but "1990–95" and "May 3 to 5" are.
+    if last and (last.start(1) == 1 or (reading.day and not COUNTED.match(after, last.end()))):
+        is_alone = longest(after, last.start(1))[0] <= last.end()
+        spans += [(size + last.start(1), size + last.end())] * bool(
+            is_alone and completed(last[1], phrase, False)
+        )
+    return spans

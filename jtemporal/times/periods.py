@@ -16,6 +16,10 @@ class Period(NamedTuple):
     start: np.datetime64
     end: np.datetime64
 
+    @property
+    def length(self) -> np.timedelta64:
+        return self.end - self.start
+
     @classmethod
     def between(
         cls, start: np.datetime64 | datetime.datetime, end: np.datetime64 | datetime.datetime

@@ -1,294 +1,274 @@
 """What the words of a time expression say by themselves, before the text around them is consulted."""
 
-import dataclasses
+import functools
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from jtemporal.times.tokens import MONTHS, PARTS_OF_DAY, SEASONS, UNITS, WEEKDAYS, ZONES, normalised
-from jtemporal.times.values import TimeType
+from jtemporal.times.grammar import HOLIDAYS, PARTS_OF_DAY, SEASONS, UNIT, Slots, parses
+from jtemporal.times.tokens import MONTHS, WEEKDAYS, normalised
+
+TimeType = Literal["DATE", "TIME", "DURATION", "SET"]
 
 
-@dataclass(frozen=True)
-class Reading:
-    """Each attribute is None if the words leave it open.
+class Reading(NamedTuple):
+    """Each attribute is None if the words leave it open."""
 
-    Attributes:
-        value: the whole TIMEX3 value, if it needs no calendar, as P3D and PRESENT_REF do not.
-        year: as written, so positive for ``bc`` too.
-        digits: how many digits of the year count: 3 for a decade, and 2 for a century.
-        lacks_century: as in "the '90s".
-        part: of a year, such as Q3, H1 or SU.
-        either_way: 03/04/2024, whose ``month`` and ``day`` may be the other way round.
-        clock: such as 16:00, or MO for the morning.
-        zone: in minutes from UTC.
-        steps: how many of ``unit`` away it is. With no unit, −1 and 1 are as in "last May" and "next May".
-        from_text: whether those count from the time last named, and not from the document's date.
-        number: a number alone, which is a day, a year or an hour according to its neighbours.
-    """
-
-    value: str | None = None
+    value: str | None = None  # the whole TIMEX3 value, if it needs no calendar, as P3D and PAST_REF do not
     type: TimeType = "DATE"
-    year: int | None = None
-    digits: int = 4
+    year: int | None = None  # as written, so positive for BC too
+    digits: int = 4  # how many of the year's count: 3 for a decade, and 2 for a century
     lacks_century: bool = False
     bc: bool | None = None
-    part: str | None = None
+    part: str | None = None  # of a year, such as Q3, W09 or SU
     month: int | None = None
     day: int | None = None
-    either_way: bool = False
+    day_first: bool | None = None  # how a date in figures was read
+    either_way: bool = False  # as in 03/04/2024, whose month and day may be the other way round
     weekday: int | None = None
-    clock: str | None = None
-    zone: int | None = None
-    steps: int | None = None
+    clock: str | None = None  # such as 16:00, or MO for the morning
+    zone: str | None = None  # its name
+    steps: int | None = None  # how many of ``unit`` away. With no unit, as in "last May" and "next May"
     unit: str | None = None
-    from_text: bool = False
-    number: int | None = None
+    from_text: bool = False  # whether the steps count from the story's time, and not from the document's
+    is_exact: bool = False  # "a week later" is a day, but "the next week" and "a week ago" are weeks
+    event: str | None = None  # the word for the event that they count from, as in "a day after admission"
+    offset: tuple[int, str] | None = None  # steps and their unit, from the time that the rest names
+    share: tuple[int, int] | None = None  # which of how many equal shares of the period: "late" is (2, 3)
+    blur: Literal["about", "bound"] | None = None  # as in "about ten years ago" and "over ten years ago"
+    number: int | None = None  # a number alone
+
+    @property
+    def is_a_moment(self) -> bool:
+        unit = self.offset[1] if self.offset else self.unit
+        return ":" in (self.clock or "") or unit in ("hour", "minute", "second")
+
+    @property
+    def counts_from_today(self) -> bool:
+        return self.steps is not None and not self.from_text
 
 
-Parts = dict[str, Any]
 _LONGEST = 200  # characters
-_MONTH, _WEEKDAY, _UNIT = (f"({'|'.join(words)})" for words in (MONTHS, WEEKDAYS, UNITS))
-_DAY = r"(?<![\d:])([0-3]?\d)(?:th)?\b(?!:)"
-_COUNT = r"(\d+(?:\.\d+)?|an?)"
-_NAMED = "|".join([*MONTHS, *WEEKDAYS, *SEASONS, r"\dth quarter", r"q[1-4]"])
-_ZONE = rf"(?: ?({'|'.join(ZONES)})\b)?(?: ?([+-](?:0\d|1[0-4])):?(00|30|45)\b)?"
-_DEICTIC = {"last": -1, "this past": -1, "this": 0, "current": 0, "next": 1, "this coming": 1, "coming": 1}
-_ANAPHORIC = {"previous": -1, "preceding": -1, "prior": -1, "that": 0, "same": 0}
-_ANAPHORIC |= {"following": 1, "the next": 1, "subsequent": 1}
-_POINTER = f"({'|'.join(sorted(_DEICTIC | _ANAPHORIC, key=len, reverse=True))})"
-_SIDES = {
-    "ago": -1,
-    "from now": 1,
-    "from today": 1,
-    "earlier": -1,
-    "before": -1,
-    "previously": -1,
-    "prior": -1,
-}
-_SIDES |= {"later": 1, "after": 1, "afterwards": 1, "afterward": 1, "thereafter": 1, "on": 1}
-_SIDE, _PART_OF_DAY = (f"({'|'.join(words)})" for words in (_SIDES, PARTS_OF_DAY))
-_DURATIONS = {"second": "PT{}S", "minute": "PT{}M", "hour": "PT{}H", "day": "P{}D", "night": "P{}D"}
-_DURATIONS |= {"weekend": "P{}WE", "week": "P{}W", "month": "P{}M", "quarter": "P{}Q", "year": "P{}Y"}
+_PREFIXES = {"third", "share", "about", "bound", "just", "offset", "link"}
+_REFERENCES = ("PAST_REF", "PRESENT_REF", "FUTURE_REF")
+# What a phrase may fix together: a year, a part of it, a month, a week (k), a day, a weekday and a clock.
+_SHAPES = re.compile(r"y?p|y|y?m|(?:y?m)?dw?c?|wc?|c|yk(?:wc?)?")
+_FIXED_BY = {"year": "y", "decade": "y", "century": "y", "quarter": "yp", "month": "ym", "day": "ymd"}
+_FIXED_BY |= {"week": "yk", "weekend": "yk", "hour": "ymdc", "minute": "ymdc", "second": "ymdc"}
+_ALIASES = {"2th": ("second", 1), "h": ("hour", 1), "night": ("day", 1), "fortnight": ("week", 2)}
+_SMALLER = {"minute": ("second", 60), "hour": ("minute", 60), "day": ("hour", 24), "year": ("month", 12)}
+_YEARS = {"decade": ("year", 10), "century": ("year", 100)}
+_DURATIONS = {"second": "PT{}S", "minute": "PT{}M", "hour": "PT{}H", "day": "P{}D", "weekend": "P{}WE"}
+_DURATIONS |= {"week": "P{}W", "month": "P{}M", "quarter": "P{}Q", "year": "P{}Y"}
 _DURATIONS |= {"decade": "P{}DE", "century": "P{}CE"}
-_SMALLER = {"hour": ("minute", 60), "minute": ("second", 60), "day": ("hour", 24), "year": ("month", 12)}
-_REPEATED = {"daily": "XXXX-XX-XX", "everyday": "XXXX-XX-XX", "nightly": "XXXX-XX-XXTNI", "hourly": "PT1H"}
-_REPEATED |= {"weekly": "P1W", "monthly": "P1M", "quarterly": "P1Q", "yearly": "P1Y", "annual": "P1Y"}
-_REFERENCES = {
-    "PAST_REF": r"recent(?:ly)?|past|former(?:ly)?|previously|once|earlier|ago|lately",
-    "FUTURE_REF": r"future|soon|later|(?:near|short|long) term|coming",
-    "PRESENT_REF": r"now(?:adays)?|current(?:ly)?|present(?:ly)?|these days|moment|(?:this|to) (?:time|date)",
-}
-_FILLERS = set(
-    """the a an of in on at by for and or to it its early earlier late later mid middle beginning start end
-    about around approximately almost nearly roughly some just only more less than over under least circa ca
-    c fiscal fy full calendar year day local time o'clock half part latter hours sometime very s period so
-    exactly rest remainder close turn dawn mere long old whole entire last past next additional
-    each every per""".split()
-)
+_OFTEN = {"daily": "XXXX-XX-XX", "everyday": "XXXX-XX-XX", "nightly": "XXXX-XX-XXTNI", "annual": "P1Y"}
+_OFTEN |= {name: f"XXXX-WXX-{number}" for number, name in enumerate(WEEKDAYS, 1)} | {"annually": "P1Y"}
+_OFTEN |= {"day": "XXXX-XX-XX"} | {name: f"XXXX-{number:02}" for number, name in enumerate(MONTHS, 1)}
+_OFTEN |= {name: f"XXXX-XX-XXT{code}" for name, code in PARTS_OF_DAY.items()}
+_BACK = re.compile(r"last|past|previous|preceding|prior|ago|earlier|before|^of$|yesterday")
 
 
-def _pointer(word: str) -> Parts:
-    return {"steps": (_DEICTIC | _ANAPHORIC)[word], "from_text": word in _ANAPHORIC}
-
-
-def _year(digits: str) -> Parts:
-    return {"year": int(digits), "lacks_century": len(digits) == 2}
-
-
-def _month(name: str, day: str | None = None, year: str | None = None) -> Parts:
-    return {"month": MONTHS.index(name) + 1, "day": day and int(day), **(_year(year) if year else {})}
-
-
-def _iso(year: str, month: str, day: str) -> Parts:
-    return {"year": int(year), "month": int(month), "day": int(day)}
-
-
-def _numeric(first: str, mark: str, second: str, year: str | None) -> Parts:
-    """Dates with dots have their day first wherever they are used."""
-    day_first = int(first) > 12 or (mark == "." and int(second) <= 12)
-    day, month = (int(first), int(second)) if day_first else (int(second), int(first))
-    either_way = not day_first and day <= 12 and day != month
-    return {"month": month, "day": day, "either_way": either_way, **(_year(year) if year else {})}
-
-
-def _clock(hour: str, minute: str | None, second: str | None, half: str | None, *zone: str | None) -> Parts:
-    hours = int(hour) if half is None or int(hour) > 12 else int(hour) % 12 + 12 * (half == "pm")
-    name, zone_hours, zone_minutes = zone or (None, None, None)
-    offset = 60 * ZONES[name] if name else None
-    if zone_hours and zone_minutes:
-        offset = 60 * int(zone_hours) + int(zone_hours[0] + zone_minutes)
-    return {"clock": f"{hours:02}:{minute or '00'}" + (f":{second}" if second else ""), "zone": offset}
-
-
-def _spoken_clock(relation: str | None, hour: str, minute: str | None, part: str) -> Parts:
-    """As in "half past 4 in the afternoon"."""
-    is_small_hours = part == "night" and int(hour) < 6
-    half = "am" if part == "morning" or is_small_hours else "pm"
-    return _clock(hour, "30" if relation else minute, None, half)
-
-
-def _away(count: str, unit: str, side: str) -> Parts:
-    steps = _SIDES[side] * (1 if count in ("a", "an", "the") else int(count))
-    if unit in ("decade", "century"):
-        steps, unit = steps * (10 if unit == "decade" else 100), "year"
-    return {"steps": steps, "unit": unit, "from_text": side not in ("ago", "from now", "from today")}
-
-
-def _days(steps: int, from_text: bool = False) -> Parts:
-    return {"steps": steps, "unit": "day", "from_text": from_text}
-
-
-# Tried in turn. Each takes its words out of the expression, and cannot change what an earlier one found.
-_RULES: list[tuple[str, Callable[..., Parts]]] = [
-    (r"\b(\d{4})([-/.])(\d\d?)\2(\d\d?)(?:t(?=\d)|\b)", lambda y, _, m, d: _iso(y, m, d)),
-    (r"\b(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b", _numeric),
-    (r"^([12]\d{3})(0[1-9]|1[0-2])([0-3]\d)$", _iso),
-    (r"\b(\d{4}) ?w([0-5]\d)\b", lambda year, week: _year(year) | {"part": f"W{week}"}),
-    (
-        rf"\b(?:(half) past )?(\d\d?)(?:[:.](\d\d))?(?: o'clock)? (?:in the|at) {_PART_OF_DAY}",
-        _spoken_clock,
-    ),
-    (rf"\b(\d\d?)(?:[:.](\d\d)(?::(\d\d))?)? ?(am|pm)\b{_ZONE}", _clock),
-    (
-        rf"\b(\d\d?)[:h](\d\d)(?::(\d\d(?:\.\d+)?))?(){_ZONE}",
-        lambda h, m, s, _, *zone: _clock(h, m, s, None, *zone),
-    ),
-    (
-        rf"\b(0\d|[12]\d(?=\d\d ?(?:gmt|utc)))([0-5]\d) ?(?:hours?|(?=gmt|utc)){_ZONE}",
-        lambda h, m, *zone: _clock(h, m, None, None, *zone),
-    ),
-    (r"\b(?:12 )?(?:noon|midday)\b", lambda: {"clock": "12:00"}),
-    (r"\b(?:12 )?midnight\b", lambda: {"clock": "24:00"}),
-    (r"\bday before yesterday\b", lambda: _days(-2)),
-    (r"\bday after tomorrow\b", lambda: _days(2)),
-    (
-        rf"\b{_UNIT} (before last|after next)\b",
-        lambda unit, side: {"unit": unit, "steps": 2 if "next" in side else -2},
-    ),
-    (rf"\b(\d+|an?|the) (?:more |full )?{_UNIT}s? (ago|from now|from today)\b", _away),
-    (
-        rf"\b(\d+|an?|the) (?:more |full )?{_UNIT}s? {_SIDE}(?: that| this)?(?:$| (?=on |in |at ))",
-        _away,
-    ),
-    (r"\byear (?:ago|earlier) quarter\b", lambda: {"steps": -4, "unit": "quarter"}),
-    (r"\byear (?:ago|earlier)\b", lambda: {"steps": -1, "unit": "year"}),
-    (rf"^(?:in )(\d+|an?) {_UNIT}s?'?(?: time)?$", lambda count, unit: _away(count, unit, "from now")),
-    (
-        r"\b(yesterday|today|tomorrow)\b",
-        lambda word: _days(("yesterday", "today", "tomorrow").index(word) - 1),
-    ),
-    (rf"\b{_POINTER} (?={'|'.join(PARTS_OF_DAY)})", lambda word: _pointer(word) | {"unit": "day"}),
-    (rf"\b{_POINTER} (?:same |fiscal )?{_UNIT}\b(?! of)", lambda word, unit: _pointer(word) | {"unit": unit}),
-    (rf"\b{_POINTER} (?={_NAMED})", _pointer),
-    (r"\b(?:\dth|last|final) (?:half|quarter) of (?=the \d+(?:th century|s))", lambda: {}),
-    (r"\b(\d\d?)th century\b", lambda nth: {"year": 100 * int(nth) - 100, "digits": 2}),
-    (
-        r"\b(\d{1,3}0)s\b",
-        lambda year: _year(year) | {"digits": 2 if re.fullmatch("1.00", year) and year != "1900" else 3},
-    ),
-    (
-        r"\b(?:([1-4])([qh])|([qh])([1-4])) ?(?:fy)?'?(\d{4}|\d\d)?\b",
-        lambda a, b, c, d, year: {"part": f"{b or c}{a or d}".upper(), **(_year(year) if year else {})},
-    ),
-    (r"\b([1-4])th (?:fiscal )?quarters?\b", lambda nth: {"part": f"Q{nth}"}),
-    (r"\b(?:last|final) quarter(?= of)", lambda: {"part": "Q4"}),
-    (r"\b(1th|2th|last|latter) half\b(?= .)", lambda nth: {"part": "H1" if nth == "1th" else "H2"}),
-    (rf"\b({'|'.join(SEASONS)})\b", lambda season: {"part": SEASONS[season]}),
-    (r"\b(\d{1,4}) (bc|ad)\b|\bad (\d{1,4})\b", lambda a, era, b: {"year": int(a or b), "bc": era == "bc"}),
-    (r"\b(bc|ad)\b", lambda era: {"bc": era == "bc"}),
-    (rf"^{_DAY}[ /]{_MONTH}[ /](\d\d)$", lambda day, name, year: _month(name, day, year)),
-    (rf"{_DAY}(?: day)?(?: of)?[ /]?{_MONTH}\b", lambda day, name: _month(name, day)),
-    (rf"\b{_MONTH}(?: the)?[ /]?{_DAY}", _month),
-    (rf"\b{_MONTH}\b", _month),
-    (r"\b([12]\d{3})[-/](0[1-9]|1[0-2])$", lambda year, month: _year(year) | {"month": int(month)}),
-    (r"\b(0?[1-9]|1[0-2])[-/.]([12]\d{3})\b", lambda month, year: _year(year) | {"month": int(month)}),
-    (r"^(\d\d?)(/)(\d\d?)(?=\s|$)()", _numeric),
-    (
-        rf"(?:\b|(?<=fy))([12]\d{{3}})\b(?! {_UNIT}s)(?:[-/]\d+)?|'(\d\d)\b",
-        lambda full, _, short: _year(full or short),
-    ),
-    (r"(?<=\s\s)(?:of )?(\d{3})$|\byear (\d{3})$", lambda a, b: {"year": int(a or b)}),
-    (rf"\b{_WEEKDAY}\b", lambda name: {"weekday": WEEKDAYS.index(name)}),
-    (r"\bthe ([0-3]?\d)th\s*$", lambda day: {"day": int(day)}),
-    (rf"\b(?:over)?({'|'.join(PARTS_OF_DAY)})\b", lambda part: {"clock": PARTS_OF_DAY[part]}),
-    (
-        rf"\b(?:end|start|beginning|middle|rest|part|in) (?:of )?the {_UNIT}$|\b(year|month) end$",
-        lambda a, b: _pointer("that") | {"unit": a or b},
-    ),
-    (r"^(?:the )?(?:latest )?(quarter|weekend)$", lambda unit: {"steps": -1, "unit": unit}),
-    (r"^the (?:fiscal|full) (year)$", lambda unit: {"steps": 0, "unit": unit}),
-]
-
-
+@functools.lru_cache(maxsize=4096)
 def read(text: str) -> Reading | None:
-    """None if the words are no time that we know."""
-    words = normalised(text[:_LONGEST]).strip(" .:-")
+    """None unless all of the words are understood."""
+    words, _ = normalised(text.strip(" ,.")) if len(text) <= _LONGEST else ("", {})
     if re.fullmatch(r"\d{1,3}", words):
         return Reading(number=int(words))
-    return _repeated(words) or _on_the_calendar(words) or _duration(words) or _reference(words)
+    end, reading = longest(words, 0)
+    return reading if end == len(words) else None
 
 
-def _on_the_calendar(words: str) -> Reading | None:
-    parts: Parts = {}
-    if re.search(
-        rf"\bthe (?:last|past) {_UNIT}$|\b\d+ {_UNIT}s?\b(?! (?:{'|'.join(_SIDES)}))(?<!0 hours)", words
-    ) and not words.startswith("in "):
+def longest(words: str, start: int) -> tuple[int, Reading | None]:
+    """The end and the meaning of the longest phrase at ``start``, in normalised words."""
+    for end, slots in sorted(parses(words, start), key=lambda parse: -parse[0]):
+        if reading := _meaning(slots):
+            return end, reading
+    return start, None
+
+
+def _meaning(filled: Slots) -> Reading | None:
+    slots = {name: re.sub(r"(?<!^)[\s-]+", " ", text.lower()) for name, text in filled.items()}
+    names, core = list(slots), [name for name in slots if name not in _PREFIXES]
+    if names[-1] in _PREFIXES:
         return None
-    for pattern, meaning in _RULES:
-        if found := re.search(pattern, words):
-            given = {name: value for name, value in meaning(*found.groups()).items() if value is not None}
-            if given.keys() & parts.keys() - {"clock", "from_text"}:
-                continue
-            parts, words = given | parts, f"{words[: found.start()]}  {words[found.end() :]}"
-    unread = set(re.findall(r"[\w']+", words)) - _FILLERS - ZONES.keys()
-    # "The day before the vote" names no day, and "the night of the fire" no night.
-    is_named = parts.keys() & {"year", "month", "weekday"} and not unread & {"before", "after"}
-    if not parts.keys() - {"bc"} or (unread and not is_named):
+    if len(core) == 1 and (apart := _off_the_calendar(core[0], slots[core[0]])):
+        return None if slots.keys() & {"offset", "third"} else apart
+    parts: dict[str, Any] = {}
+    for source in (_date(slots), _clock(slots), _counted(slots)):
+        if source is None:
+            return None
+        parts |= source
+    reading = Reading(**parts, zone=filled.get("zone"), type="TIME" if "clock" in parts else "DATE")
+    levels = reading.year, reading.part, reading.month, reading.day, reading.weekday, reading.clock
+    shape = "".join(level for level, given in zip("ypmdwc", levels, strict=True) if given is not None)
+    if (
+        not _SHAPES.fullmatch(_FIXED_BY.get(reading.unit or "", "") + shape)
+        or slots.keys() & {"length", "every", "often", "sometime", *_REFERENCES}
+        or (reading.digits < 4 and shape != "y")
+        or (reading.zone and ("hour" not in slots or names[0] in ("open", "zone")))
+        or (reading.unit == "day" and reading.weekday is not None)
+        or (reading.steps and not reading.unit and reading.year)
+    ):
         return None
-    return Reading(type="TIME" if "clock" in parts else "DATE", **parts)
-
-
-def _repeated(words: str) -> Reading | None:
-    if value := _REPEATED.get(words) or _REPEATED.get(words.removesuffix("ly")):
-        return Reading(value, "SET")
-    if not re.match(rf"(?:each|every|per)\b|(?:{_WEEKDAY}|\w+ (?:night|morning|evening))s$", words):
-        return None
-    if weekday := re.search(_WEEKDAY, words):
-        return Reading(f"XXXX-WXX-{WEEKDAYS.index(weekday[0]) + 1}", "SET")
-    if month := re.search(_MONTH, words):
-        return Reading(f"XXXX-{MONTHS.index(month[0]) + 1:02}", "SET")
-    if part := re.search("|".join(PARTS_OF_DAY), words):
-        return Reading(f"XXXX-XX-XXT{PARTS_OF_DAY[part[0]]}", "SET")
-    return dataclasses.replace(_duration(words) or Reading(), type="SET")
-
-
-def _duration(words: str) -> Reading | None:
-    units = "|".join(_DURATIONS)
-    found = re.search(
-        rf"(?:\b{_COUNT}( and a half| 1/2)? (?:(?!few|{units})[a-z]+ )?)?\b({units})(s?)\b( and a half)?",
-        words,
+    if "offset" in slots:
+        count, unit = _amount(slots["offset"].replace("eve", "day"))
+        if count % 1 or {*names[: names.index("offset")]} - _PREFIXES - {"hour", "minute", "meridiem"}:
+            return None
+        offset = int(-count if _BACK.search(slots["link"]) else count), unit
+        reading = reading._replace(offset=offset, is_exact=slots["link"] in ("from", "ago"))
+    return reading._replace(
+        share=_share(slots), blur="bound" if "bound" in slots else "about" if "about" in slots else None
     )
-    if not found:
-        return None
-    written, half, unit, plural, late_half = found.groups()
-    if not written and re.search(rf"^(?:these|future) |s (?:{'|'.join(_SIDES)})$", words):
-        return None  # "years ago" says when, however vaguely
-    if written is None and plural:
-        return Reading(_DURATIONS[unit].format("X"), "DURATION")
-    is_a_name = set(words.split()) - _FILLERS - {unit, "a", "half"} or unit == "night"  # as is "election day"
-    if (not written and is_a_name) or (written and len(written) == 4 and not plural):
-        return None
-    count = (1 if written in (None, "a", "an") else float(written)) + 0.5 * bool(half or late_half)
-    if unit in ("decade", "century"):
-        count, unit = count * (10 if unit == "decade" else 100), "year"
-    if count % 1 == 0.5 and unit in _SMALLER:
-        unit, factor = _SMALLER[unit]
-        count *= factor
-    return Reading(_DURATIONS[unit].format(f"{count:.10g}"), "DURATION")
 
 
-def _reference(words: str) -> Reading | None:
-    found = (value for value, pattern in _REFERENCES.items() if re.search(rf"\b(?:{pattern})\b", words))
-    return next(map(Reading, found), None)
+def _amount(words: str) -> tuple[float, str]:
+    """ "An hour and a half" is 90 minutes. Some days are NaN days."""
+    unit = [*re.findall(rf"\b({UNIT})s?\b", words), "day"][0]
+    unit, factor = (_ALIASES | _YEARS).get(unit, (unit, 1))
+    number = re.search(r"\d+(?:\.\d+)?", words.replace("1/2", ""))
+    count = float(number[0]) if number else 2 if "couple" in words else float("half" not in words[:7])
+    if not number and "couple" not in words and re.search(r"[^s]s$", words):
+        return float("nan"), {10: "decade", 100: "century"}.get(factor, unit)
+    count = factor * (count + 0.5 * ("half" in words or "1/2" in words))
+    return (
+        (count * _SMALLER[unit][1], _SMALLER[unit][0])
+        if count % 1 == 0.5 and unit in _SMALLER
+        else (count, unit)
+    )
+
+
+def _off_the_calendar(name: str, words: str) -> Reading | None:
+    if name in _REFERENCES:
+        return Reading(name)
+    if name == "sometime":  # "days later"
+        return Reading(unit=_amount(words.split(" ")[-2])[1] if "s " in words else "month", from_text=True)
+    if name in ("length", "every", "often"):
+        count, unit = _amount(words.removesuffix("ly"))
+        value = (name != "length" and _OFTEN.get(words)) or _DURATIONS[unit].format(
+            f"{count:.10g}".replace("nan", "X")
+        )
+        return Reading(value, "DURATION" if name == "length" else "SET")
+    return None
+
+
+def _date(slots: Slots) -> dict[str, Any] | None:
+    if (
+        len(slots.keys() & {"month", "first", "holiday"}) > 1
+        or len(slots.keys() & {"day", "first", "holiday"}) > 1
+    ):
+        return None
+    parts: dict[str, Any] = {"bc": slots["era"] == "bc"} if "era" in slots else {}
+    for name, text in slots.items():
+        match name:
+            case "year" | "decade" | "century" if "year" in parts:
+                return None
+            case "year" | "decade":
+                year = text.lstrip("'")
+                parts |= {"year": int(year), "lacks_century": len(year) == 2 and "era" not in slots}
+                if name == "decade":  # the 1800s are a century, but the 1900s and 2000s mostly a decade
+                    parts["digits"] = 2 if re.fullmatch("1[0-8]00", year) else 3
+            case "century":
+                parts |= {"year": 100 * int(text) - 100, "digits": 2}
+            case "month":
+                parts["month"] = int(text) if text.isdigit() else MONTHS.index(text) + 1
+                if len(slots) == 3 and "mark" in slots and "year" in parts:  # 2011-12 may be two years
+                    parts["either_way"] = parts["year"] % 100 + 1 == parts["month"]
+            case "day":
+                parts["day"] = int(text)
+            case "first":  # dates with dots have their day first wherever they are used
+                first, other = int(text), int(slots["other"])
+                day_first = first > 12 or (slots["mark"] == "." and other <= 12)
+                parts["day"], parts["month"] = (first, other) if day_first else (other, first)
+                parts |= {"day_first": day_first, "either_way": not day_first and first != other <= 12}
+            case "holiday":
+                parts["month"], parts["day"] = HOLIDAYS[text]
+            case "weekday":
+                parts["weekday"] = WEEKDAYS.index(text)
+            case "season" | "week":
+                parts["part"] = SEASONS.get(text, text.upper())
+            case "part":
+                kind = "Q" if "q" in text else "H"
+                parts["part"] = kind + [*re.findall(r"\d", text), "4" if kind == "Q" else "2"][0]
+    return parts
+
+
+def _clock(slots: Slots) -> dict[str, Any] | None:
+    part, half, written = slots.get("part_of_day"), slots.get("meridiem"), slots.get("hour")
+    if written is None:
+        return {"clock": PARTS_OF_DAY[part]} if part else {}
+    hour, minute = int(written.replace("noon", "12").replace("midnight", "24")), int(slots.get("minute", 0))
+    second = slots.get("second", "").replace(",", ".")
+    if hour * 60 + minute > 24 * 60 or minute > 59 or second > "61" or (half == "am" and hour > 12):
+        return None
+    if (part or half) and hour <= 12 and written != "noon":
+        is_small_hours = part == "night" and (half == "am" or (not half and hour % 12 < 6))
+        is_pm = half == "pm" if half else part != "morning" and not is_small_hours and written[0] != "0"
+        hour = hour % 12 + 12 * is_pm + 24 * is_small_hours  # 2 a.m. on Friday night is on Saturday
+    elif "bare" in slots and not slots["bare"] and not slots.keys() & {"past", "zone"}:
+        return None
+    elif ("bare" in slots and hour <= 12 and "minute" not in slots) or (
+        len(written) == 1 and 0 < hour < 7 and not (second or "year" in slots)
+    ):
+        return {"clock": "XX"}  # "at 3:30" is as likely in the afternoon
+    if past := slots.get("past"):
+        minutes = 30 if "half" in past else 15 if "quarter" in past else int(past.split()[0])
+        hour -= 24 * (written == "midnight" and past.endswith("past") and not part)
+        hour, minute = divmod(60 * hour + minute + (-minutes if past.endswith("to") else minutes), 60)
+    return {"clock": f"{hour:02}:{minute:02}" + f":{second}" * bool(second) if hour >= 0 else "XX"}
+
+
+def _counted(slots: Slots) -> dict[str, Any] | None:
+    kinds = slots.keys() & {"near_day", "pointer", "amount", "own", "the"}
+    if len(kinds) != 1:
+        return None if kinds else {}
+    words = slots[kind := kinds.pop()]
+    if kind == "near_day":
+        return {"steps": ("yesterday", "today", "tomorrow").index(words) - 1, "unit": "day"}
+    if kind == "pointer":
+        steps = -1 if _BACK.search(words) else int(bool(re.search("next|coming|following|subsequent", words)))
+        steps *= 1 + words.startswith(("before", "after"))
+        is_deictic = not words.startswith(("that", "the")) or words.endswith(("current", "coming"))
+        unit = slots.get("unit") or (
+            "day" if list(slots).index(kind) + 1 == _place(slots, "part_of_day") else None
+        )
+        unit, factor = _ALIASES.get(unit or "", (unit, 1))
+        return {
+            "steps": steps * factor,
+            "unit": unit,
+            "from_text": not is_deictic or (steps, unit) == (1, "day"),
+        }
+    if kind == "the" and not slots.keys() & {"third", "just"}:  # in news, "the quarter" is the one just ended
+        away = {"weekend": -1, "quarter": -1, "latest quarter": -1, "fiscal year": 0, "full year": 0}.get(
+            words
+        )
+        return None if away is None or len(slots) > 1 else {"steps": away, "unit": words.split()[-1]}
+    if kind != "amount":
+        return {"steps": 0, "unit": slots.get("unit", words).split()[-1], "from_text": True}
+    (count, unit), side, event = _amount(words), slots.get("side", ""), slots.get("event")
+    count -= side == "of" or event == "hospital"  # the first day of a stay is the day on which it begins
+    count = -count if side != "of" and _BACK.search(side) else count
+    from_text = side not in ("ago", "from now", "hence", "time", "in") and words != "year"
+    return {
+        "steps": None if count % 1 else int(count),
+        "unit": unit,
+        "from_text": from_text,
+        "is_exact": from_text,
+        "event": event,
+    }
+
+
+def _place(slots: Slots, name: str) -> int | None:
+    return list(slots).index(name) if name in slots else None
+
+
+def _share(slots: Slots) -> tuple[int, int] | None:
+    if "both" in slots:  # of the five seasons that "winter 1950" may span, that of 1950–51 is the last
+        return (4, 5) if slots["season"] == "winter" else None
+    if share := slots.get("share"):
+        count = 2 if "half" in share else 4
+        return min(int(share[0]) if share[0].isdigit() else count, count) - 1, count
+    if "the" in slots and "just" in slots:  # earlier in the year
+        return 0, 1
+    third = slots.get("third") or slots.get("own")
+    return (
+        (1 if "mid" in third else 0 if third in ("early", "start", "beginning") else 2, 3) if third else None
+    )

@@ -5,27 +5,27 @@ Instants are NumPy's, since they reach back before the year 1. As in ISO 8601, 1
 
 import re
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jtemporal.times.periods import Period
-from jtemporal.times.tokens import normalised
+from jtemporal.times.reading import Reading, TimeType, read
 
 Instant = np.datetime64
 Span = tuple[int, int]  # a start and an end that index a text
-TimeType = Literal["DATE", "TIME", "DURATION", "SET"]
 # The first month of each part of a year, and how many it has. The seasons are the northern ones.
 # "Winter 2019" may be the one that began that year or the one that ended it, so it covers both.
 PARTS = {f"Q{n}": (3 * n - 2, 3) for n in range(1, 5)} | {"H1": (1, 6), "H2": (7, 6)}
 PARTS |= {"SP": (3, 3), "SU": (6, 3), "FA": (9, 3), "WI": (0, 15)}
+SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800, "weekend": 604800}
+_MONTHS = {"month": 1, "quarter": 3, "year": 12, "decade": 120, "century": 1200}
 _HOURS = {"MO": (0, 12), "AF": (12, 18), "EV": (18, 24), "NI": (20, 24), "DT": (6, 18)}
 _VALUE = re.compile(
     r"(?P<bc>BC)?(?P<year>\d{2,4})X*(?:-(?:(?P<part>[A-Z][A-Z1-4])|W(?P<week>\d\d?)(?P<weekend>-WE)?"
     r"|(?P<month>\d\d)(?:-(?P<day>\d\d)(?:T(?:(?P<hours>MO|AF|EV|NI|DT)"
     r"|(?P<clock>\d\d(?::\d\d){,2}(?:\.\d+)?)(?P<zone>Z|[+-]\d\d(?::?\d\d)?)?))?)?))?"
 )
-_THIRDS = {0: "early|start|beginning", 1: "mid|middle", 2: "late|end|close"}
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,28 @@ def day_value(instant: Instant) -> str:
     return f"{year_value(year)}-{month:02}-{day:02}"
 
 
-def week_value(instant: Instant) -> str:
+def shifted(instant: Instant, steps: int, unit: str) -> Instant:
+    """A month after 31 January is the last day of February."""
+    if unit in SECONDS:
+        return instant + np.timedelta64(steps * SECONDS[unit], "s")
+    month = instant.astype("M8[M]")
+    later = month + np.timedelta64(steps * _MONTHS[unit], "M")
+    return min(later + (instant - month), later + np.timedelta64(1, "M") - days(1))
+
+
+def value_at(instant: Instant, unit: str) -> str:
+    """The value of the day, month or other ``unit`` that holds the instant."""
+    year, month, _ = day_of(instant)
+    if unit in ("week", "weekend"):
+        return _week_value(instant) + "-WE" * (unit == "weekend")
+    if unit in SECONDS:
+        clock = str(instant.astype("M8[s]")).partition("T")[2].removesuffix(":00")
+        return day_value(instant) + f"T{clock}" * (unit != "day")
+    rest = {"month": f"-{month:02}", "quarter": f"-Q{(month + 2) // 3}"}.get(unit, "")
+    return year_value(year)[: {"decade": -1, "century": -2}.get(unit)] + rest
+
+
+def _week_value(instant: Instant) -> str:
     """An ISO week belongs to the year of its Thursday."""
     thursday = instant.astype("M8[D]") + days(3 - weekday_of(instant))
     year = day_of(thursday).year
@@ -99,6 +120,8 @@ def period_of_value(value: str | None) -> Period | None:
     if found["day"]:
         start = day_start(year, int(found["month"]), int(found["day"]))
         return None if start is None else _within_a_day(start, found)
+    if int(found["month"] or 1) > 12 or int(found["week"] or 1) > 53:
+        return None
     if found["week"]:
         fourth = month_start(year) + days(3)
         monday = fourth + days(7 * int(found["week"]) - 7 - weekday_of(fourth))
@@ -121,29 +144,29 @@ def _within_a_day(day: Instant, found: re.Match[str]) -> Period:
 
 
 def period_of(time: Time) -> Period | None:
-    """The period of its value, corrected by the words that a TIMEX3 value leaves out.
+    """The period of its value, corrected by the words that a TIMEX3 value leaves out."""
+    return corrected(time.value, read(time.text))
 
-    "Early", "mid" and "late" are thirds. "About ten years ago" gains a year on each side. "Over ten years
-    ago" and a fiscal year are nowhere in particular.
+
+def corrected(value: str | None, reading: Reading | None) -> Period | None:
+    """ "Early", "mid" and "late" are thirds, and "about ten years ago" gains a year on each side.
+
+    "Over ten years ago" and a fiscal year are nowhere in particular. A moment whose zone is unknown has only
+    its day for a value, and gains a day on each side.
     """
-    period, words = period_of_value(time.value), normalised(time.text[:200])
-    if period is None or re.search(r"\b(?:fiscal|fy|than|least)|\bover (?:\d|an? )", words):
-        return None
+    period = period_of_value(value)
+    if period is None or reading is None or reading.blur == "bound":
+        return None if reading else period
     start, end = period
-    if (time.value or "").endswith("WI") and re.search(r"\d{4}[-/]\d", words):  # the winter of 1950–51
-        return Period.between(month_start(day_of(end).year, 0), end)
     length = end - start
     unit = "Y" if length > days(3000) else "M" if length > days(170) else "D" if length > days(2) else "h"
-    if re.search(r"\b(?:about|almost|nearly|roughly|some|around) .*(?:ago|later|earlier)\b", words):
+    if length == days(1) and reading.is_a_moment:
+        return Period.between(start - length, end + length)
+    if reading.blur and (reading.steps or reading.offset) and not reading.clock and length >= days(1):
         return _rounded(start - length, end + length, unit)
-    if share := re.search(r"\b(\d|last|final)(?:th)? (half|quarter) of the \d+(?:th century|s)", words):
-        count = 2 if share[2] == "half" else 4
-        index = min(int(share[1]), count) - 1 if share[1].isdigit() else count - 1
-    else:
-        named = [third for third, pattern in _THIRDS.items() if re.search(rf"\b(?:{pattern})\b", words)]
-        if len(named) != 1 or length < days(1):
-            return period
-        (index,), count = named, 3
+    if reading.share is None or length < days(1):
+        return period
+    index, count = reading.share
     return _rounded(start + length * index // count, start + length * (index + 1) // count, unit)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jtemporal.data import Time, sentences
 from jtemporal.extract.times import cues
 from jtemporal.times import patterns, values
-from jtemporal.times.anchoring import resolve
+from jtemporal.times.anchoring import resolve, stated_periods
 from jtemporal.times.entries import entries
 
 FRIDAY = "2024-03-08"
@@ -185,6 +185,8 @@ def test_the_word_before_a_time_says_what_it_bounds():
 
 
 def test_an_event_in_a_list_is_dated_only_by_its_one_full_date():
-    assert patterns.stated_period("founded in 1998") == values.period_of(Time("", "", 0, 0, value="1998"))
+    assert stated_periods([patterns.stated_date("founded in 1998")])[0] == values.period_of(
+        Time("", "", 0, 0, value="1998")
+    )
     for event in ("leave on Friday", "save up for May 2030", "ruled from May 1990 to June 1995", "read 1984"):
-        assert patterns.stated_period(event) is None
+        assert stated_periods([patterns.stated_date(event)])[0] is None

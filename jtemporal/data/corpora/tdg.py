@@ -10,11 +10,11 @@ from jtemporal.algebra.relations import Label
 from jtemporal.data.corpus import DOCUMENTS, Corpus, Split
 from jtemporal.data.documents import DOCUMENT_DATE, Document, Link, Mention, Span, Time
 from jtemporal.data.io import tokens
-from jtemporal.data.io.prose import datelines
 from jtemporal.data.io.text import read_text
 from jtemporal.data.locations import corpus_file
 from jtemporal.data.pins import NO_LICENCE, Folder, pinned
 from jtemporal.errors import InputError
+from jtemporal.times.anchoring import stated_day
 
 FOLDER = Folder(
     name="tdg",
@@ -70,7 +70,7 @@ def _document(found: re.Match[str], place: str) -> Document:
         text,
         tuple(events.values()),
         tuple(links),
-        datelines.stated(found["date"]),
+        stated_day(found["date"].replace(" ,", ",")),
         origin=f"{place}, document {found['id']}",
         times=tuple(times.values()),
         time_links=tuple(time_links),

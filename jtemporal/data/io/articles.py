@@ -12,6 +12,7 @@ from jtemporal.data.io.prose import datelines, mail, typesetting, web_pages
 from jtemporal.data.io.prose.article import Article
 from jtemporal.data.io.text import STANDARD_INPUT, checked, decode, name_of, read_bytes, read_text
 from jtemporal.errors import InputError, require
+from jtemporal.times.anchoring import stated_day
 
 _WEB_PAGES = (".html", ".htm", ".xhtml")
 _MARKDOWN, _MAIL = (".md", ".markdown"), (".eml", ".mht", ".mhtml")
@@ -83,7 +84,7 @@ def as_document(text: str, identifier: str, place: str) -> Document:
 
 def _document(article: Article, identifier: str, place: str) -> Document:
     text = typesetting.clean(checked(article.text, place))
-    date = datelines.stated(article.date or "") or datelines.dateline(text)
+    date = stated_day(article.date or "") or datelines.dateline(text)
     return Document(identifier, text, (), date=date, origin=place)
 
 

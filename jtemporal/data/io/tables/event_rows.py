@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from jtemporal.data.events import EventSequence, TableRow, as_events
 from jtemporal.data.io.tables import columns as kinds
 from jtemporal.data.io.tables.columns import Column, named
-from jtemporal.data.io.tables.date_cells import DateOrder, is_date, period_of, read_column
+from jtemporal.data.io.tables.date_cells import DateOrder, has_a_year, is_date, read_column
 from jtemporal.data.io.tables.rows import Row
 from jtemporal.errors import require
 from jtemporal.times.periods import Period
@@ -102,9 +102,7 @@ def _positions(columns: list[Column]) -> dict[int, int]:
 
 def _periods(columns: list[Column], rows: Sequence[Row], order: DateOrder | None) -> list[Period | None]:
     by_name = named(columns, kinds.DATE_NAMES)
-    readable = [
-        column for column in by_name if any(period_of(cell, way) for cell in column.cells for way in (0, 1))
-    ]
+    readable = [column for column in by_name if any(map(has_a_year, column.cells))]
     candidates = readable + [
         column for column in columns if column not in readable and column.mostly(is_date)
     ]
