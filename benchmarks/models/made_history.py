@@ -1,13 +1,12 @@
 """A made-up history of any length, with a timeline whose relations are known to be right."""
 
-import dataclasses
 import datetime
 import random
 
 from jtemporal.algebra import relation
+from jtemporal.chronology.assembly import assembled
 from jtemporal.chronology.clauses import with_clauses
 from jtemporal.chronology.constraints import ConstraintNetwork
-from jtemporal.chronology.ranking import with_chronology
 from jtemporal.data import Dates, Document, Mention, Relation, Time, Timeline, TimeLink
 from jtemporal.ucgraph.graphs import empty_graph, open_pairs
 
@@ -58,7 +57,4 @@ def history(events: int, seed: int = 0) -> Timeline:
         )
         for n, (a, b) in enumerate(guessed)
     ]
-    timeline = Timeline("history", text, None, document.events, (*dated, *guesses))
-    return with_chronology(
-        dataclasses.replace(timeline, times=tuple(times), time_links=tuple(links)), settled
-    )
+    return assembled(settled, (*dated, *guesses))

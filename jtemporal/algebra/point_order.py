@@ -22,17 +22,20 @@ class Reach(NamedTuple):
     strict: int
 
 
-def arcs_of(sources: np.ndarray, targets: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """``[arcs, 3]`` for links between events, of which the kth starts at point 2k and ends at 2k + 1."""
-    points = np.stack([2 * sources, 2 * sources + 1, 2 * targets, 2 * targets + 1])
+def arcs_of(sources: np.ndarray, targets: np.ndarray, labels: np.ndarray, *carried: np.ndarray) -> np.ndarray:
+    """``[arcs, 3]`` for links between events, of which the kth starts at point 2k and ends at 2k + 1.
+
+    Each of ``carried`` has a value for each link, and gives the arcs one more column.
+    """
+    points = np.stack([2 * sources, 2 * sources + 1, 2 * targets, 2 * targets + 1]).astype(int)
     parts = [
-        np.stack(
-            [*points[[earlier, later]][:, labels == index], np.full((labels == index).sum(), strict)], -1
-        )
+        np.stack([points[earlier], points[later], np.full(len(labels), int(strict)), *carried], -1)[
+            labels == index
+        ]
         for index, label in enumerate(LABELS)
         for earlier, later, strict in MEANING[label]
     ]
-    return np.concatenate(parts).astype(int)
+    return np.concatenate(parts)
 
 
 class PointOrder:

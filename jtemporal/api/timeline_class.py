@@ -6,8 +6,8 @@ from typing import Any, Self, get_args
 
 from jtemporal import data
 from jtemporal.algebra import inverse
-from jtemporal.chronology.ranking import in_time_order
-from jtemporal.data.io import saved_timelines
+from jtemporal.chronology import assembly, storage
+from jtemporal.chronology.correction_files import KnownInput, as_known
 from jtemporal.errors import require
 from jtemporal.report import page, spreadsheet, terminal, writers
 from jtemporal.report.spreadsheet import View
@@ -19,12 +19,12 @@ class Timeline(data.Timeline):
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> Self:
         """Undoes ``to_dict``."""
-        return cls(**vars(saved_timelines.as_timeline(record, "the timeline")))
+        return cls(**vars(storage.from_record(record, "the timeline")))
 
     @classmethod
     def load(cls, file: str | os.PathLike[str]) -> Self:
-        """Reads a ``.json`` file that ``save`` or the command wrote."""
-        found = saved_timelines.read_timelines(file)
+        """Reads a ``.json`` file that ``save`` or the command wrote, in this release or an earlier one."""
+        found = storage.read_timelines(file)
         require(
             len(found) == 1, f"{file}: holds {len(found)} timelines; give each line to Timeline.from_dict"
         )
@@ -39,7 +39,21 @@ class Timeline(data.Timeline):
 
     def chronology(self) -> list[data.Mention]:
         """The events in time order."""
-        return in_time_order(self)
+        return assembly.in_time_order(self)
+
+    def corrected(self, known: KnownInput, *, replace: bool = False) -> Self:
+        """A copy in which these corrections hold too. No model runs.
+
+        Args:
+            known: as ``jtemporal.timeline`` takes them.
+            replace: whether the corrections that it has already are withdrawn.
+
+        Raises:
+            InputError: if a correction does not fit the text, or contradicts the others.
+        """
+        given = as_known(known)
+        given = dataclasses.replace(given, replace=given.replace or replace)
+        return type(self)(**vars(assembly.corrected(self, given)))
 
     def to_pandas(self, view: View = "chronology") -> Any:
         """A ``DataFrame`` with a row for each event, or one for each of the ``"relations"``. Needs pandas."""

@@ -5,13 +5,13 @@ import datetime
 import logging
 import os
 import warnings
-from collections.abc import Iterable
 from typing import Any, overload
 
 from jtemporal import data, extract, ucgraph
 from jtemporal.api.models import Folder, resolve
 from jtemporal.api.timeline_class import Timeline
-from jtemporal.chronology.corrections import KnownLink, as_links
+from jtemporal.chronology.correction_files import KnownInput, as_known
+from jtemporal.chronology.corrections import joined, resolved
 from jtemporal.data import Document
 from jtemporal.data.io import articles
 from jtemporal.errors import require
@@ -38,7 +38,7 @@ def timeline(  # type: ignore[misc]
     base: Folder = None,
     config: ucgraph.CompletionConfig | None = None,
     seed: int = 0,
-    known: Iterable[KnownLink] = (),
+    known: KnownInput = (),
     keep_links: bool = False,
     times: extract.TimeModel | Folder = None,
 ) -> Timeline | list[Timeline]:
@@ -53,23 +53,26 @@ def timeline(  # type: ignore[misc]
         base: a folder with the models' encoder, in place of the hub's copy.
         config: how the graph is completed. By default, as the model says.
         seed: for dropout.
-        known: links such as ``("e3", "e1", "before")``, which hold whatever the dates and the model say.
+        known: corrections, which hold whatever the dates and the model say: ``("e3", "e1", "before")``,
+            ``("e3", "2019-05", "date")`` or ``("e3", "remove")``. Or the ``Path`` of a file of them.
         keep_links: whether a TimeML text's own links hold too.
         times: likewise, from ``extract.train_times``.
 
     Raises:
-        InputError: if the text is too long, a model cannot be loaded, or known links contradict each other.
+        InputError: if the text is too long, a model cannot be loaded, or the corrections do not fit the
+            text or each other.
     """
-    texts, links = text if isinstance(text, list | tuple) else [text], as_links(known or ())
-    require(len(texts) == 1 or not links, "known links name the events of one text; give that text alone")
+    texts, given = text if isinstance(text, list | tuple) else [text], as_known(known or ())
+    require(
+        len(texts) == 1 or not given.entries, "corrections name the events of one text; give that text alone"
+    )
     documents = [_document(one, str(number), date) for number, one in enumerate(texts, 1)]
     graph_model, found = resolve(model, ucgraph.load, base), []
     for document in documents:
-        corrected = {frozenset((link.source, link.target)) for link in links}
-        own = (*document.links, *document.time_links) if keep_links else ()
-        kept = [link for link in own if frozenset((link.source, link.target)) not in corrected]
         encoding, dates = with_dates(document, graph_model, extractor, times, base)
-        one = ucgraph.predict(graph_model, encoding, config, seed=seed, dates=dates, known=[*links, *kept])
+        own, events = (*document.links, *document.time_links) if keep_links else (), encoding.document.events
+        corrections = joined(own, resolved(given, encoding.document, dates.times), {e.id for e in events})
+        one = ucgraph.predict(graph_model, encoding, config, seed=seed, dates=dates, known=corrections)
         for conflict in one.conflicts:
             logger.warning("%s: %s", document.place, conflict)
         found.append(Timeline(**vars(one)))

@@ -1,80 +1,78 @@
-"""The words that tell an event, and whether they state it, deny it or give it as merely possible."""
+"""The words that tell an event. They begin and end where a clause does, or else with an ellipsis."""
 
 import bisect
 import dataclasses
 import re
 from collections.abc import Sequence
 
+from jtemporal.chronology.factuality import status_of
 from jtemporal.data import sentences
-from jtemporal.data.documents import Document, Mention, Span, Status
+from jtemporal.data.documents import Document, Mention, Span
 
-_MOST_WORDS, _FEW_WORDS = 14, 4  # on each side of the event
-_BREAK = re.compile(r"""[,;:!?()\[\]"“”—|]|\.(?!\w)|\s[-–]\s|\n\s*\n""")
-_SEEN = 160  # characters before an event in which its status can be told
-# What may stand between a negation or a modal and its verb.
-_HELPER = r"be|been|being|have|has|had|get|to|yet|ever|even|also|still|now|soon|then|able|just|\w+ly"
-_HELPERS = rf"(?:\s+(?:{_HELPER}))*\s+$"
-_NEGATED = re.compile(
-    r"(?:(?<!\bwhether or )\b(?:not(?! only| just)|never|cannot|no longer|neither|nor|without)|n['’]t"
-    r"|\b(?:fail(?:s|ed|ing)?|refus(?:e|es|ed|ing)|declin(?:e|es|ed|ing)|unable|forgot|neglected|yet) to"
-    r"|\b(?:nobody|no one|no-one|nothing|none(?: of \w+(?: \w+)?)?"
-    r"|no(?: (?!doubt|sooner|later|fewer|less|more)\w+){0,2})"
-    rf"(?: (?:is|are|was|were|will|would|could|can))?){_HELPERS}",
-    re.IGNORECASE,
-)
-_POSSIBLE = re.compile(
-    r"(?:\b(?:(?-i:may)|might|could|would|can|should|must|perhaps|possibl[ey]|maybe"
-    r"|potential(?:ly)?|proposed|planned)"
-    r"|\b(?:(?:plan|hope|want|intend|aim|expect|wish|seek|need"
-    r"|threaten|promise|offer|propose)(?:s|e?d|n?ing|ned)?"
-    rf"|hoping|proposing|(?:un)?likely|sought|ought) to){_HELPERS}"
-    r"|\b(?:if|unless|whether|in case)\s(?:[\w'’-]+\s+){1,6}$",
-    re.IGNORECASE,
-)
-_MAY_NOT = re.compile(rf"\b(?:may|might) not{_HELPERS}", re.IGNORECASE)
+CUT = "…"
+_MOST_WORDS = 20  # on each side of the event
+_LONGEST_WORD = 20  # characters
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
+# Marks within 14:30, 1,200, "May 5, 2019" or "U.S. troops" end no clause. A full stop ends the sentence.
+_PUNCTUATION = rf"(?P<date>{_MONTH} \d\d?, \d{{4}})|[;—|]|[,:](?![\w/])|\s[-–]\s|\n\s*\n"
+_CONJUNCTION = r"after|before|when|while|because|although|though|whereas|but|where|which|who|so that"
+_BREAK = re.compile(rf"{_PUNCTUATION}|\s(?=(?:{_CONJUNCTION})\s)")
+_LEADS_IN = re.compile(r"(?:[-*•–>]\s+|(?:and|but)\s+)+")
+_TRAILS = re.compile(r"(?:[,;:]|(?<!\.\w)\.)$")  # but not the stop of "U.S."
+_AND = re.compile(r"\s(?:and|or)\s")
 
 
 def with_clauses(document: Document, arguments: Sequence[Sequence[Span]] | None = None) -> Document:
     """``arguments`` holds the spans of each event's. An event that has its clause already keeps it."""
+    if all(event.clause is not None for event in document.events):
+        return document
     starts, events = [*sentences.starts_of(document), len(document.text)], list[Mention]()
+    others = [event.start for event in document.events]
     for index, event in enumerate(document.events):
         number = min(bisect.bisect_right(starts, event.start), len(starts) - 1)
         sentence = starts[number - 1], max(starts[number], event.end)
         if event.clause is None:
-            clause = _clause(document.text, event, sentence, arguments[index] if arguments else ())
-            status = _status(document.text, event, sentence, events[-1] if events else None)
+            clause = _clause(document.text, event, sentence, arguments[index] if arguments else (), others)
+            status = status_of(document.text, event, sentence, events[-1] if events else None)
             event = dataclasses.replace(event, clause=clause, status=status)
         events.append(event)
     return dataclasses.replace(document, events=tuple(events))
 
 
-def _clause(text: str, event: Mention, sentence: Span, arguments: Sequence[Span]) -> str:
-    """From its first argument to its last. A side that has none gets a few words, up to any punctuation."""
-    first, last = (
-        max(sentence[0], event.start - 20 * _MOST_WORDS),
-        min(sentence[1], event.end + 20 * _MOST_WORDS),
-    )
-    start, end = min([event.start, *(a for a, _ in arguments)]), max([event.end, *(b for _, b in arguments)])
-    left, right, words = text[max(start, first) : event.start], text[event.end : min(end, last)], _MOST_WORDS
-    if not (left and right) and len(f"{left} {right}".split()) < _FEW_WORDS:
-        left = left or _BREAK.split(text[first : event.start])[-1]
-        right, words = right or _BREAK.split(text[event.end : last])[0], _FEW_WORDS + 2
-    kept_left = re.findall(r"\S+\s*", left)[-words:]
-    kept_right = re.findall(r"\s*\S+", right)[:words]
-    return "".join([*kept_left, event.text, *kept_right])
+def clause_span(text: str, event: Mention) -> Span:
+    """Where its clause stands in the text; or the event itself, if the clause is not there."""
+    for clause in (event.clause or "", (event.clause or "").removeprefix(CUT).removesuffix(CUT)):
+        start = text.find(clause, max(event.end - len(clause), 0), event.start + len(clause))
+        if start >= 0:
+            return start, start + len(clause)
+    return event.start, event.end
 
 
-def _status(text: str, event: Mention, sentence: Span, previous: Mention | None) -> Status:
-    before = re.sub(r"\s+", " ", text[max(sentence[0], event.start - _SEEN) : event.start])
-    if previous and previous.status and text[previous.end : event.start].strip() in ("or", "nor"):
-        return previous.status  # "did not approve or fund"
-    if _MAY_NOT.search(before):
-        return "possible"
-    if _NEGATED.search(before):
-        return "negated"
-    found = _POSSIBLE.search(before)
-    # In "if it rains we leave", the condition reaches no further than its own verb.
-    is_passed = (
-        found and previous and not found[0].endswith("to ") and previous.start > event.start - len(found[0])
-    )
-    return "possible" if found and not (is_passed and found[0].count(" ") > 1) else "stated"
+def _clause(text: str, event: Mention, sentence: Span, arguments: Sequence[Span], others: list[int]) -> str:
+    """From its first argument to its last, and on from each to the nearest break."""
+    reach = 2 * _LONGEST_WORD * _MOST_WORDS
+    first, last = max(sentence[0], event.start - reach), min(sentence[1], event.end + reach)
+    start = max(first, min([event.start, *(a for a, _ in arguments)]))
+    end = min(last, max([event.end, *(b for _, b in arguments)]))
+    breaks = [found for found in _BREAK.finditer(text, first, last) if not found["date"]]
+    opening = max((found.end() for found in breaks if found.end() <= start), default=first)
+    closing = min((found.start() for found in breaks if found.start() >= end), default=last)
+    # "And" may join two nouns, so it ends the clause only if another event follows at once.
+    for joint in _AND.finditer(text, end, closing):
+        following = bisect.bisect_left(others, joint.end())
+        if (
+            following < len(others)
+            and len(text[joint.end() : others[following]].split()) < 2
+            and end > event.end
+        ):
+            closing = joint.start()
+            break
+    left, right = text[opening : event.start].lstrip(), text[event.end : closing]
+    if lead := _LEADS_IN.match(left):
+        left = left[lead.end() :]
+    right = _TRAILS.sub("", right.rstrip())
+    before, after = re.findall(r"\S+\s*", left), re.findall(r"\s*\S+", right)
+    is_cut_left = len(before) > _MOST_WORDS or opening == first > sentence[0]
+    is_cut_right = len(after) > _MOST_WORDS or closing == last < sentence[1]
+    words = [*before[-_MOST_WORDS:], event.text, *after[:_MOST_WORDS]]
+    return CUT * is_cut_left + "".join(words) + CUT * is_cut_right

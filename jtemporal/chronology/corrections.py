@@ -1,83 +1,153 @@
-"""The links that a user knows to hold: from Python, or from the file that ``--known`` names."""
+"""The user's corrections: tied to a text's events, joined with earlier ones, and checked."""
 
-from collections.abc import Iterable
-from pathlib import Path
+import logging
+import re
+from collections.abc import Container, Hashable, Iterable, Sequence
 from typing import Any
 
 from jtemporal.algebra import contradictions, inverse
+from jtemporal.algebra.relations import Label
+from jtemporal.chronology.anchors import Anchor, Anchors
+from jtemporal.chronology.correction_files import Known
 from jtemporal.data.documents import DOCUMENT_DATE, Document, Link, Time
-from jtemporal.data.io.link_tables import label_named
-from jtemporal.data.io.records import json_records
-from jtemporal.data.io.tables.rows import header_index, split_rows
-from jtemporal.data.io.text import name_of, read_text
+from jtemporal.data.timelines import Correction, Point
 from jtemporal.errors import InputError, require
+from jtemporal.times import values
 
-KnownLink = tuple[str, str, str] | Link | Any
-_FIELDS = ("source", "target", "label")
+logger = logging.getLogger(__name__)
 
-
-def as_links(known: Iterable[KnownLink]) -> list[Link]:
-    """Takes ``(source, target, label)``, or any object or mapping that has those three."""
-    require(isinstance(known, Iterable) and not isinstance(known, str), "known must be a list of links")
-    return [_link(item, f"known link {number}") for number, item in enumerate(known, 1)]
-
-
-def read_known(path: Path) -> list[Link]:
-    """Reads rows of source, target and label; or JSON: a list of those, or a timeline's relations."""
-    text, name = read_text(path), name_of(path)
-    if text.lstrip()[:1] in ("[", "{"):
-        records = (
-            (place, x.get("relations", x) if isinstance(x, dict) else x)
-            for place, x in json_records(text, name)
-        )
-        return [_link(item, place) for place, record in records for item in _items(record)]
-    rows = split_rows(text, name, "," if "," in text else "\t")
-    rows = [row._replace(cells=row.cells[0].split()) if len(row.cells) == 1 else row for row in rows]
-    header = header_index(rows, lambda cells: set(_FIELDS) <= set(map(str.lower, cells)))
-    if header is None:
-        return [_link(row.trimmed, row.place) for row in rows]
-    names = [cell.lower() for cell in rows[header].cells]
-    return [_link(dict(zip(names, row.cells, strict=False)), row.place) for row in rows[header + 1 :]]
+_MOST_NAMED = 10  # corrections in one message
+_ONE_DATE = (
+    r"\d{4}(?:-(?:0[1-9]|1[0-2])(?:-\d\d(?:[T ](?:[01]\d|2[0-3])(?::[0-5]\d){1,2})?)?)?|[1-9]\d{,3} BC"
+)
+_DATE = re.compile(
+    rf"(?:(?P<side>by|from) )?(?P<first>{_ONE_DATE})(?: to (?P<last>{_ONE_DATE}))?", re.IGNORECASE
+)
 
 
-def _items(record: object) -> list[object]:
-    is_a_list_of_links = isinstance(record, list) and not any(isinstance(item, str) for item in record)
-    return record if isinstance(record, list) and is_a_list_of_links else [record]
+def meaning_of_date(date: str) -> list[tuple[str, Label, Point]]:
+    """The TIMEX3 values in a user's date, and how the event stands to each. Empty if it is no date."""
+    if not (found := _DATE.fullmatch(" ".join(date.split()))):
+        return []
+    first, last = (_value(words) for words in (found["first"], found["last"] or found["first"]))
+    start, end = values.period_of_value(first), values.period_of_value(last)
+    side = (found["side"] or "").lower()
+    if not start or not end or start.start >= end.end or (side == "by" and found["last"]):
+        return []
+    if not side and not found["last"]:
+        return [(first, "is_included", "whole")]
+    sides: list[tuple[str, Label, Point]] = [(first, "after", "start"), (last, "before", "end")]
+    return sides if found["last"] else [sides[side == "by"]]
 
 
-def _link(item: object, place: str) -> Link:
-    match vars(item) if hasattr(item, "label") and hasattr(item, "__dict__") else item:
-        case (str(source), str(target), str(label)) | {
-            "source": str(source),
-            "target": str(target),
-            "label": str(label),
-        }:
-            return Link(source.strip(), target.strip(), label_named(label.strip(), place))
-    raise InputError(f"{place}: expected a source, a target and a label, such as e3, e1, before")
+def _value(words: str) -> str:
+    year, is_bc, _ = words.upper().partition(" BC")
+    return f"BC{year:0>4}" if is_bc else words.upper().replace(" ", "T")
 
 
-def checked(known: Iterable[Link], document: Document, times: Iterable[Time]) -> list[Link]:
-    """Each link once, with an event as its source.
+def resolved(known: Known, document: Document, times: Sequence[Time]) -> list[Correction]:
+    """With the ids that the events have in this text.
 
     Raises:
-        InputError: if a link names no event or time of the text, or the links contradict each other.
+        InputError: naming each event that cannot be found for certain.
     """
-    events, links = {event.id: event for event in document.events}, dict[frozenset[str], list[Link]]()
-    targets = events.keys() | {DOCUMENT_DATE, *(time.id for time in times)}
-    for link in known:
-        place = f"{document.place}: the known link {link.source} {link.label} {link.target}"
-        for name in (link.source, link.target):
-            require(name in targets, f"{place} names {name}, which is no event or time of this text")
-        link = link if link.source in events else Link(link.target, link.source, inverse(link.label))
-        require(
-            link.source in events and link.source != link.target, f"{place} must join an event to another"
+    if not known.entries:
+        return []
+    anchors, ids, lost = Anchors(document, times), dict[Any, str](), list[str]()
+    ends = dict.fromkeys(end for entry in known.entries for end in entry[:2] if isinstance(end, Anchor))
+    for anchor in ends:
+        try:
+            ids[anchor] = anchors.find(anchor)
+        except InputError as error:
+            lost.append(str(error))
+    require(
+        not lost,
+        f"{document.place}: {known.name or 'a correction'} does not fit this text, so nothing is applied: "
+        f"{_listed(lost)}. Mend or delete the corrections that name these",
+    )
+    corrections = [
+        Correction(ids[source], ids.get(target, target), label)  # type: ignore[arg-type]
+        for source, target, label in known.entries
+    ]
+    checked(corrections, document, times)
+    if known.name and any(not (x.prefix or x.suffix or x.digest) for x in ends if x.id != DOCUMENT_DATE):
+        logger.warning(
+            "%s: names events without their context, and ids shift when a text changes. Check these: %s",
+            known.name,
+            _listed([described(correction, document, times) for correction in corrections]),
         )
-        links.setdefault(frozenset((link.source, link.target)), []).append(link)
+    return corrections
 
-    def named(name: str) -> str:
-        return f"{name} ({events[name].text!r})" if name in events else name
 
-    for cycle in contradictions((x.source, x.target, x.label) for group in links.values() for x in group):
-        steps = "; ".join(f"{named(source)} {label} {named(target)}" for source, target, label in cycle)
-        raise InputError(f"{document.place}: these known links contradict each other: {steps}")
-    return [min(group, key=lambda link: link.label == "vague") for group in links.values()]
+def joined(
+    earlier: Iterable[Correction | Link], later: Sequence[Correction], events: Container[str]
+) -> list[Correction]:
+    """A later one replaces those about the same pair or the same date, and all about an event it removes."""
+
+    def subject(one: Correction | Link) -> Hashable:
+        if one.label == "remove":
+            return "remove", one.source
+        is_a_link = one.label != "date" and one.source in events and one.target in events
+        return frozenset((one.source, one.target)) if is_a_link else ("date", one.source)
+
+    replaced, removed = set(map(subject, later)), {x.source for x in later if x.label == "remove"}
+    kept = (x for x in earlier if subject(x) not in replaced and removed.isdisjoint((x.source, x.target)))
+    return [*(Correction(x.source, x.target, x.label) for x in kept), *later]
+
+
+def checked(
+    corrections: Iterable[Correction | Link], document: Document, times: Sequence[Time]
+) -> list[Correction]:
+    """Each once, with an event as its source.
+
+    Raises:
+        InputError: if one names no event or time of the text, or the links contradict each other.
+    """
+    events, groups = {event.id for event in document.events}, dict[Hashable, list[Correction]]()
+    targets = events | {DOCUMENT_DATE, *(time.id for time in times)}
+    for one in (Correction(x.source, x.target, x.label) for x in corrections):
+        place = f"{document.place}: the correction {one.source} {one.label} {one.target or ''}".rstrip()
+        for name in (one.source, *([one.target] if _is_a_link(one) else [])):
+            require(name in targets, f"{place} names {name}, which is no event or time of this text")
+        if one.source not in events and _is_a_link(one):
+            one = Correction(str(one.target), one.source, inverse(one.label))  # type: ignore[arg-type]
+        require(one.source in events and one.source != one.target, f"{place} must join an event to another")
+        require(
+            one.label != "date" or meaning_of_date(str(one.target)),
+            f"{place} has no date that can be read; write 2019, 2019-05, 2019-05-04 or 2019-05-04 14:30, "
+            "perhaps after 'by' or 'from', or two of them joined by 'to'",
+        )
+        groups.setdefault(frozenset((one.source, one.target)), []).append(one)
+
+    every = [one for group in groups.values() for one in group]
+    removed = {one.source for one in every if one.label == "remove"}
+    for one in every:
+        if one.label != "remove" and (gone := removed & {one.source, one.target}):
+            said = described(one, document, times)
+            raise InputError(f"{document.place}: the correction {said} names {min(gone)}, which is removed")
+    links: list[Any] = [(x.source, x.target, x.label) for x in every if _is_a_link(x)]
+    for cycle in contradictions(links):
+        raise contradiction([Correction(*link) for link in cycle], document, times)
+    return [min(group, key=lambda one: one.label == "vague") for group in groups.values()]
+
+
+def contradiction(cycle: Sequence[Correction], document: Document, times: Sequence[Time]) -> InputError:
+    steps = "; ".join(described(one, document, times) for one in cycle)
+    return InputError(f"{document.place}: these corrections contradict each other: {steps}")
+
+
+def described(correction: Correction, document: Document, times: Sequence[Time]) -> str:
+    def named(name: str | None) -> str:
+        marks: Iterable[Any] = (*document.events, *times)
+        return next((f"{name} ({mark.text!r})" for mark in marks if mark.id == name), name or "")
+
+    return f"{named(correction.source)} {correction.label} {named(correction.target)}".rstrip()
+
+
+def _is_a_link(correction: Correction) -> bool:
+    return correction.label not in ("date", "remove")
+
+
+def _listed(items: Sequence[str]) -> str:
+    more = len(items) - _MOST_NAMED
+    return "; ".join(items[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")

@@ -1,90 +1,173 @@
-"""Each event's place in time: its rank, its bounds on the calendar, and the events that it follows."""
+"""The order of the events: by dates and sure relations, and otherwise as they are told."""
 
-import dataclasses
-from collections.abc import Iterable
+import itertools
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from jtemporal.algebra import LABELS
+from jtemporal.algebra.growing_order import GrowingOrder, between
 from jtemporal.algebra.point_order import PointOrder, arcs_of
-from jtemporal.chronology.clauses import with_clauses
+from jtemporal.algebra.relations import MEANING, START_ORDER, Precedence
+from jtemporal.chronology.certainty import is_sure
 from jtemporal.chronology.constraints import ConstraintNetwork
-from jtemporal.chronology.reduction import TransitiveReduction
-from jtemporal.data.documents import Document, Mention
-from jtemporal.data.timelines import Dates, Relation, Timeline
-from jtemporal.times.values import iso_bounds
+from jtemporal.data.documents import DOCUMENT_DATE
+from jtemporal.data.sentences import sentence_numbers
+from jtemporal.data.timelines import Relation
+
+_SIGNS = np.array([{"before": 1, "after": -1}.get(START_ORDER[label], 0) for label in LABELS])
+_TELLING = 0.02  # the weight of the order of telling for two neighbours; it falls with their distance
+_SAME_SENTENCE, _SAME_PARAGRAPH = 0.3, 0.15  # the weights of a date for the events that are told with it
+_NEW_PARAGRAPH = re.compile(r"\n\s*\n")
+_BINDING = 100.0  # the weight of a sure order
+_MOST_PASSES = 20
+# How far a text jumps about is the share of its likely relations that go against the order of telling.
+_LIKELY, _PRIOR_PAIRS = 0.7, 10
+# From the first of these shares to the second, the confidence that moves an event falls like this.
+_JUMPING, _LEAST_TO_MOVE = (0.15, 0.3), (0.6, 0.35)
 
 
-def in_time_order(timeline: Timeline) -> list[Mention]:
-    """The events by rank. Those of a timeline that has no ranks, as older ones do not, get them here."""
-    if any(event.rank is None for event in timeline.events):
-        document = with_clauses(Document(timeline.id, timeline.text, timeline.events, date=timeline.date))
-        settled = ConstraintNetwork(document, Dates(timeline.times, timeline.time_links, timeline.date_links))
-        timeline = with_chronology(dataclasses.replace(timeline, events=document.events), settled)
-    return sorted(timeline.events, key=lambda event: event.rank or 0)
+class Place(NamedTuple):
+    rank: int
+    sure_order: bool
+    follows: tuple[str, ...]
 
 
-def with_chronology(timeline: Timeline, settled: ConstraintNetwork) -> Timeline:
-    """Events are ranked by their starts, and by the text where the relations leave a choice."""
-    events, order = timeline.events, _point_order(timeline, settled)
-    calendar = 2 * len(events)
+def places(network: ConstraintNetwork, relations: Sequence[Relation]) -> list[Place]:
+    """For each event, in text order."""
+    sure = consistent_with(network, network.facts, [r for r in relations if is_sure(r)])
+    order = network.order_with(np.concatenate([network.facts.arcs, arcs_of(*network.columns(sure))]))
+    count = len(network.index)
+    if not count:
+        return []
     # Ends and the calendar's points go as soon as they can, so that they hold back no start.
-    priorities = [point if point < calendar and point % 2 == 0 else -1 for point in range(len(order.future))]
-    starts = [point for point in order.in_sequence(priorities) if priorities[point] >= 0]
-    ranks = {events[point // 2].id: rank for rank, point in enumerate(starts, 1)}
-    follows = _direct_predecessors(timeline, order, ranks)
+    priorities = np.full(len(order.future), -1)
+    priorities[: 2 * count : 2] = np.argsort(_best_order(_weights(network, order, relations)))
+    ranked = [point // 2 for point in order.in_sequence(priorities.tolist()) if priorities[point] >= 0]
+    ranks, ids, found = np.argsort(ranked).tolist(), list(network.index), []
+    for event, rank in enumerate(ranks):
+        is_sure_step = rank == 0 or bool(order.future[2 * ranked[rank - 1]].weak >> 2 * event & 1)
+        found.append(Place(rank + 1, is_sure_step, ()))
+    follows = _direct_predecessors(network, order, sure, ranks)
+    return [
+        place._replace(follows=tuple(ids[n] for n in its)) for place, its in zip(found, follows, strict=True)
+    ]
 
-    dated = {link.source for link in settled.dates.time_links}
 
-    def placed(index: int, event: Mention) -> Mention:
-        earlier, later = (reach[2 * index].weak >> calendar for reach in (order.past, order.future))
-        if event.id in dated:  # no guess narrows the date that the text gives
-            earlier = settled.order.past[2 * index].weak >> calendar or earlier
-            later = settled.order.future[2 * index].weak >> calendar or later
-        earliest, latest = iso_bounds(
-            settled.instants[earlier.bit_length() - 1] if earlier else None,
-            settled.instants[(later & -later).bit_length() - 1] if later else None,
+def consistent_with(
+    network: ConstraintNetwork, order: PointOrder, relations: Sequence[Relation]
+) -> list[Relation]:
+    """Without each relation that contradicts ``order`` and the relations before it."""
+    columns = network.columns(relations)
+    arcs = arcs_of(*columns, np.arange(len(relations))).astype(int)
+    tangled = network.order_with(np.concatenate([order.arcs, arcs[:, :3]])).tangled
+    if not tangled.any():
+        return list(relations)
+    # Each of the calendar's points stands in as the start of an interval of its own.
+    calendar, growing = 2 * len(network.index), GrowingOrder(len(network.index) + len(network.instants))
+    fixed = order.arcs[tangled[: len(order.arcs)]]
+    points = np.where(fixed[:, :2] < calendar, fixed[:, :2], 2 * fixed[:, :2] - calendar)
+    growing.add([Precedence(p, q) for p, q in points.tolist()])
+    refuted = set()
+    for index in np.unique(arcs[tangled[len(order.arcs) :], 3]).tolist():
+        source, target, label = columns[:, index].tolist()
+        steps = between(source, target, MEANING[LABELS[label]])
+        if growing.forbids(steps):
+            refuted.add(index)
+        elif not growing.implies(steps):
+            growing.add(steps)
+    return [relation for index, relation in enumerate(relations) if index not in refuted]
+
+
+def _weights(network: ConstraintNetwork, order: PointOrder, relations: Sequence[Relation]) -> np.ndarray:
+    """``[events, events]``: what is gained if the row's event goes before the column's."""
+    count, (sources, targets, labels) = len(network.index), network.columns(relations)
+    signs, confidence = _SIGNS[labels], np.array([relation.confidence for relation in relations])
+    likely = (signs != 0) & (confidence >= _LIKELY)
+    against = likely & (signs != np.sign(targets - sources))
+    # In news the order of telling is no better than chance, and so a weak guess is worth more than it.
+    least = np.interp(against.sum() / (likely.sum() + _PRIOR_PAIRS), _JUMPING, _LEAST_TO_MOVE)
+    weights, places = np.zeros((count, count), np.float32), np.arange(count, dtype=np.float32)
+    weights[sources, targets] = signs * np.maximum(confidence - least, 0)
+    weights += np.triu(_TELLING / np.maximum(places - places[:, None], 1), 1)
+    hosts, trust = _hosts(network)
+    weights += _starts_before(network.facts, count)[np.ix_(hosts, hosts)] * np.minimum.outer(trust, trust)
+    weights[_starts_before(order, count)] = _BINDING
+    return weights - weights.T
+
+
+def _starts_before(order: PointOrder, count: int) -> np.ndarray:
+    later = np.ascontiguousarray(order.packed(2 * count, 2 * count)[::2, 1]).view(np.uint8)
+    return np.unpackbits(later, -1, 2 * count, "little")[:, ::2] > 0
+
+
+def _hosts(network: ConstraintNetwork) -> tuple[np.ndarray, np.ndarray]:
+    """For each event, the dated one that it is told with, and the weight of staying near that in time.
+
+    It is the last before it in its sentence, or else the sentence's first, or else the first of the last
+    dated sentence in its paragraph. When a dated event moves, what is told with it then moves too.
+    """
+    document, count = network.document, len(network.index)
+    dated = {x.source for x in network.sure_links if x.target != DOCUMENT_DATE and x.label == "is_included"}
+    hosts, trust, sentences = np.arange(count), np.zeros(count, np.float32), sentence_numbers(document)
+    carried, told_to = None, 0
+    for _, group in itertools.groupby(range(count), sentences.__getitem__):
+        members = list(group)
+        if _NEW_PARAGRAPH.search(document.text, told_to, document.events[members[0]].start):
+            carried = None
+        own, told_to = (
+            [n for n in members if document.events[n].id in dated],
+            document.events[members[-1]].end,
         )
-        return dataclasses.replace(
-            event, earliest=earliest, latest=latest, rank=ranks[event.id], follows=follows[index]
-        )
+        host = carried = own[0] if own else carried
+        for event in members:
+            host = event if document.events[event].id in dated else host
+            # In news, "said" tells of the day of writing, whatever date the quotation has.
+            if host is not None and (host == event or document.events[event].event_class != "REPORTING"):
+                hosts[event], trust[event] = host, _SAME_SENTENCE if own else _SAME_PARAGRAPH
+    return hosts, trust
 
-    return dataclasses.replace(timeline, events=tuple(placed(*item) for item in enumerate(events)))
+
+def _best_order(weights: np.ndarray) -> np.ndarray:
+    """For the linear ordering problem. A flashback should move back alone, and a flash-forward on alone."""
+    told = range(len(weights))
+    found = [_by_insertion(weights, turns) for turns in (told[::-1], told)]
+    return max(found, key=lambda order: np.triu(weights[np.ix_(order, order)]).sum(dtype=float))
 
 
-def _point_order(timeline: Timeline, settled: ConstraintNetwork) -> PointOrder:
-    index = {event.id: number for number, event in enumerate(timeline.events)}
-
-    def order_of(relations: Iterable[Relation]) -> PointOrder:
-        columns = [(index[r.source], index[r.target], LABELS.index(r.label)) for r in relations]
-        arcs = arcs_of(*np.array(columns, int).reshape(-1, 3).T)
-        return settled.order_with(np.concatenate([settled.order.arcs, arcs]))
-
-    order = order_of(timeline.relations)
-    if order.tangled.any():  # only if the graph was completed without consistency
-        order = order_of(TransitiveReduction(timeline).informative.values())
-        is_guess = np.arange(len(order.arcs)) >= len(settled.order.arcs)
-        order = settled.order_with(order.arcs[~(order.tangled & is_guess)])
+def _by_insertion(weights: np.ndarray, turns: range) -> np.ndarray:
+    """From the order of telling, each event in its turn moves to its best place, until none does."""
+    order = np.arange(len(weights))
+    for _ in range(_MOST_PASSES):
+        start = order
+        for event in turns:
+            others, place = order[order != event], int(np.argmax(order == event))
+            gains = np.concatenate([[0], -weights[event, others].cumsum(dtype=float)])
+            if gains.max() > gains[place] + 1e-6:
+                order = np.insert(others, gains.argmax(), event)
+        if order is start:
+            break
     return order
 
 
 def _direct_predecessors(
-    timeline: Timeline, order: PointOrder, ranks: dict[str, int]
-) -> list[tuple[str, ...]]:
+    network: ConstraintNetwork, order: PointOrder, sure: Sequence[Relation], ranks: list[int]
+) -> list[list[int]]:
     """For each event, those that end before it starts, with no other wholly between."""
-    index = {event.id: number for number, event in enumerate(timeline.events)}
-    before: dict[str, list[str]] = {name: [] for name in index}
-    for relation in timeline.relations:
-        if relation.label == "before":
-            before[relation.target].append(relation.source)
-        elif relation.label == "after":
-            before[relation.source].append(relation.target)
+    before: list[list[int]] = [[] for _ in ranks]
+    for source, target, label in network.columns(sure).T.tolist():
+        if LABELS[label] == "before":
+            before[target].append(source)
+        elif LABELS[label] == "after":
+            before[source].append(target)
     found = []
-    for name, earlier in before.items():
-        direct, left = [], order.past[2 * index[name]].strict
+    for event, earlier in enumerate(before):
+        direct, left = [], order.past[2 * event].strict
         for other in sorted(earlier, key=ranks.__getitem__, reverse=True):
-            if left >> (2 * index[other] + 1) & 1:
+            if left >> (2 * other + 1) & 1:
                 direct.append(other)
-                left &= ~order.past[2 * index[other]].strict
-        found.append(tuple(reversed(direct)))
+                left &= ~order.past[2 * other].strict
+        found.append(direct[::-1])
     return found

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jtemporal.data import Document
+from jtemporal.chronology import storage
+from jtemporal.data import Document, Timeline
 from jtemporal.data.io import articles, timeml
 from jtemporal.data.io.text import STANDARD_INPUT
 from jtemporal.data.sources import files_at
@@ -21,21 +22,35 @@ class Input(NamedTuple):
     document: Document
 
 
-class Inputs:
-    """The documents that could be read, and a count of the files that failed."""
+class Saved(NamedTuple):
+    file: Path
+    timeline: Timeline
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+
+class Inputs:
+    """The documents that could be read, and a count of the files that failed.
+
+    Attributes:
+        saved: the timelines in the JSON files, if the command ``takes_timelines``.
+    """
+
+    def __init__(self, paths: Sequence[Path], *, takes_timelines: bool = False) -> None:
         require(paths, "give one file or more: plain text or TimeML, or - for standard input")
         self._is_one = len(paths) == 1 and not paths[0].is_dir()
         self.files: list[Path] = []
         self.documents: list[Input] = []
+        self.saved: list[Saved] = []
         self._failures = 0
         for path in paths:
             with self.going_on():
                 self.files += _texts_at(path)
         for file in self.files:
             with self.going_on():
-                self.documents.append(Input(file, articles.read_document(file)))
+                if takes_timelines and file.suffix.lower() in storage.ENDINGS:
+                    self.saved += [Saved(file, timeline) for timeline in storage.read_timelines(file)]
+                else:
+                    self.documents.append(Input(file, articles.read_document(file)))
+        self._is_one &= len(self.saved) < 2
 
     @contextlib.contextmanager
     def going_on(self) -> Iterator[None]:
@@ -55,7 +70,7 @@ class Inputs:
             raise SystemExit(2)
 
     def targets(self, output: Path, ending: str | None, default: str) -> list[Path]:
-        """Where each document's result goes: ``output`` itself, or a file of its own name in that folder."""
+        """For each document and then each timeline: ``output`` itself, or its own name in that folder."""
         from jtemporal.report import writers
 
         names_a_file = output.suffix.lower() in writers.ENDINGS and not output.is_dir()
@@ -68,9 +83,8 @@ class Inputs:
                 not names_a_file and not output.is_file(),
                 f"{output}: with several files, -o names a folder, and --format what to write in it",
             )
-            stems = _distinct(
-                ["timeline" if one.file == STANDARD_INPUT else one.file.stem for one in self.documents]
-            )
+            files = [*(one.file for one in self.documents), *(one.file for one in self.saved)]
+            stems = _distinct(["timeline" if file == STANDARD_INPUT else file.stem for file in files])
             targets = [output / f"{stem}{ending or default}" for stem in stems]
         for target in targets:
             require_not_an_input(target, self.files)

@@ -1,20 +1,24 @@
 """``jtemporal timeline``."""
 
+import contextlib
 import dataclasses
+import itertools
 import json
 import logging
 import sys
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
-from jtemporal.chronology.corrections import read_known
+from jtemporal.chronology.assembly import corrected
+from jtemporal.chronology.correction_files import Known, read_known
 from jtemporal.cli.files import Inputs
 from jtemporal.cli.options import overridden
 from jtemporal.cli.streams import print_while_read
-from jtemporal.data import Link
+from jtemporal.data import Timeline
 from jtemporal.data.io import articles
 from jtemporal.errors import require
 from jtemporal.files import require_not_an_input
@@ -66,7 +70,8 @@ class Timelines(Completing):
     """
 
     files: tyro.conf.Positional[tuple[Path, ...]]
-    """Text, Markdown, HTML, e-mail, Word, PDF or TimeML files, or folders; - is standard input."""
+    """Text, Markdown, HTML, e-mail, Word, PDF or TimeML files, or folders; - is standard input.
+    A saved .json timeline is converted or corrected, and no model runs."""
     output: Annotated[Path | None, tyro.conf.arg(aliases=["-o"])] = None
     """The file to write: .html, .json, .tml, .csv or .dot. With several inputs, a folder."""
     format: Literal["html", "json", "tml", "csv", "dot"] | None = None
@@ -76,7 +81,7 @@ class Timelines(Completing):
     extractor: Path | None = None
     """A folder written by `jtemporal train extractor`, in place of the shipped one."""
     known: Path | None = None
-    """A file of links that hold, whatever the model says: rows such as e3,e1,before, or JSON."""
+    """Corrections: the file that the page saves, or rows such as e3,e1,before; e3,2019-05,date; e3,remove."""
     keep_links: bool = False
     """Keep a TimeML file's own links, and complete the rest around them."""
     chronology: bool = False
@@ -84,14 +89,18 @@ class Timelines(Completing):
 
     def run(self) -> None:
         require(self.output or not self.chronology, "--chronology is for a .csv file that -o writes")
-        known = read_known(self.known) if self.known else []
-        if self.known and not known:
-            logger.warning("%s: holds no links, so nothing is corrected", self.known)
+        known = read_known(self.known) if self.known else Known()
+        if self.known and not known.entries and not known.replace:
+            logger.warning("%s: holds no links or dates, so nothing is corrected", self.known)
         require(self.output or not self.format, "--format is for the files that -o writes")
-        date, inputs = self.date and articles.checked_date(self.date), Inputs(self.files)
-        require(
-            len(inputs.files) < 2 or not self.known, "--known names the events of one text; give it alone"
+        date, inputs = (
+            self.date and articles.checked_date(self.date),
+            Inputs(self.files, takes_timelines=True),
         )
+        is_one = len(inputs.files) < 2 and len(inputs.saved) < 2
+        require(is_one or not self.known, "--known names the events of one text; give it alone")
+        if inputs.saved and not inputs.documents:
+            self._require_no_model_flags(inputs.saved[0].file)
         ending = self.format and f".{self.format}"
         default = ".csv" if self.chronology else ".json" if self.json else ".html"
         targets = inputs.targets(self.output, ending, default) if self.output else None
@@ -100,13 +109,33 @@ class Timelines(Completing):
                 target.suffix.lower() == ".csv" or not self.chronology, f"{target}: --chronology writes .csv"
             )
             require_not_an_input(target, [self.known] if self.known else [])
-        if inputs.documents:
-            self._relate(inputs, targets, date, known)
+        with contextlib.closing(self._related(inputs, date, known)) as related:  # which ends the progress bar
+            for index, found in itertools.chain(related, self._reopened(inputs, known)):
+                with inputs.going_on():
+                    self._put_out(found, targets[index] if targets else None, is_first=not index)
         inputs.finish()
 
-    def _relate(
-        self, inputs: Inputs, targets: list[Path] | None, date: str | None, known: list[Link]
-    ) -> None:
+    def _require_no_model_flags(self, file: Path) -> None:
+        own = ("files", "output", "format", "known", "chronology", "json")
+        for field in (field for field in dataclasses.fields(self) if field.name not in own):
+            require(
+                getattr(self, field.name) == field.default,
+                f"{file}: is a saved timeline, and --{field.name.replace('_', '-')} needs the text itself",
+            )
+
+    def _reopened(self, inputs: Inputs, known: Known) -> Iterator[tuple[int, Timeline]]:
+        for index, (file, saved) in enumerate(inputs.saved, len(inputs.documents)):
+            found = corrected(saved, known, str(file)) if self.known else saved
+            for conflict in (conflict for conflict in found.conflicts if conflict not in saved.conflicts):
+                logger.warning("%s: %s", file, conflict)
+            yield index, found
+
+    def _related(
+        self, inputs: Inputs, date: str | None, known: Known
+    ) -> Generator[tuple[int, Timeline], None, None]:
+        if not inputs.documents:
+            return
+
         from jtemporal import extract
         from jtemporal.api.models import resolve
         from jtemporal.api.timelines import timeline
@@ -130,12 +159,17 @@ class Timelines(Completing):
                         known=known,
                         keep_links=self.keep_links,
                     )
-                    if targets:
-                        found.save(targets[index], view="chronology" if self.chronology else "relations")
-                        logger.info("wrote %s: %d events", targets[index], len(found.events))
-                    if self.json and targets:
-                        print_while_read(json.dumps(found.to_dict()), sys.stdout)
-                    elif self.json:
-                        print(json.dumps(found.to_dict()), flush=True)
-                    elif not targets:
-                        print("\n" * bool(index) + str(found), flush=True)
+                    yield index, found
+
+    def _put_out(self, found: Timeline, target: Path | None, is_first: bool) -> None:
+        from jtemporal.report import terminal, writers
+
+        if target:
+            writers.write(found, target, "chronology" if self.chronology else "relations")
+            logger.info("wrote %s: %d events", target, len(found.events))
+        if self.json and target:
+            print_while_read(json.dumps(found.to_dict()), sys.stdout)
+        elif self.json:
+            print(json.dumps(found.to_dict()), flush=True)
+        elif not target:
+            print("\n" * (not is_first) + terminal.render(found), flush=True)

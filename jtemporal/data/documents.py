@@ -13,7 +13,17 @@ from jtemporal.times.values import Time as Time
 
 MOST_CHARACTERS = 5_000_000  # in a text that a model is given
 DOCUMENT_DATE = "t0"  # the id by which a link names the date on which the text was written
-Status = Literal["stated", "negated", "possible"]
+Status = Literal["stated", "negated", "possible", "alleged"]
+DateBasis = Literal["text", "derived", "known"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Guessed bounds on an event's start. ``confidence`` is that of the weaker one's chain."""
+
+    earliest: str | None
+    latest: str | None
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -24,11 +34,16 @@ class Mention:
 
     Attributes:
         event_class: TimeML's, such as OCCURRENCE or REPORTING.
-        earliest: an ISO 8601 bound on the event's start, as is ``latest``; None if there is none.
+        earliest: an ISO 8601 bound on the event's start, as is ``latest``; None if there is none. They rest
+            only on the text's dates and the user's corrections.
         rank: its place in the chronology, from 1.
         clause: the words that tell it.
-        follows: the ids of the events that come directly before it.
-        status: whether the text states it, denies it, or gives it as merely possible.
+        follows: the ids of the events that surely come directly before it.
+        status: whether the text states it, denies it, gives it as merely possible, or as someone's claim.
+        date_basis: whether the bounds are from a time of its own, from other dates, or from the user.
+        until: the last day or minute on which it may end, if the text says when it ends.
+        estimate: narrower bounds that rest on the model's guesses, if those are sure enough.
+        sure_order: whether it surely starts no earlier than the event of the rank before.
     """
 
     id: str
@@ -42,6 +57,10 @@ class Mention:
     clause: str | None = field(default=None, compare=False, repr=False)
     status: Status | None = field(default=None, compare=False, repr=False)
     follows: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    date_basis: DateBasis | None = field(default=None, compare=False, repr=False)
+    until: str | None = field(default=None, compare=False, repr=False)
+    estimate: Estimate | None = field(default=None, compare=False, repr=False)
+    sure_order: bool | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

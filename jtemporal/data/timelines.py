@@ -9,6 +9,7 @@ from jtemporal.data.documents import DOCUMENT_DATE, Document, Mention, Time
 
 Basis = Literal["known", "dates", "model"]
 Point = Literal["whole", "start", "end"]
+VERSION = 1  # of a timeline's JSON. The first release wrote none, which counts as 0
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,33 @@ class TimeLink:
     point: Point = "whole"
 
 
+@dataclass(frozen=True)
+class Correction:
+    """What the user says of the event ``source``.
+
+    With one of the six labels, ``target`` is the id of an event or a time. With ``date`` it is a date, such
+    as "2019-05" or "by 1945". With ``remove`` there is none.
+    """
+
+    source: str
+    target: str | None
+    label: Label | Literal["date", "remove"]
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """What corrections and surer dates have displaced. It comes back if a correction is withdrawn.
+
+    Attributes:
+        conflicts: those of the timeline's that say why.
+    """
+
+    events: tuple[Mention, ...] = ()
+    relations: tuple[Relation, ...] = ()
+    links: tuple[TimeLink, ...] = ()
+    conflicts: tuple[str, ...] = ()
+
+
 class Dates(NamedTuple):
     """What a text says of when its events happen."""
 
@@ -72,6 +100,7 @@ class Timeline:
         date_links: from events to the document's date, whose id is t0.
         conflicts: a sentence for each date that cannot be right, and what was done about it.
         instances: the event that each instance id of a TimeML input stands for.
+        corrections: just those that the user made, and nothing that follows from them.
     """
 
     id: str
@@ -84,11 +113,20 @@ class Timeline:
     date_links: tuple[TimeLink, ...] = dataclasses.field(default=(), repr=False)
     conflicts: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     instances: dict[str, str] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    corrections: tuple[Correction, ...] = dataclasses.field(default=(), repr=False)
+    set_aside: SetAside = dataclasses.field(default=SetAside(), repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``jtemporal timeline --json`` prints."""
-        records = ("events", "relations", "times", "time_links", "date_links")
-        lists = {name: [dict(vars(item)) for item in getattr(self, name)] for name in records}
-        for event in lists["events"]:
-            event["follows"] = list(event["follows"])
-        return vars(self) | lists | {"conflicts": list(self.conflicts), "instances": dict(self.instances)}
+        return {"id": self.id, "version": VERSION} | _plain(self)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON gives it back. ``dataclasses.asdict`` keeps tuples, and is slow on a million relations."""
+    if isinstance(value, Relation):
+        return dict(vars(value))
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        return {name: _plain(item) for name, item in vars(value).items()}
+    return dict(value) if isinstance(value, dict) else value

@@ -8,22 +8,26 @@ import math
 import string
 from importlib import resources
 
+from jtemporal.chronology.assembly import with_chronology
 from jtemporal.chronology.reduction import TransitiveReduction
 from jtemporal.data.timelines import Timeline
 from jtemporal.report.page_data import page_data
 from jtemporal.report.wording import NO_EVENTS, contradiction_note, one_line, title
 
 _SCRIPTS = (
-    "graph controls labels text chronology details corrections search address pairs replay main".split()
+    *"data dates constraints corrections graph".split(),  # these touch no element
+    *"controls labels text chronology details correcting search address pairs replay main".split(),
 )
 # From the model card in docs/models.md.
 _ACCURACY = (
-    "A relation marked “model” is a guess. On news, the shipped model gets about one in five wrong between "
-    "events that are near each other in the text, and one in three or more between far ones."
+    "A date marked ~ and a relation marked “model” are guesses. On news, the shipped model gets about one "
+    "relation in five wrong between events that are near each other in the text, and one in three or more "
+    "between far ones."
 )
 
 
 def render(timeline: Timeline) -> str:
+    timeline = with_chronology(timeline)
     contradicted, code = TransitiveReduction(timeline).contradicted, script()
     data = json.dumps(page_data(timeline, contradicted), separators=(",", ":"))
     # Substitution is one pass, so a placeholder in the user's text is never filled in.
@@ -51,8 +55,8 @@ def _notes(timeline: Timeline, contradicted: int) -> list[str]:
     pairs, notes = math.comb(len(timeline.events), 2), [] if timeline.events else [NO_EVENTS]
     if (left_out := pairs - len(timeline.relations)) > 0:
         notes.append(
-            f"{left_out:,} of the {pairs:,} pairs of events were never compared, because they are far apart "
-            "in the text. Rows that are far apart need not be in the order shown."
+            f"{left_out:,} of the {pairs:,} pairs of events were never compared, as a rule because they are "
+            "far apart in the text. Rows that are far apart need not be in the order shown."
         )
     notes += [contradiction_note(contradicted)] if contradicted else []
     return notes + [f"Conflict: {conflict}." for conflict in timeline.conflicts]

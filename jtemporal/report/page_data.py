@@ -1,84 +1,132 @@
 """What the page's script is given. An event is named by its row in the chronology."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
 
 from jtemporal.algebra import LABELS
-from jtemporal.chronology.ranking import in_time_order
-from jtemporal.data.documents import Mention
+from jtemporal.chronology import certainty, correction_files
+from jtemporal.chronology.anchors import Anchors, digest_of
+from jtemporal.chronology.assembly import document_of, in_time_order, recomputed
+from jtemporal.data.documents import DOCUMENT_DATE, Mention
 from jtemporal.data.timelines import Basis, Relation, Timeline
 from jtemporal.report.prose import pieces
-from jtemporal.report.wording import clause_parts, one_line, shortened, when, with_era
+from jtemporal.report.wording import clause_parts, guessed, one_line, shortened, when, with_era
 from jtemporal.times.values import iso_bounds, period_of
 
-_CONTEXT = 60  # characters on each side of an event
 _REPORTING = {"said", "say", "says", "told", "added", "reported"}  # for events that have no class
 
 
 def page_data(timeline: Timeline, contradicted: list[int]) -> dict[str, Any]:
-    """Relations are columns of small integers, to keep the page light."""
+    """Relations are columns of small integers, to keep the page light. Instants are in milliseconds."""
     events, relations, bases = in_time_order(timeline), timeline.relations, get_args(Basis)
-    rows, dated = {event.id: row for row, event in enumerate(events)}, _dating_words(timeline)
-    instants = sorted({instant for event in events for instant in _bounds(event) if instant is not None})
-    ticks = {instant: tick for tick, instant in enumerate(instants)}
+    rows, dates = {event.id: row for row, event in enumerate(events)}, _dates(timeline)
+    uncorrected = (
+        _dates(recomputed(dataclasses.replace(timeline, relations=()), ())) if timeline.corrections else dates
+    )
+    guesses = [_guess(event) for event in events]
+    spans = [*dates.values(), *filter(None, guesses)]
+    instants = sorted(
+        {x for span in spans for x in map(span.get, ("first", "end", "until")) if x is not None}
+    )
     return {
         "events": [
             {
                 "id": event.id,
                 "name": shortened(event.id, 12),
-                "clause": clause_parts(timeline.text, event, _CONTEXT),
+                "clause": clause_parts(timeline.text, event),
                 "status": event.status or "stated",
                 "reporting": _is_reporting(event),
-                "when": when(event),
-                "earliest": event.earliest,
-                "latest": event.latest,
-                "dated": dated.get(event.id, "") if event.earliest or event.latest else "",
-                "ticks": [None if instant is None else ticks[instant] for instant in _bounds(event)],
+                "date": dates[event.id],
+                "uncorrected": None if uncorrected[event.id] == dates[event.id] else uncorrected[event.id],
+                "guess": guess,
+                "sureOrder": event.sure_order,
             }
-            for event in events
+            for event, guess in zip(events, guesses, strict=True)
         ],
-        "ticks": _tick_labels(instants),
+        "ticks": instants,
+        "tickLabels": _tick_labels(instants),
         "pieces": pieces(timeline.text, events),
         "labels": LABELS,
         "bases": bases,
+        "sure": round(100 * certainty.SURE),
         "source": [rows[relation.source] for relation in relations],
         "target": [rows[relation.target] for relation in relations],
         "label": [LABELS.index(relation.label) for relation in relations],
         "basis": [bases.index(relation.basis) for relation in relations],
-        "percent": [round(100 * relation.confidence) for relation in relations],
+        "percent": [_percent(relation.confidence) for relation in relations],
         "centinats": [round(100 * relation.uncertainty) for relation in relations],
         "contradicted": contradicted,
         "rounds": _rounds(relations),
+        **_for_correcting(timeline),
     }
+
+
+def _for_correcting(timeline: Timeline) -> dict[str, Any]:
+    """The anchors of all events, the removed ones too, and of the times that a correction names."""
+    document, named = document_of(timeline), {one.target for one in timeline.corrections}
+    anchors = Anchors(document, [time for time in timeline.times if time.id in named])
+    found = [[x.id, x.text, x.prefix, x.suffix, x.start, x.repeated] for x in anchors.of_all().values()]
+    return {
+        "corrections": [vars(one) for one in timeline.corrections],
+        "anchors": [*found, [DOCUMENT_DATE, "", "", "", None, False]][
+            : len(found) + (DOCUMENT_DATE in named)
+        ],
+        "digest": anchors.digest,
+        "edition": digest_of(f"{anchors.digest} {sorted((e.id, e.start) for e in document.events)}"),
+        "fileVersion": correction_files.VERSION,
+    }
+
+
+def _percent(confidence: float) -> int:
+    """Rounded down, so that nothing unsure is rounded up to sure."""
+    return int(100 * confidence + 1e-6)
 
 
 def _is_reporting(event: Mention) -> bool:
     return event.event_class == "REPORTING" if event.event_class else event.text.lower() in _REPORTING
 
 
-def _dating_words(timeline: Timeline) -> dict[str, str]:
+def _dates(timeline: Timeline) -> dict[str, dict[str, Any]]:
     words = {time.id: one_line(time.text) for time in timeline.times if period_of(time)}
-    found: dict[str, list[str]] = {}
-    for link in (link for link in timeline.time_links if link.target in words):
-        found.setdefault(link.source, []).append(words[link.target])
-    return {event: " … ".join(times) for event, times in found.items()}
+    own: dict[str, list[str]] = {}
+    for link in (link for link in timeline.time_links if link.target in words and certainty.is_sure(link)):
+        own.setdefault(link.source, []).append(words[link.target])
+    return {
+        event.id: {
+            "when": when(event),
+            "basis": event.date_basis,
+            "words": " … ".join(own.get(event.id, ())),
+            **_span(event.earliest, event.latest),
+            "until": _span(None, event.until)["end"],
+        }
+        for event in timeline.events
+    }
 
 
-def _bounds(event: Mention) -> tuple[np.datetime64 | None, np.datetime64 | None]:
-    """Its ``latest`` is inclusive, so the range ends a day or a minute after that."""
-    first = np.datetime64(event.earliest).astype("M8[us]") if event.earliest else None
-    if not event.latest:
-        return first, None
-    last = np.datetime64(event.latest)
-    step = np.timedelta64(1, np.datetime_data(last.dtype))  # type: ignore[arg-type]
-    return first, (last + step).astype("M8[us]")
+def _guess(event: Mention) -> dict[str, Any] | None:
+    if not (estimate := event.estimate):
+        return None
+    span = _span(estimate.earliest, estimate.latest)
+    return {"when": guessed(event), "percent": round(100 * estimate.confidence), **span}
 
 
-def _tick_labels(instants: Sequence[np.datetime64]) -> list[str]:
+def _span(earliest: str | None, latest: str | None) -> dict[str, int | None]:
+    """``latest`` is inclusive, so the span ends a day or a minute after that."""
+    first, end = np.datetime64(earliest) if earliest else None, np.datetime64(latest) + 1 if latest else None
+    return {
+        name: None if instant is None else int(instant.astype("M8[ms]").astype(int))
+        for name, instant in (("first", first), ("end", end))
+    }
+
+
+def _tick_labels(instants: Sequence[int]) -> list[str]:
     """Days, or times of day if they are all within one."""
-    written = [(iso_bounds(instant, None)[0] or "").partition("T") for instant in instants]
+    written = [
+        (iso_bounds(np.datetime64(instant, "ms"), None)[0] or "").partition("T") for instant in instants
+    ]
     if len({day for day, _, _ in written}) == 1:
         return [clock or "00:00" for _, _, clock in written]
     return [with_era(day.removesuffix("-01-01")) for day, _, _ in written]

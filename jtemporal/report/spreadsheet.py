@@ -1,16 +1,22 @@
 """A timeline as a table: a row for each relation, or a row for each event in time order."""
 
 import csv
+import dataclasses
 import io
 import re
 from typing import Literal, NamedTuple
 
-from jtemporal.chronology.ranking import in_time_order
+from jtemporal.chronology.assembly import in_time_order
+from jtemporal.data.documents import Mention
 from jtemporal.data.timelines import Timeline
 from jtemporal.report.wording import one_line
 
 View = Literal["relations", "chronology"]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
+_OF_AN_EVENT = (
+    *("rank", "id", "text", "clause", "earliest", "latest", "status", "follows", "date_basis", "until"),
+    *("estimate_earliest", "estimate_latest", "estimate_confidence", "sure_order"),
+)
 
 
 class Table(NamedTuple):
@@ -20,22 +26,7 @@ class Table(NamedTuple):
 
 def table(timeline: Timeline, view: View) -> Table:
     if view == "chronology":
-        return Table(
-            ("rank", "id", "text", "clause", "earliest", "latest", "status", "follows"),
-            [
-                (
-                    e.rank,
-                    e.id,
-                    _line(e.text),
-                    _line(e.clause or ""),
-                    e.earliest,
-                    e.latest,
-                    e.status,
-                    " ".join(e.follows),
-                )
-                for e in in_time_order(timeline)
-            ],
-        )
+        return Table(_OF_AN_EVENT, [_row(event) for event in in_time_order(timeline)])
     named = {event.id: (event.id, _line(event.text)) for event in timeline.events}
     return Table(
         (
@@ -54,6 +45,13 @@ def table(timeline: Timeline, view: View) -> Table:
             for r in timeline.relations
         ],
     )
+
+
+def _row(event: Mention) -> tuple[str | float | None, ...]:
+    named = event.rank, event.id, _line(event.text), _line(event.clause or "")
+    facts = event.earliest, event.latest, event.status, " ".join(event.follows), event.date_basis, event.until
+    estimate = dataclasses.astuple(event.estimate) if event.estimate else (None, None, None)
+    return *named, *facts, *estimate, event.sure_order
 
 
 def render(timeline: Timeline, view: View = "relations") -> str:

@@ -1,12 +1,15 @@
 """A timeline as TimeML."""
 
+import dataclasses
 import itertools
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from jtemporal.chronology.certainty import is_sure
+from jtemporal.chronology.corrections import meaning_of_date
 from jtemporal.data.documents import DOCUMENT_DATE, Mention, Time
 from jtemporal.data.io.timeml import tlinks_of
-from jtemporal.data.timelines import Timeline
+from jtemporal.data.timelines import Timeline, TimeLink
 from jtemporal.errors import require
 
 _UNKNOWN = "XXXX-XX-XX"  # TIMEX3 requires a value
@@ -33,27 +36,67 @@ def render(timeline: Timeline) -> str:
         SubElement(SubElement(root, "DCT"), "TIMEX3", time).text = timeline.date
     times = _apart_from_events(timeline)
     root.append(_marked_text(timeline, times))
-    negated, instance_of = (
-        {event.id for event in timeline.events if event.status == "negated"},
-        dict[str, str](),
-    )
+    statuses, instance_of = {event.id: event.status for event in timeline.events}, dict[str, str]()
     for instance, event in _instances(timeline).items():
-        SubElement(
-            root, "MAKEINSTANCE", eiid=instance, eventID=event, polarity="NEG" if event in negated else "POS"
-        )
+        fields = {
+            "eiid": instance,
+            "eventID": event,
+            "polarity": "NEG" if statuses[event] == "negated" else "POS",
+        }
+        if (status := statuses[event]) in ("possible", "alleged"):
+            fields["modality"] = str(status)
+        SubElement(root, "MAKEINSTANCE", fields)
         instance_of.setdefault(event, instance)
+    dates, to_dates = _users_dates(timeline)
+    for date in dates:
+        SubElement(root, "TIMEX3", tid=date.id, type=date.type, value=date.value or _UNKNOWN)
+    times, sure = [*times, *dates], _without_weak_guesses(timeline, to_dates)
+    origins = _origins(sure)
     targets = {time.id: {"relatedToTime": time.id} for time in times} | {
         DOCUMENT_DATE: {"relatedToTime": DOCUMENT_DATE}
     }
     targets |= {event: {"relatedToEventInstance": instance} for event, instance in instance_of.items()}
-    for number, link in enumerate((link for link in tlinks_of(timeline) if link.target in targets), 1):
+    for number, link in enumerate((link for link in tlinks_of(sure) if link.target in targets), 1):
         source = {"lid": f"l{number}", "eventInstanceID": instance_of[link.source], "relType": link.relation}
-        SubElement(root, "TLINK", source | targets[link.target])
+        SubElement(root, "TLINK", source | targets[link.target] | {"origin": origins[link[:2]]})
     root.text = "\n"
     for child in root:
         child.tail = "\n"
     xml = _NOT_XML.sub(lambda found: " " if found[0].isspace() else "\ufffd", tostring(root, "unicode"))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml.translate(_REFERENCES)}\n'
+
+
+def _without_weak_guesses(timeline: Timeline, to_dates: list[TimeLink]) -> Timeline:
+    return dataclasses.replace(
+        timeline,
+        relations=tuple(filter(is_sure, timeline.relations)),
+        time_links=(*to_dates, *filter(is_sure, timeline.time_links)),
+        date_links=tuple(filter(is_sure, timeline.date_links)),
+    )
+
+
+def _origins(timeline: Timeline) -> dict[tuple[str, str], str]:
+    """What each link's ``origin`` says: who made it, and for a guess how surely."""
+    redated = {one.source for one in timeline.corrections if one.label == "date"}
+    own = {(one.source, one.target) for one in timeline.corrections}
+    found = {
+        (x.source, x.target): "known" if x.source in redated or (x.source, x.target) in own else "text"
+        for x in (*timeline.time_links, *timeline.date_links)
+    }
+    for r in timeline.relations:
+        found[r.source, r.target] = "known" if r.basis == "known" else f"{r.basis} {r.confidence:.2f}"
+    return found
+
+
+def _users_dates(timeline: Timeline) -> tuple[list[Time], list[TimeLink]]:
+    """The text does not name these, so their TIMEX3s stand outside it."""
+    taken = {DOCUMENT_DATE, *(time.id for time in timeline.times), *(event.id for event in timeline.events)}
+    unused, times, links = (name for n in itertools.count(1) if (name := f"t{n}") not in taken), [], []
+    for one in (one for one in timeline.corrections if one.label == "date"):
+        for value, label, point in meaning_of_date(str(one.target)):
+            times.append(Time(next(unused), "", 0, 0, "TIME" if "T" in value else "DATE", value))
+            links.append(TimeLink(one.source, times[-1].id, label, 1.0, point))
+    return times, links
 
 
 def _instances(timeline: Timeline) -> dict[str, str]:

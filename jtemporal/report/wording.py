@@ -3,6 +3,7 @@
 import calendar
 import re
 
+from jtemporal.chronology.clauses import CUT, clause_span
 from jtemporal.data.documents import Mention
 from jtemporal.data.timelines import Timeline
 
@@ -22,14 +23,12 @@ def shortened(text: str, most: int) -> str:
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
-def clause_parts(text: str, event: Mention, context: int) -> tuple[str, str, str]:
-    """The words of its clause before its own, those, and the rest. Each side is cut to ``context``."""
-    clause = event.clause or event.text
-    start = text.find(clause, max(event.end - len(clause), 0), event.start + len(clause))
-    start, end = (event.start, event.end) if start < 0 else (start, start + len(clause))
+def clause_parts(text: str, event: Mention) -> tuple[str, str, str]:
+    """The words of its clause before its own, those, and the rest."""
+    (start, end), clause = clause_span(text, event), event.clause or ""
     left, right = one_line(text[start : event.start]), one_line(text[event.end : end])
-    left = left if len(left) <= context else "…" + left[-context:].partition(" ")[2]
-    right = right if len(right) <= context else right[:context].rpartition(" ")[0] + "…"
+    if clause != text[start:end]:
+        left, right = CUT * clause.startswith(CUT) + left, right + CUT * clause.endswith(CUT)
     return left, shortened(event.text, _LONGEST_EVENT), right
 
 
@@ -38,8 +37,30 @@ def title(timeline: Timeline) -> str:
 
 
 def when(event: Mention) -> str:
-    """Its bounds in short: "2019", "2019-05 to 2020-02", "by 2024-03-08" or "from 2024-04"."""
-    earliest, latest = event.earliest, event.latest
+    """Its established date. "1941 to 1943" bounds its start; "1941 until 1943" is how long it lasts."""
+    if not event.until:
+        return _range(event.earliest, event.latest)
+    end = _range(None, event.until).removeprefix("by ")
+    if not event.earliest:
+        return f"until {end}"
+    return f"{_range(event.earliest, event.latest)} until {end}"
+
+
+def guessed(event: Mention) -> str:
+    """Its estimate, so worded that nobody takes it for a date of the text's."""
+    if not (estimate := event.estimate):
+        return ""
+    words = _range(estimate.earliest, estimate.latest)
+    # One end may be rounded to a year or month, while the other is an established day.
+    if estimate.earliest and estimate.latest and words == f"{estimate.earliest} to {estimate.latest}":
+        first, last = _range(estimate.earliest, None), _range(None, estimate.latest)
+        if estimate.earliest[:7] != estimate.latest[:7]:
+            words = f"{first.removeprefix('from ')} to {last.removeprefix('by ')}"
+    return f"~{words} (guess, {estimate.confidence:.0%})"
+
+
+def _range(earliest: str | None, latest: str | None) -> str:
+    """ "2019", "2019-05 to 2020-02", "by 2024-03-08" or "from 2024-04"."""
     for first, last in (("-01-01", "-12-31"), ("-01", _last_day(latest))):
         if (earliest or first).endswith(first) and (latest or last).endswith(last):
             earliest, latest = earliest and earliest.removesuffix(first), latest and latest.removesuffix(last)
@@ -60,6 +81,10 @@ def with_era(bound: str) -> str:
     """ISO 8601 calls 1 BC the year 0."""
     found = re.fullmatch(r"(-\d{4}|0000)(.*)", bound)
     return f"{1 - int(found[1])}{found[2]} BC" if found else bound
+
+
+def unsure_note(count: int) -> str:
+    return f"{count:,} unsure relation{' is' if count == 1 else 's are'} left out."
 
 
 def contradiction_note(count: int) -> str:

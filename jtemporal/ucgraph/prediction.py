@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable
 from typing import Any, get_args
 
 import jax
@@ -11,10 +10,10 @@ import numpy as np
 from jax import Array
 
 from jtemporal.algebra import LABELS
-from jtemporal.chronology.clauses import with_clauses
+from jtemporal.chronology.assembly import assembled
 from jtemporal.chronology.constraints import ConstraintNetwork
-from jtemporal.chronology.corrections import KnownLink, as_links
-from jtemporal.chronology.ranking import with_chronology
+from jtemporal.chronology.correction_files import KnownInput, as_known
+from jtemporal.chronology.corrections import resolved
 from jtemporal.data import Document
 from jtemporal.data.timelines import Dates, Relation, Timeline
 from jtemporal.errors import require
@@ -76,7 +75,7 @@ def predict(
     cache: bool = False,
     features: np.ndarray | None = None,
     dates: Dates | None = None,
-    known: Iterable[KnownLink] = (),
+    known: KnownInput = (),
 ) -> Timeline:
     """Relates the events of ``document``.
 
@@ -90,14 +89,16 @@ def predict(
         features: ``[events, width]``, if the model's encoder has read the text already.
         dates: from ``extract.find_dates``. What they settle is in the graph before the first round. The times
             and links that ``document`` has itself are never looked at.
-        known: ``(source, target, label)`` links that hold, whatever the dates and the model say.
+        known: corrections, as ``jtemporal.timeline`` takes them. They hold, whatever the dates and the model
+            say.
     """
     text, config = document, config or model.completion
     document = text.document if isinstance(text, Encoding) else text
     require(protocol in get_args(Protocol), f"protocol must be one of {get_args(Protocol)}, not {protocol!r}")
     require(0 <= seed < 2**32, f"seed must be from 0 to below 2**32, not {seed}")
     graph = (listed_graph if protocol == "listed" else empty_graph)(document, config.window)
-    settled = ConstraintNetwork(document, dates or Dates(), as_links(known))
+    dates = dates or Dates()
+    settled = ConstraintNetwork(document, dates, resolved(as_known(known), document, dates.times))
     relations = _calibrated_dates(model, settled.relations(open_pairs(graph), far_too=protocol == "blind"))
     if len(document.events) > 1:
         if features is None:
@@ -111,9 +112,7 @@ def predict(
             model.network, config, model.params, features, graph, key, order, protocol == "listed"
         )
         relations += _relations(document, graph, _calibrated(model, graph, jax.device_get(result)))
-    events = with_clauses(document).events
-    timeline = Timeline(document.id, document.text, document.date, events, relations, *settled.dates)
-    return with_chronology(dataclasses.replace(timeline, instances=document.instances), settled)
+    return assembled(settled, relations)
 
 
 def _calibrated(model: Model, graph: Graph, result: Completion) -> Completion:

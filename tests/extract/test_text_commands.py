@@ -137,7 +137,8 @@ def test_the_ending_picks_the_format(run, models, ferry, tmp_path):
     for ending in ("html", "json", "tml", "csv", "dot"):
         assert run(f"timeline {ferry} {models} -o {tmp_path}/new/out.{ending}")[:2] == (0, "")
     assert json.loads((tmp_path / "new/out.json").read_text()) == record
-    assert len(data.read_timeml(tmp_path / "new/out.tml").links) == len(record["relations"]) > 10
+    sure = [r for r in record["relations"] if r["confidence"] >= 0.8 and r["label"] != "vague"]
+    assert 0 < len(data.read_timeml(tmp_path / "new/out.tml").links) == len(sure) < len(record["relations"])
     assert len(list(csv.reader((tmp_path / "new/out.csv").open()))) == len(record["relations"]) + 1
 
 

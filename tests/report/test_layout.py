@@ -33,11 +33,12 @@ def test_the_reduction_agrees_with_the_algebra(noise):
 def test_the_terminal_shows_events_in_time_order_with_what_they_follow():
     assert terminal.render(ferry()).splitlines() == [
         "# ferry (2024-03-08)",
-        "  1. left    after it [left] port",
-        "  2. storm   The ferry sank in a [storm]  after left",
-        "  3. sank    The ferry [sank] in a storm  after left",
-        "  4. raised  It was [raised]              after storm, sank",
-        "  5. said    a paper [said]",
+        "  1.    left    after it [left] port",
+        "  2.    storm   The ferry sank in a [storm]  after left",
+        "  3.    sank    The ferry [sank] in a storm  after left",
+        "  4.    raised  It was [raised]              after storm, sank",
+        "  5. ?  said    a paper [said]",
+        "? The order is unsure: this event need not come after the one above.",
     ]
 
 

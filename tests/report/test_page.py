@@ -1,97 +1,41 @@
-"""The page in a real browser."""
+"""The page in real browsers."""
 
 import dataclasses
 import functools
 import io
-import os
 import re
-import shutil
 
 import pypdf
 import pytest
 from made_timelines import AWKWARD, ferry, marked
+from page_parts import chosen, group, listed, mark, row
 
 from benchmarks.models.made_history import history
 from jtemporal.algebra import inverse
-from jtemporal.chronology.corrections import read_known
-from jtemporal.data import Link, Mention
-from jtemporal.report import page, writers
+from jtemporal.chronology.assembly import recomputed
+from jtemporal.data import Correction, Mention, Time, TimeLink
+from jtemporal.report import page
 
 playwright = pytest.importorskip("playwright.sync_api", reason="the test extra's playwright is not installed")
 expect, history = playwright.expect, functools.cache(history)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    if not chromium:
-        pytest.skip("no chromium on PATH; install it, or set CHROMIUM to a Chromium or Chrome program")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def tab(browser):
-    """Fails the test if the page logs an error, opens a dialog or asks for anything but itself."""
-    tab, problems = browser.new_page(offline=True, reduced_motion="reduce"), []
-    tab.on("pageerror", problems.append)
-    tab.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-    tab.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    tab.on("request", lambda request: "/page.html" in request.url or problems.append(request.url))
-    yield tab
-    tab.close()
-    assert not problems
-
-
-@pytest.fixture
-def show(tab, tmp_path):
-    def show(timeline):
-        writers.write(timeline, tmp_path / "page.html")
-        tab.goto("about:blank")
-        tab.goto((tmp_path / "page.html").as_uri())
-
-    return show
-
-
-def mark(tab, word):
-    return tab.locator("#text").get_by_role("button", name=word, exact=True)
-
-
-def listed(tab):
-    """The ids in each group of the details, once every page of it is shown."""
-    return tab.evaluate(
-        """Object.fromEntries([...document.querySelectorAll("#details [role=group]")].map((group) => {
-             const more = group.querySelector(".more");
-             while (!more.hidden) more.click();
-             return [group.ariaLabel, [...group.querySelectorAll("li")].map((entry) => entry.dataset.event)];
-           }).filter(([, ids]) => ids.length))"""
-    )
-
-
-def group(tab, name):
-    return tab.get_by_role("group", name=name, exact=True)
-
-
-def chosen(tab):
-    return tab.locator("[role=option][aria-selected=true] small").text_content()
-
-
 def expected_lists(record, name):
     """What the details should list, worked out from the timeline's JSON."""
-    labels = {(r["source"], r["target"]): r["label"] for r in record["relations"]}
-    labels |= {(target, source): inverse(label) for (source, target), label in labels.items()}
+    labels = {(r["source"], r["target"]): (r["label"], r["confidence"] >= 0.8) for r in record["relations"]}
+    labels |= {(target, source): (inverse(label), sure) for (source, target), (label, sure) in labels.items()}
     in_order = [event["id"] for event in sorted(record["events"], key=lambda event: event["rank"])]
-    lists = {
-        "During": [
-            x for x in in_order if labels.get((x, name)) in ("includes", "is_included", "simultaneous")
-        ]
-    }
+
+    def those(sure, *wanted):
+        return [x for x in in_order if labels.get((x, name)) in [(label, sure) for label in wanted]]
+
+    during = "includes", "is_included", "simultaneous"
+    lists = {"During": those(True, *during), "Perhaps during": those(False, *during)}
     for side, beyond in ("before", "Earlier"), ("after", "Later"):
-        others = [x for x in in_order if labels.get((x, name)) == side]
-        lists[beyond] = [x for x in others if any(labels.get((x, y)) == side for y in others)]
+        others = those(True, side)
+        lists[beyond] = [x for x in others if any(labels.get((x, y)) == (side, True) for y in others)]
         lists[f"Directly {side}"] = [x for x in others if x not in lists[beyond]]
+        lists[f"Perhaps {beyond.lower()}"] = those(False, side)
     return {title: ids for title, ids in lists.items() if ids}
 
 
@@ -120,12 +64,11 @@ def test_a_reader_finds_an_event_and_what_led_up_to_it(tab, show, events, width)
     assert chosen(tab) == f"e{number}" and listed(tab) == expected_lists(record, f"e{number}")
     expect(tab.locator("#details-heading")).to_contain_text(by_id[f"e{number}"]["earliest"])
 
-    tab.locator("#details .go").first.click()
-    cause = by_id[f"e{number}"]["follows"][0]
-    assert chosen(tab) == cause
-    tab.keyboard.press("Tab")
-    tab.keyboard.press("Enter")
-    assert chosen(tab) == by_id[cause]["follows"][0] and listed(tab) == expected_lists(record, chosen(tab))
+    first, second = tab.locator("#details li").evaluate_all("(all) => all.map((x) => x.dataset.event)")[:2]
+    tab.locator("#details .go").first.focus()
+    for key in "ArrowDown", "ArrowDown", "Enter":
+        tab.keyboard.press(key)
+    assert chosen(tab) == second != first and listed(tab) == expected_lists(record, second)
 
     tab.locator("#query").fill(by_id["e10"]["earliest"])
     assert chosen(tab) == "e10"
@@ -149,7 +92,7 @@ def test_search_steps_through_words_and_takes_dates_in_words(tab, show):
     tab.locator("#query").fill("May 1900")
     assert [chosen(tab)] == in_may
     tab.locator("#query").fill("zeppelin")
-    expect(tab.locator("#found")).to_have_text("no event matches")
+    expect(tab.locator("#found")).to_have_text("nothing matches")
 
 
 def test_an_empty_side_says_why_it_is_empty(tab, show):
@@ -169,16 +112,16 @@ def test_an_empty_side_says_why_it_is_empty(tab, show):
 def test_rows_whose_order_is_not_known_say_so(tab, show):
     show(ferry())
     assert tab.locator(".unknown-order small").all_text_contents() == ["said"]
-    tab.get_by_label("Confidence").fill("70")
-    assert tab.locator(".unknown-order small").all_text_contents() == ["storm", "said"]
+    tab.get_by_label("Confidence").fill("87")
+    assert tab.locator(".unknown-order small").all_text_contents() == ["storm", "sank", "said"]
 
 
 def test_dated_undated_and_negated_events_look_different(tab, show):
     show(timeline := history(20))
     boxes = {row.locator("small").text_content(): row for row in tab.get_by_role("option").all()}
-    first, second = (boxes[name].locator(".bar:not(.undated)").bounding_box() for name in ("e5", "e15"))
-    between = next(e for e in timeline.events if e.id not in ("e5", "e10", "e15") and e.earliest and e.latest)
-    wide = boxes[between.id].locator(".bar.undated").bounding_box()
+    first, second = (boxes[name].locator(".bar.own").bounding_box() for name in ("e5", "e15"))
+    between = next(e for e in timeline.events if e.estimate and e.estimate.earliest and e.estimate.latest)
+    wide = boxes[between.id].locator(".bar.guessed").bounding_box()
     assert first["x"] + first["width"] < second["x"] and wide["width"] > first["width"]
     expect(boxes["e11"]).to_contain_text("negated")
     boxes["e5"].click()
@@ -197,30 +140,12 @@ def test_the_view_is_kept_in_the_address(tab, show):
     assert (chosen(tab), listed(tab), tab.locator("#found").text_content()) == before
     expect(tab.get_by_label("Confidence")).to_have_value("55")
     expect(tab.locator("[role=option]:visible")).to_have_count(17)
-    tab.goto(tab.url.partition("#")[0] + "#event=e7&confidence=junk&source=e1&target=nobody&label=toString")
+    tab.goto(
+        tab.url.partition("#")[0] + "#event=e7&confidence=junk&add=[%22e1%22,%22e2%22,%22toString%22]&add=x"
+    )
     expect(tab.locator("[aria-selected=true] small")).to_have_text("e7")
     expect(tab.locator("#corrected")).to_be_hidden()
-
-
-def test_corrections_are_saved_as_a_file_of_known_links(tab, show):
-    timeline = ferry()
-    known = dataclasses.replace(timeline.relations[1], basis="known")
-    show(dataclasses.replace(timeline, relations=(known, timeline.relations[0], *timeline.relations[2:])))
-    mark(tab, "sank").click()
-    tab.get_by_role("button", name="Change the relation to said").click()
-    tab.locator("#label").select_option("after")
-    tab.get_by_role("button", name="Correct it").click()
-    expect(tab.locator("[data-side=after] li[data-event=said] .reason")).to_have_text("you")
-    tab.locator("#other").fill("nobody")
-    tab.keyboard.press("Enter")
-    tab.reload()
-    expect(tab.locator("#corrected-count")).to_have_text("1 correction")
-    with tab.expect_download() as download:
-        tab.get_by_role("button", name="Save").click()
-    assert read_known(download.value.path()) == [
-        Link("said", "sank", "after"),
-        Link("sank", "raised", "before"),
-    ]
+    expect(tab.get_by_role("alert")).to_contain_text("Left out 2 corrections")
 
 
 def test_the_keyboard_moves_within_the_text_and_the_chronology(tab, show):
@@ -229,7 +154,7 @@ def test_the_keyboard_moves_within_the_text_and_the_chronology(tab, show):
             tab.keyboard.press(key)
 
     show(ferry())
-    press(*["Tab"] * 6, "ArrowDown", "Enter")
+    press(*["Tab"] * 7, "ArrowDown", "Enter")
     assert chosen(tab) == "storm" and listed(tab)["During"] == ["sank"]
     assert tab.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
     press("Escape")
@@ -265,11 +190,111 @@ def test_the_replay_counts_what_it_draws_and_lists_every_round_whole(tab, show):
     expect(tab.locator("#round-value")).to_have_text("round 20 of 20")
 
 
+def test_the_slider_and_the_replay_take_guessed_dates_away_and_leave_the_texts(tab, show):
+    show(timeline := history(20))
+    percents = [round(100 * event.estimate.confidence) for event in timeline.events if event.estimate]
+    guesses, facts = tab.locator("#chronology .guess"), tab.locator("#chronology .fact")
+    expect(guesses).to_have_count(len(percents))
+    expect(guesses.first).to_contain_text(re.compile(r"~.*\(guess, \d+%\)"))
+    tab.get_by_label("Confidence").fill("85")
+    assert 0 < guesses.count() == sum(percent >= 85 for percent in percents) < len(percents)
+    tab.get_by_text("All pairs").click()
+    tab.locator("#round").fill("1")
+    assert (guesses.count(), tab.locator("#chronology .guessed").count(), facts.count()) == (0, 0, 4)
+
+
+def war():
+    text = (
+        "In the 1940s the yard {grew}. It {built} tugs from 1941 to 1943, "
+        "although the Admiralty’s\ninspector, a Mr Okafor, was doubtful."
+        " A crane {fell} in 1942. Nobody {knew}. The tide is high here."
+    )
+    times, links = [], []
+    for event, words, value, point in [
+        ("grew", "1940s", "194", "whole"),
+        ("built", "1941", "1941", "start"),
+        ("built", "1943", "1943", "end"),
+        ("fell", "1942", "1942", "whole"),
+    ]:
+        start = marked(text).text.index(words)
+        times.append(Time(f"t{value}", words, start, start + len(words), value=value))
+        links.append(TimeLink(event, f"t{value}", "is_included", 0.99, point))
+    return dataclasses.replace(marked(text), times=tuple(times), time_links=tuple(links))
+
+
+def test_search_reads_the_whole_text_and_a_failed_one_moves_nothing(tab, show):
+    show(war())
+    tab.locator("#query").fill("admiralty's inspector, a mr okafor")
+    assert chosen(tab) == "built"
+    row(tab, "knew").click()
+    for query, result in ("tugboat", "nothing matches"), ("tide is", "1 of 1, in the text only"):
+        tab.locator("#query").fill("")
+        tab.locator("#query").press_sequentially(query)
+        expect(tab.locator("#found")).to_have_text(result)
+        assert chosen(tab) == "knew"
+    assert tab.evaluate("[...CSS.highlights.get('found')][0].toString()") == "tide is"
+
+
+@pytest.mark.parametrize(
+    ("query", "events"),
+    [("1942", "fell built grew"), ("1941 to 1943", "built fell grew"), ("1944–49", "grew")],
+)
+def test_a_date_finds_the_closest_match_first_and_a_span_by_any_part(tab, show, query, events):
+    show(war())
+    tab.locator("#query").fill(query)
+    found = []
+    for _ in events.split():
+        found.append(chosen(tab))
+        tab.keyboard.press("Enter")
+    assert found == events.split() and chosen(tab) == found[0]
+
+
+def test_the_dated_events_can_be_seen_alone_and_a_span_has_its_end(tab, show):
+    show(war())
+    tab.get_by_label("Only dated events").check()
+    assert tab.locator("[role=option]:visible small").all_text_contents() == ["grew", "built", "fell"]
+    expect(tab.locator("#counts")).to_contain_text("3 of 4 events")
+    expect(row(tab, "built")).to_contain_text("1941 until 1943")
+
+
+@pytest.mark.parametrize(("width", "height"), [(360, 640), (768, 500), (1024, 400)])
+def test_nothing_is_cut_on_a_small_window(tab, show, width, height):
+    tab.set_viewport_size({"width": width, "height": height})
+    long = (
+        "The committee that the three parishes had set up to look into the state of the old sea wall finally"
+    )
+    timeline = marked(f"{long} {{met}} and {{voted}}.", "met before voted")
+    show(recomputed(timeline, [Correction("met", "2019-05-04 14:30 to 2021-11-23 09:15", "date")]))
+    row(tab, "met").click()
+    outside = """(row) => [...row.querySelectorAll("b, .whole")].filter((part) => {
+      const boxes = [part, part.closest(".clause, .when"), row];
+      const [inner, own, outer] = boxes.map((box) => box.getBoundingClientRect());
+      return [own, outer].some((box) => inner.right > box.right + 1 || inner.bottom > box.bottom + 1);
+    }).length"""
+    assert row(tab, "met").evaluate(outside) == 0
+    assert tab.locator("#details").bounding_box()["height"] >= 130
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_pasted_link_moves_every_panel_and_back_returns_to_the_view_before(tab, show):
+    show(history(290))
+    for name in "e2", "e3":
+        row(tab, name).click()
+    tab.evaluate("location.hash = 'event=e280'")
+    for part in "[aria-selected=true]", "mark[aria-pressed=true]":
+        expect(tab.locator(part)).to_be_in_viewport()
+    for name in "e3", "e2":
+        tab.evaluate("history.back()")
+        expect(tab.locator("[aria-selected=true] small")).to_have_text(name)
+        expect(tab.locator("[aria-selected=true]")).to_be_in_viewport()
+
+
 def test_a_printed_page_holds_the_whole_chronology(tab, show):
     show(history(290))
     tab.get_by_label("Hide reporting verbs").check()
     printed = "".join(sheet.extract_text() for sheet in pypdf.PdfReader(io.BytesIO(tab.pdf())).pages)
     assert set(map(int, re.findall(r"lock(\d+)", printed))) == set(range(1, 291))
+    assert printed.count("(guess,") == sum(bool(event.estimate) for event in history(290).events) > 0
 
 
 def test_awkward_text_stays_text_and_shifts_no_mark(tab, show):
@@ -301,20 +326,21 @@ def test_the_page_says_when_there_is_nothing_or_a_contradiction(tab, show):
     show(marked("It {ran}."))
     mark(tab, "ran").click()
     expect(tab.get_by_role("option")).to_have_text("no dateIt ranran")
-    expect(tab.get_by_role("form")).to_be_hidden()
+    expect(tab.locator("#correction")).to_be_hidden()
     show(marked("{a} {b} {c}", "a before b", "b before c", "a after c"))
     expect(tab.get_by_role("note")).to_contain_text("1 relation contradicts")
     mark(tab, "a").click()
     expect(tab.get_by_role("group", name="Directly before")).to_contain_text("contradicted")
 
 
-def test_a_narrow_dark_screen_needs_no_sideways_scrolling(tab, show):
+def test_a_narrow_dark_screen_needs_no_sideways_scrolling(browser, tab, show):
     tab.set_viewport_size({"width": 320, "height": 600})
-    tab.emulate_media(color_scheme="dark")
     show(marked(f"{'x' * 300} {{ran}} {{fell}}", "ran before fell", id="y" * 300))
     mark(tab, "ran").click()
     assert tab.evaluate("document.documentElement.scrollWidth") == 320
-    assert tab.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(16, 19, 25)"
+    if browser.browser_type.name == "chromium":  # Firefox cannot be told to emulate it
+        tab.emulate_media(color_scheme="dark")
+        assert tab.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(16, 19, 25)"
 
 
 def test_pages_in_one_notebook_keep_apart(tab):

@@ -52,7 +52,9 @@ def test_timeml(timeline):
         timeline.date,
         timeline.events,
     )
-    assert sorted(triples(read.links)) == sorted(x for x in triples(timeline.relations) if x[2] != "vague")
+    assert sorted(triples(read.links)) == sorted(
+        triples(r for r in timeline.relations if r.label != "vague" and r.confidence >= 0.8)
+    )
 
 
 @given(timelines())

@@ -11,8 +11,9 @@ import pytest
 from made_timelines import drawn, ferry, marked, triples
 
 from jtemporal import InputError
-from jtemporal.data import Mention, Relation, Timeline, read_timeml
-from jtemporal.report import dot, writers
+from jtemporal.chronology.assembly import recomputed
+from jtemporal.data import Correction, Mention, Relation, Time, Timeline, TimeLink, read_timeml
+from jtemporal.report import dot, spreadsheet, terminal, timeml, writers
 
 needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz's dot is not on PATH")
 
@@ -30,7 +31,7 @@ def pair(words):
     """Two events whose ids and words both begin with ``words``."""
     size = len(words) + 1
     events = Mention(f"{words}a", f"{words}a", 0, size), Mention(f"{words}b", f"{words}b", size, 2 * size)
-    link = Relation(events[0].id, events[1].id, "before", 0.5, 0.0, 0)
+    link = Relation(events[0].id, events[1].id, "before", 0.9, 0.0, 0)
     return Timeline(f"{words}c", f"{words}a{words}b", None, events, (link,))
 
 
@@ -75,7 +76,7 @@ def test_json_timeml_and_csv_read_back(saved):
         assert (document.id, document.text, document.date) == (timeline.id, timeline.text, timeline.date)
         assert (document.events, document.skipped) == (timeline.events, ())
         assert sorted(triples(document.links)) == sorted(
-            x for x in triples(timeline.relations) if x[2] != "vague"
+            triples(r for r in timeline.relations if r.label != "vague" and r.confidence >= 0.8)
         )
         places = [event.id for event in document.events].index
         apart = [abs(places(link.source) - places(link.target)) for link in document.links]
@@ -119,6 +120,50 @@ def test_no_cell_is_a_formula(saved, formula):
         (row,) = csv.DictReader(file)
     assert row["source"] == f"'{formula}a"
     assert {row[column][0] for column in ("source_text", "target", "target_text")} == {"'"}
+
+
+def guessing():
+    """*Sold* has an estimate, *dug* a link that is too weak for one, and *shut* the user's date."""
+    timeline = marked(
+        "It {opened} in 1902. He allegedly {sold} it. She {dug}. It {shut}.",
+        "opened before sold",
+        "sold before dug 0.3",
+    )
+    links = TimeLink("opened", "t1", "is_included", 0.99), TimeLink("dug", "t1", "is_included", 0.2)
+    timeline = dataclasses.replace(
+        timeline, times=(Time("t1", "1902", 13, 17, value="1902"),), time_links=links
+    )
+    return recomputed(timeline, [Correction("shut", "1940 to 1941", "date")])
+
+
+def test_a_guess_looks_like_one_in_the_terminal_and_in_a_table():
+    rows = terminal.render(guessing()).splitlines()
+    assert re.fullmatch(r" +1\. +1902 +opened .*1902", rows[1]) and "1940 to 1941 (yours)" in rows[4]
+    assert re.fullmatch(r" +2\. +sold +\(alleged\) .* after opened +~from 1902 \(guess, 89%\)", rows[2])
+    assert re.fullmatch(r" +3\. \? +dug +She \[dug\]", rows[3]) and rows[-1].startswith("~ The model's guess")
+    _, sold, dug, _ = csv.DictReader(spreadsheet.render(guessing(), "chronology").splitlines())
+    assert (sold["earliest"], sold["estimate_earliest"], sold["estimate_confidence"]) == (
+        "",
+        "1902-01-01",
+        "0.891",
+    )
+    assert (dug["earliest"], dug["estimate_earliest"], dug["sure_order"]) == ("", "", "False")
+
+
+def test_timeml_and_dot_hand_on_no_weak_guess_and_say_where_each_link_is_from(saved):
+    root = ElementTree.fromstring(timeml.render(guessing()))
+    events = {x.get("eiid"): x.get("eventID") for x in root.iter("MAKEINSTANCE")}
+    assert [(events[x.get("eventInstanceID")], x.get("origin")) for x in root.iter("TLINK")] == [
+        *[("shut", "known")] * 2,
+        ("opened", "text"),
+        ("opened", "model 0.90"),
+        ("opened", "dates 0.99"),
+    ]
+    assert [x.get("value") for x in root.findall("TIMEX3")] == ["1940", "1941"]
+    assert root.find("MAKEINSTANCE[@eventID='sold']").get("modality") == "alleged"
+    assert len(read_timeml(saved(guessing(), ".tml")).links) == 2
+    graph = dot.render(guessing())
+    assert "(guess, 90%)" in graph and "2 unsure relations are left out" in graph and "n2 ->" not in graph
 
 
 def test_dot_draws_only_what_does_not_follow():

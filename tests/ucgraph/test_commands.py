@@ -50,7 +50,7 @@ def test_the_json_has_every_pair_once_and_fits_a_time_line(run, model, folder):
     code, out, err = run(f"timeline {folder}/ferry.tml {folder}/bakery.tml --model {model} --json")
     ferry, bakery = map(json.loads, out.splitlines())
     assert (code, err, ferry["id"], ferry["date"], bakery["id"]) == (0, "", "ferry", "2024-03-08", "bakery")
-    assert list(ferry)[:5] == ["id", "text", "date", "events", "relations"]
+    assert list(ferry)[:6] == ["id", "version", "text", "date", "events", "relations"]
     assert all(ferry["text"][event["start"] : event["end"]] == event["text"] for event in ferry["events"])
     assert list(ferry["relations"][0])[:6] == [
         "source",

@@ -1,46 +1,63 @@
 """Reading back the JSON that ``jtemporal timeline`` writes."""
 
-import os
 import re
 from typing import Any
 
-from jtemporal import paths
+import numpy as np
+
 from jtemporal.config import read_config
 from jtemporal.data.documents import DOCUMENT_DATE, Document
-from jtemporal.data.io.records import json_records
-from jtemporal.data.io.text import name_of, read_text
-from jtemporal.data.timelines import Timeline
+from jtemporal.data.timelines import VERSION, Timeline
 from jtemporal.errors import require
 
 _BOUND = re.compile(r"-?\d{4,5}-(0[1-9]|1[0-2])-[0-3]\d(T[0-2]\d:[0-5]\d(:[0-5]\d(\.\d+)?)?)?")
 
 
-def read_timelines(file: str | os.PathLike[str]) -> list[Timeline]:
-    path = paths.as_path(file)
-    return [as_timeline(record, place) for place, record in json_records(read_text(path), name_of(path))]
-
-
 def as_timeline(record: Any, place: str) -> Timeline:
-    """Fields that an earlier release did not write get their defaults."""
+    """As it was saved. ``chronology.storage`` brings one from an earlier release up to date."""
+    require(
+        isinstance(record, dict) and {"text", "events", "relations"} <= record.keys(),
+        f"{place}: is not a timeline that jtemporal saved. Save a text as .txt; give corrections as --known",
+    )
+    require_known_version(record, VERSION, place)
     timeline = read_config(Timeline, record, place)
-    Document(
-        timeline.id, timeline.text, timeline.events, origin=place, times=timeline.times
-    )  # checks the offsets
+    aside = timeline.set_aside
+    every_event = tuple(sorted((*timeline.events, *aside.events), key=lambda event: event.start))
+    for checked in timeline.events, every_event:
+        Document(timeline.id, timeline.text, checked, origin=place, times=timeline.times)  # for the offsets
     for event in timeline.events:
-        for bound in filter(None, (event.earliest, event.latest)):
-            require(
-                _BOUND.fullmatch(bound),
-                f"{place}: event {event.id} has the bound {bound!r}, which is no date",
-            )
+        guessed = (event.estimate.earliest, event.estimate.latest) if event.estimate else ()
+        for bound in filter(None, (event.earliest, event.latest, event.until, *guessed)):
+            require(_is_a_date(bound), f"{place}: event {event.id} has the bound {bound!r}, which is no date")
     events, times = {event.id for event in timeline.events}, {time.id for time in timeline.times}
-    for links, targets in (
-        (timeline.relations, events),
-        (timeline.time_links, times),
-        (timeline.date_links, {DOCUMENT_DATE}),
+    every = {event.id for event in every_event}
+    for links, sources, targets in (
+        (timeline.relations, events, events),
+        (timeline.time_links, events, times),
+        (timeline.date_links, events, {DOCUMENT_DATE}),
+        (aside.relations, every, every),
+        (aside.links, every, {DOCUMENT_DATE, *times}),
     ):
         for link in links:
-            is_whole = link.source in events and link.target in targets and link.source != link.target
+            is_whole = link.source in sources and link.target in targets and link.source != link.target
             require(
                 is_whole, f"{place}: the link from {link.source} to {link.target} names what is not there"
             )
+            require(
+                0 <= link.confidence <= 1,
+                f"{place}: the link from {link.source} to {link.target} has a confidence outside 0 to 1",
+            )
     return timeline
+
+
+def require_known_version(record: dict[str, Any], newest: int, place: str) -> None:
+    version = record.get("version", 0)
+    require(type(version) is int and version >= 0, f"{place}: {version!r} is not a format version")
+    require(version <= newest, f"{place}: format version {version} is newer than this jtemporal; upgrade it")
+
+
+def _is_a_date(bound: str) -> bool:
+    try:
+        return bool(_BOUND.fullmatch(bound)) and not np.isnat(np.datetime64(bound))
+    except ValueError:
+        return False

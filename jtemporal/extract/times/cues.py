@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jtemporal.algebra.relations import Label
-from jtemporal.data.documents import Time
+from jtemporal.data.documents import Mention, Span, Time
 from jtemporal.data.timelines import Point
 from jtemporal.times.anchoring import RANGE
 
@@ -21,12 +21,19 @@ _NO_EARLIER, _NO_LATER = Cue("after", "start"), Cue("before", "end")
 _CUES = {
     "before|prior to|ahead of": Cue("before"),
     "after|following": Cue("after"),
-    "since|from|starting(?: in| on)?|beginning(?: in| on)?": _BEGINS,
-    "until|till|through|up to": _ENDS,
+    # "Its first loss since 1992" and "has won twice since 1992" did not begin then.
+    "since": _NO_EARLIER,
+    "from|starting(?: in| on)?|beginning(?: in| on)?": _BEGINS,
+    "until|till|through(?! the)|up to": _ENDS,
     "by|as of|no later than": _NO_LATER,
 }
 _PATTERNS = {re.compile(rf"\b(?:{words})\s+(?:the\s+)?$", re.IGNORECASE): cue for words, cue in _CUES.items()}
 _REACH = 24  # characters
+_SUBORDINATE = re.compile(
+    r"\b(?:(?P<later>after|following|since|once)|before|until|ahead of|prior to)\s"
+    r"(?:[^,;:()—]|(?<=\d)[,:](?=\d| \d{4}))+",
+    re.IGNORECASE,
+)
 
 
 def is_range(text: str, first: Time, last: Time) -> bool:
@@ -43,3 +50,14 @@ def cues(text: str, times: Sequence[Time]) -> list[Cue]:
             found[-1], cue = (_BEGINS, _ENDS) if found[-1] == _BEGINS else (_NO_EARLIER, _NO_LATER)
         found.append(cue)
     return found
+
+
+def across_clauses(text: str, sentence: Span, event: Mention, time: Time) -> Cue:
+    """In "after her death in 1940, it closed", the time is the death's, and only a bound on the closing."""
+    at = sentence[0]
+    while phrase := _SUBORDINATE.search(text, at, sentence[1]):
+        at = phrase.start() + 1
+        has_event, has_time = (phrase.start() < mark.start < phrase.end() for mark in (event, time))
+        if has_event != has_time and not time.start <= phrase.start() < time.end:
+            return _NO_EARLIER if has_time == bool(phrase["later"]) else _NO_LATER
+    return WITHIN

@@ -73,7 +73,7 @@ def find_dates(model: Model | None, heads: TimeModel | None, text: Document | En
             own if own.value else dataclasses.replace(own, value=time.value)
             for own, time in zip(document.times, times, strict=True)
         ]
-    links = linking.time_links(encoding, times, options, scores)
+    links = linking.time_links(encoding, times, options, scores, found)
 
     tenses = linking.date_links(encoding, scores) if scores else []
     links, tenses = _possible(document, times, links, tenses)

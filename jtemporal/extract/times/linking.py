@@ -2,13 +2,14 @@
 
 import bisect
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from jtemporal.data.documents import DOCUMENT_DATE, Span, Time
+from jtemporal.data.documents import DOCUMENT_DATE, Mention, Span, Time
 from jtemporal.data.io.prose import datelines
 from jtemporal.data.timelines import TimeLink
 from jtemporal.extract.events import ExtractedEvent
@@ -17,7 +18,7 @@ from jtemporal.extract.times.network import FUTURE, PAST
 from jtemporal.extract.times.scoring import WordScores
 from jtemporal.nn import Encoding
 from jtemporal.times import values
-from jtemporal.times.entries import entries
+from jtemporal.times.entries import Entry, entries
 from jtemporal.times.reading import read
 
 _AS_ARGUMENT = 2.0  # added to the log-odds if the extractor takes the time for the event's ARGM-TMP
@@ -25,6 +26,10 @@ _WITHOUT_HEADS = -1.0  # the log-odds for an event beside a time, if there are n
 _LINKED, _BEST_OF_ITS_TIME = 0.6, 0.15  # the probabilities that a link needs
 _SURE_TENSE = 0.95
 _IN_AN_ENTRY = 0.95
+_ALONE = 0.9  # without the heads, for the only event and the only time of a sentence
+_DOUBTFUL = 0.75  # the most for a link that a rule doubts: enough for an estimate, but not for a fact
+_ANOTHER_CLAUSE = re.compile(r";|\b(?:but|because|although|though|whereas|which|who|whose|where)\b")
+_LONGEST_LONE_ENTRY = 300  # characters
 _NEAR = 128  # words
 
 
@@ -57,8 +62,15 @@ def candidates(
                 odds += _AS_ARGUMENT
             if starts[event] not in words:
                 options.append(Candidate(float(special.expit(odds)), event, index))
+        if not scores and len(options) == 1 and _is_the_only_time(text, spans, index, (first, after)):
+            options = [options[0]._replace(probability=_ALONE)]
         lists.append(sorted(options, reverse=True))
     return lists
+
+
+def _is_the_only_time(text: Encoding, spans: Sequence[Span], index: int, sentence: tuple[int, int]) -> bool:
+    start, end = text.words[sentence[0]][0], text.words[sentence[1] - 1][1]
+    return sum(start <= other < end for other, _ in spans[max(index - 1, 0) : index + 2]) == 1
 
 
 def _is_its_time(role: str, argument: Span, time: Span) -> bool:
@@ -68,15 +80,21 @@ def _is_its_time(role: str, argument: Span, time: Span) -> bool:
 
 
 def time_links(
-    text: Encoding, times: Sequence[Time], options: list[list[Candidate]], scores: WordScores | None
+    text: Encoding,
+    times: Sequence[Time],
+    options: list[list[Candidate]],
+    scores: WordScores | None,
+    extracted: Sequence[ExtractedEvent] | None = None,
 ) -> list[TimeLink]:
     """An event gets its likeliest time, with the other end if that is a range; or else its entry's."""
     document, ranges = text.document, _ranges(text.document.text, times)
     found = entries(document.text, [(time.start, time.end) for time in times])
-    own_date = {n for n, time in enumerate(times[:3]) if _is_the_dateline(text, time, len(found))}
+    own_date = {n for n, time in enumerate(times[:3]) if _is_the_dateline(text, time, found)}
     found = [
         entry for entry in found if entry.time not in own_date and _is_on_the_calendar(times[entry.time])
     ]
+    if len(found) == 1 and not re.search(r"\d", times[found[0].time].text):
+        found = []  # "Yesterday Ann left" opens a sentence, and no diary
     apart = own_date | {entry.time for entry in found}
 
     def rank(option: Candidate) -> tuple[bool, float]:
@@ -88,18 +106,56 @@ def time_links(
             its_options if index not in apart and _is_on_the_calendar(times[index]) else ()
         ):
             if option.probability > (_LINKED if place else _BEST_OF_ITS_TIME):
+                if _is_doubtful(text, times[index], option.event, place > 0, scores):
+                    option = option._replace(probability=min(option.probability, _DOUBTFUL))
                 chosen[option.event] = max(chosen.get(option.event, option), option, key=rank)
     for entry in found:
         for event in _dated_by(text, entry.start, entry.end, scores):
             if event not in chosen or not values.period_of(times[chosen[event].time]):
-                chosen[event] = Candidate(_IN_AN_ENTRY, event, entry.time)
-    meanings = cues.cues(document.text, times)
-    return [
-        TimeLink(document.events[event].id, times[time].id, label, round(option.probability, 4), point)
-        for event, option in sorted(chosen.items())
-        for time in ranges.get(option.time, [option.time])
-        for label, point in [meanings[time]]
-    ]
+                is_mentioned = extracted is not None and _is_only_mentioned(extracted, event)
+                chosen[event] = Candidate(_DOUBTFUL if is_mentioned else _IN_AN_ENTRY, event, entry.time)
+    meanings, links = cues.cues(document.text, times), []
+    for index, option in sorted(chosen.items()):
+        mention = document.events[index]
+        for time in ranges.get(option.time, [option.time]):
+            cue = meanings[time]
+            if cue == cues.WITHIN and time not in apart:
+                cue = cues.across_clauses(document.text, _sentence_of(text, mention), mention, times[time])
+            links.append(
+                TimeLink(mention.id, times[time].id, cue.label, round(option.probability, 4), cue.point)
+            )
+    return links
+
+
+def _sentence_of(text: Encoding, event: Mention) -> Span:
+    """Or as much of a very long one as is near the event."""
+    word = text.words_of(event).start
+    number = bisect.bisect_right(text.sentence_bounds, word)
+    first, after = text.sentence_bounds[number - 1 : number + 1]
+    return text.words[max(first, word - _NEAR)][0], text.words[min(after, word + _NEAR) - 1][1]
+
+
+def _is_doubtful(
+    text: Encoding, time: Time, index: int, has_a_rival: bool, scores: WordScores | None
+) -> bool:
+    """If the time is more likely that of another clause, or lies ahead of an event that is over."""
+    document, event = text.document, text.document.events[index]
+    between = min(event.end, time.end), max(event.start, time.start)
+    if has_a_rival and _ANOTHER_CLAUSE.search(document.text, *between):
+        return True
+    period, written = values.period_of(time), values.period_of_value((document.date or "")[:10])
+    is_past = scores is not None and scores.tenses[text.words_of(event).start, PAST] > _SURE_TENSE
+    return bool(is_past and period and written and period.start >= written.end)
+
+
+def _is_only_mentioned(events: Sequence[ExtractedEvent], index: int) -> bool:
+    """As the delay is in "14:35: A customer reports the delay": it is an argument of another event."""
+
+    def holds(outer: ExtractedEvent, inner: ExtractedEvent) -> bool:
+        return any(argument.start <= inner.start < argument.end for argument in outer.arguments)
+
+    event = events[index]
+    return any(holds(x, event) and not holds(event, x) for x in events[max(index - 8, 0) : index + 9])
 
 
 def _ranges(text: str, times: Sequence[Time]) -> dict[int, list[int]]:
@@ -113,14 +169,13 @@ def _is_on_the_calendar(time: Time) -> bool:
     return values.period_of(time) is not None or (time.value is None and not (reading and reading.value))
 
 
-def _is_the_dateline(text: Encoding, time: Time, entry_count: int) -> bool:
+def _is_the_dateline(text: Encoding, time: Time, found: Sequence[Entry]) -> bool:
+    """It stands apart, or else heads more text than one entry of a log would have."""
     document = text.document
-    names_the_date = document.date and (time.value or "")[:10] == document.date[:10]
-    return (
-        bool(names_the_date)
-        and entry_count < 2
-        and datelines.stands_apart(document.text, time.start, time.end)
-    )
+    if len(found) > 1 or not document.date or (time.value or "")[:10] != document.date[:10]:
+        return False
+    heads_the_text = any(x.start == time.start and x.end - x.start > _LONGEST_LONE_ENTRY for x in found)
+    return heads_the_text or datelines.stands_apart(document.text, time.start, time.end)
 
 
 def _dated_by(text: Encoding, start: int, end: int, scores: WordScores | None) -> Iterator[int]:

@@ -1,22 +1,54 @@
-// The view is kept after the # of the address, so that it can be reloaded and sent.
+// The view and the reader's changes are kept after the # of the address, so that they can be reloaded and sent.
 
-function readAddress() {
-  const fields = new URLSearchParams(location.hash.slice(1));
-  const links = fields.getAll("source").map((source, n) => [source, fields.getAll("target")[n], fields.getAll("label")[n]]);
+const addressFields = () => new URLSearchParams(location.hash.slice(1));
+
+function viewInAddress() {
+  const fields = addressFields();
   return {
     chosen: rowOfId.get(fields.get("event")) ?? null,
     query: fields.get("search") ?? "",
     least: Math.max(0, Math.min(100, Math.round(Number(fields.get("confidence"))) || 0)),
     quiet: fields.has("hide-reporting"),
-    corrections: links.reduce((corrections, link) => withCorrection(corrections, ...link), new Map()),
+    dated: fields.has("dated"),
+    pairs: fields.has("pairs"),
   };
 }
 
-function writeAddress({ chosen, query, least, quiet, corrections }) {
+function parsedCorrection(key) {
+  try {
+    const [source, target, label] = JSON.parse(key);
+    return { source, target, label };
+  } catch {
+    return {};
+  }
+}
+
+/** `corrections` with the address's changes, and the number of those that do not fit this page. */
+function correctionsInAddress(corrections) {
+  const fields = addressFields();
+  const [added, withdrawn] = [fields.getAll("add"), fields.getAll("withdraw")];
+  // Ids mean other events once the text has changed.
+  if (fields.get("of") !== graph.edition) return { corrections, refused: added.length + withdrawn.length };
+  let found = corrections.filter((one) => !withdrawn.includes(keyOf(one)));
+  let refused = 0;
+  for (const key of added.filter((one) => !found.some((other) => keyOf(other) === one))) {
+    const correction = parsedCorrection(key);
+    const next = isWellFormed(correction) && withCorrection(found, correction).corrections;
+    if (next) found = next;
+    else refused += 1;
+  }
+  return { corrections: found, refused };
+}
+
+/** With `isStep`, the browser's Back comes back to the view before this one. */
+function writeAddress({ chosen, query, least, quiet, dated, pairs, corrections }, isStep) {
   if (location.protocol === "about:") return; // a notebook's frame has no address of its own
-  const chosenFields = [["event", events[chosen]?.id], ["search", query], ["confidence", least], ["hide-reporting", quiet]];
-  const links = [...corrections.values()].map(asTriple);
-  const linkFields = links.flatMap(([source, target, label]) => Object.entries({ source, target, label }));
-  const hash = `${new URLSearchParams([...chosenFields.filter(([, value]) => value), ...linkFields])}`;
-  if (hash !== location.hash.slice(1)) history.replaceState(null, "", `#${hash}`);
+  const { added, withdrawn } = effectsOf(corrections);
+  const of = added.length + withdrawn.length > 0 && graph.edition;
+  const view = Object.entries({ event: events[chosen]?.id, search: query, confidence: least, "hide-reporting": quiet, dated, pairs, of });
+  const changes = [...added.map((one) => ["add", keyOf(one)]), ...withdrawn.map((one) => ["withdraw", keyOf(one)])];
+  const hash = `${new URLSearchParams([...view.filter(([, value]) => value), ...changes])}`;
+  const isNew = hash !== location.hash.slice(1);
+  if (isNew && isStep) history.pushState("ours", "", `#${hash}`);
+  else if (isNew || history.state !== "ours") history.replaceState("ours", "", `#${hash}`);
 }

@@ -2,77 +2,109 @@
 
 const AXIS_LABELS = 3;
 const STARTS_NO_LATER = new Set(["before", "includes", "simultaneous"]);
+const MANY_ROWS = 400; // past this, rows are laid out only when they come into view
 
 /** The axis has a step for each date that bounds an event, with room at both ends for the open bounds. */
 const placeOnAxis = (tick) => (100 * (tick + 1)) / (graph.ticks.length + 1);
+const tickOf = new Map(graph.ticks.map((moment, tick) => [moment, tick]));
+const placeOf = (moment) => placeOnAxis(tickOf.get(moment) ?? graph.ticks.filter((other) => other < moment).length - 0.5);
 
-function rangeOf({ ticks: [first, last], dated }) {
-  if (first === null && last === null) return element("span", { class: "track" });
-  const left = first === null ? 0 : placeOnAxis(first);
-  const right = last === null ? 100 : placeOnAxis(last);
-  const kinds = [!dated && "undated", first === null && "open-start", last === null && "open-end"];
+function barOf(first, end, kind) {
+  if (first === null && end === null) return [];
+  const [left, right] = [first === null ? 0 : placeOf(first), end === null ? 100 : placeOf(end)];
+  const kinds = [kind, first === null && "open-start", end === null && "open-end"];
   const bar = element("span", { class: ["bar", ...kinds.filter(Boolean)].join(" ") });
   bar.style.cssText = `left:${left}%;width:${right - left}%`;
-  return element("span", { class: "track" }, bar);
+  return [bar];
+}
+
+function trackOf(date, guess) {
+  const bars = [
+    ...(date.until && date.first !== null ? barOf(date.first, date.until, "lasting") : []),
+    ...barOf(date.first, date.end, date.basis === "derived" ? "derived" : "own"),
+    ...(guess ? barOf(guess.first, guess.end, "guessed") : []),
+  ];
+  return element("span", { class: "track" }, ...bars);
 }
 
 function drawAxis() {
   const count = Math.min(AXIS_LABELS, graph.ticks.length);
   const chosen = Array.from({ length: count }, (_, n) => Math.round((n * (graph.ticks.length - 1)) / (count - 1 || 1)));
   for (const tick of chosen) {
-    const label = element("span", {}, graph.ticks[tick]);
+    const label = element("span", {}, graph.tickLabels[tick]);
     label.style.cssText = `left:${placeOnAxis(tick)}%;translate:-${placeOnAxis(tick)}%`;
     byId("axis").append(label);
   }
-  byId("chronology-panel").classList.toggle("no-dates", count === 0);
+}
+
+/** Whether `event` surely starts with or after `above`, which is the nearest row above it that is listed. */
+function isSureStep(above, event, view) {
+  const found = shownStanding(above, event, view);
+  if (found && isSure(found) && found.label !== "vague") return STARTS_NO_LATER.has(found.label);
+  if ((dateOf(above, view).end ?? Infinity) <= (dateOf(event, view).first ?? -Infinity)) return true;
+  // A chain of sure relations may lead there, unless something that it could rest on is hidden or changed.
+  const { touched, stale } = effectsOf(view.corrections);
+  const isAsBuilt = view.least <= graph.sure && view.round === lastRound && !stale && !touched.has(above) && !touched.has(event);
+  return isAsBuilt && events.slice(above + 1, event + 1).every(({ sureOrder }) => sureOrder);
 }
 
 function chronologyView(choose) {
   const box = byId("chronology");
   let chosen = null;
-  let drawnFor = null;
   const rows = events.map((event, index) => {
-    const name = element("small", {}, event.name);
-    const parts = [element("span", { class: "gap" }), whenOf(index), clauseOf(index), name, rangeOf(event)];
+    const parts = [element("span", { class: "gap" }), element("span", {}), clauseOf(index), element("small", {}, event.name), element("span", {})];
     const row = element("div", { role: "option", "aria-selected": false }, ...parts);
     row.addEventListener("click", () => choose(index === chosen ? null : index));
     return row;
   });
   box.append(...rows);
+  box.classList.toggle("many", rows.length > MANY_ROWS);
   drawAxis();
-  const moveStop = rove(box, rows);
+  const moveStop = rove(box, () => rows);
   const colour = colouring(box, (event) => [rows[event]]);
+  const drawDates = rows.map((row, event) =>
+    whenChanged((view) => [dateOf(event, view), guessOf(event, view)], (view) => {
+      row.children[1].replaceWith(whenOf(event, view));
+      row.lastChild.replaceWith(trackOf(dateOf(event, view), guessOf(event, view)));
+    }));
 
-  /** Marks each row that is not known to start with or after the one above it. */
-  function markUnknownSteps(view) {
+  function drawRows(view) {
     let above = null;
     rows.forEach((row, event) => {
-      row.hidden = !isListed(event, view);
+      row.hidden = Boolean(filterOf(event, view));
       if (row.hidden) return;
-      const isKnown = above === null || STARTS_NO_LATER.has(shownStanding(above, event, view)?.label);
+      drawDates[event](view);
+      const isKnown = above === null || isSureStep(above, event, view);
       if (row.classList.contains("unknown-order") === isKnown) {
         row.classList.toggle("unknown-order", !isKnown);
         row.firstChild.textContent = isKnown ? "" : "?";
-        row.firstChild.title = isKnown ? "" : "Not known to come after the row above";
+        row.firstChild.title = isKnown ? "" : "Unsure: it need not come after the row above";
       }
       above = event;
     });
+    byId("no-rows").hidden = above !== null;
+    byId("chronology-panel").classList.toggle("no-dates", graph.ticks.length + effectsOf(view.corrections).redated.size === 0);
     if (box.querySelector("[tabindex='0']")?.hidden) moveStop(rows.find((row) => !row.hidden) ?? rows[0]);
   }
 
+  const drawRowsIfChanged = whenChanged(
+    (view) => [view.least, view.round, view.corrections, view.quiet, view.dated, view.printing, (view.quiet || view.dated) && view.chosen],
+    drawRows,
+  );
   return {
     draw(view) {
       rows[chosen]?.setAttribute("aria-selected", false);
       chosen = view.chosen;
       rows[chosen]?.setAttribute("aria-selected", true);
       colour(view);
-      const inputs = [view.least, view.round, view.corrections, view.quiet, view.quiet && chosen];
-      if (!drawnFor?.every((value, index) => value === inputs[index])) markUnknownSteps(view);
-      drawnFor = inputs;
+      drawRowsIfChanged(view);
     },
-    show(event) {
-      if (!box.contains(document.activeElement)) moveStop(rows[event]);
+    show(event, evenInFocus) {
+      if (!evenInFocus && box.contains(document.activeElement)) return;
+      moveStop(rows[event]);
       reveal(rows[event], box);
+      // Rows get their true heights only once they are in view.
+      if (rows.length > MANY_ROWS) requestAnimationFrame(() => requestAnimationFrame(() => chosen === event && reveal(rows[event], box)));
     },
   };
 }

@@ -22,9 +22,9 @@ function button(attributes, onClick, ...children) {
 }
 
 /** A list that builds its entries a page at a time, so that a long one costs no more than a short one. */
-function pagedList(items, entryOf) {
+function pagedList(items, entryOf, ofMore = {}) {
   const list = element("ul", {});
-  const more = button({ class: "more" }, () => addPage().querySelector("button").focus());
+  const more = button({ class: "more", ...ofMore }, () => addPage().querySelector("button").focus());
   function addPage() {
     const entries = items.slice(list.children.length, list.children.length + PAGE).map(entryOf);
     list.append(...entries);
@@ -36,18 +36,28 @@ function pagedList(items, entryOf) {
   return element("div", {}, list, more);
 }
 
-/** Makes `items` one tab stop, with the arrow keys moving within it. Returns a function that moves the stop. */
-function rove(box, items) {
-  let stop = items[0];
+/** Returns a function that calls `draw` only if one of the view's `inputsOf` has changed since it last did. */
+function whenChanged(inputsOf, draw) {
+  let drawnFor = null;
+  return (view) => {
+    const inputs = inputsOf(view);
+    if (!drawnFor?.every((value, index) => value === inputs[index])) draw(view);
+    drawnFor = inputs;
+  };
+}
+
+/** Makes a box's items one tab stop, with the arrow keys moving within it. Returns a function that moves the stop. */
+function rove(box, itemsOf) {
+  let stop = itemsOf()[0];
   function moveStop(item) {
-    stop.tabIndex = -1;
+    if (stop) stop.tabIndex = -1;
     stop = item;
-    stop.tabIndex = 0;
+    if (stop) stop.tabIndex = 0;
   }
-  items.forEach((item, index) => (item.tabIndex = index === 0 ? 0 : -1));
-  box.addEventListener("focusin", ({ target }) => items.includes(target) && moveStop(target));
+  itemsOf().forEach((item, index) => (item.tabIndex = index === 0 ? 0 : -1));
+  box.addEventListener("focusin", ({ target }) => itemsOf().includes(target) && moveStop(target));
   box.addEventListener("keydown", (press) => {
-    const shown = items.filter((item) => !item.hidden);
+    const shown = itemsOf().filter((item) => !item.hidden);
     const index = shown.indexOf(press.target);
     if (index < 0 || press.altKey || press.ctrlKey || press.metaKey) return;
     if (MOVES[press.key]) shown[Math.max(0, Math.min(shown.length - 1, index + MOVES[press.key]))].focus();
@@ -60,7 +70,6 @@ function rove(box, items) {
 
 /** Scrolls `box` alone: scrollIntoView would also move the notebook around the page. */
 function reveal(item, box) {
-  if (box.contains(document.activeElement)) return; // what the user is working in stays where it is
   const inner = item.getBoundingClientRect();
   const outer = box.getBoundingClientRect();
   const margin = outer.height / 4;
@@ -73,11 +82,18 @@ function reveal(item, box) {
 function colouring(box, elementsOf) {
   let coloured = [];
   return ({ chosen, relations }) => {
-    for (const each of coloured) delete each.dataset.side;
-    const sides = [...relations].filter(([, { hiddenBy }]) => !hiddenBy);
-    const wanted = sides.map(([event, { label }]) => [event, LABELS[label].side]);
-    if (chosen !== null) wanted.push([chosen, "chosen"]);
-    coloured = wanted.flatMap(([event, side]) => elementsOf(event).map((each) => ((each.dataset.side = side), each)));
+    for (const each of coloured) {
+      delete each.dataset.side;
+      each.classList.remove("unsure");
+    }
+    const wanted = [...relations].filter(([, { hiddenBy }]) => !hiddenBy).map(([event, found]) => [event, LABELS[found.label].side, isSure(found)]);
+    if (chosen !== null) wanted.push([chosen, "chosen", true]);
+    coloured = wanted.flatMap(([event, side, sure]) =>
+      elementsOf(event).map((each) => {
+        each.dataset.side = side;
+        each.classList.toggle("unsure", !sure);
+        return each;
+      }));
     box.classList.toggle("choosing", chosen !== null);
   };
 }

@@ -1,53 +1,68 @@
-// Correcting relations, and saving the corrections as the file that `jtemporal timeline --known` reads.
+// The reader's corrections: a list of `{ source, target, label }`, which name events by their ids.
+// It starts as the list that the page was built with.
 
-function withCorrection(corrections, sourceId, targetId, label) {
-  const [source, target] = [sourceId, targetId].map((id) => rowOfId.get(id));
-  const isValid = source !== undefined && target !== undefined && source !== target && Object.hasOwn(LABELS, label);
-  return isValid ? new Map(corrections).set(pairKey(source, target), { source, target, label }) : corrections;
+const keyOf = ({ source, target, label }) => JSON.stringify([source, target, label]);
+const builtWith = new Set(graph.corrections.map(keyOf));
+
+/** A new correction replaces an older one that has the same subject. */
+function subjectOf(correction) {
+  if (isLink(correction)) return pairKey(rowOfId.get(correction.source), rowOfId.get(correction.target));
+  return `${correction.label === "remove" ? "remove" : "date"} ${correction.source}`;
 }
 
-const asTriple = ({ source, target, label }) => [events[source].id, events[target].id, label];
-
-/** With the links that were known already, so that the next run keeps those. */
-function knownLinks(corrections) {
-  const earlier = graph.source.flatMap((source, relation) => {
-    const target = graph.target[relation];
-    const isKept = graph.bases[graph.basis[relation]] === "known" && !corrections.has(pairKey(source, target));
-    return isKept ? [{ source, target, label: graph.labels[graph.label[relation]] }] : [];
-  });
-  return [...corrections.values(), ...earlier].map(asTriple);
+function isWellFormed({ source, target, label }) {
+  if (!rowOfId.has(source)) return false;
+  if (label === "remove") return target === null;
+  if (label === "date") return typeof target === "string" && spanOf(target)?.when === target;
+  return Object.hasOwn(LABELS, label) && rowOfId.has(target) && source !== target;
 }
 
-function correctionsView(state, update) {
-  const [form, other, label] = ["correction", "other", "label"].map(byId);
-  label.append(...Object.entries(LABELS).map(([value, { phrase }]) => element("option", { value }, phrase)));
-  other.addEventListener("input", () => other.setCustomValidity(""));
+/** Gives `{ corrections }`, or else `{ against }`: the corrections that rule `added` out. */
+function withCorrection(corrections, added) {
+  const names = (correction, id) => correction.source === id || correction.target === id;
+  const isReplaced = (other) => subjectOf(other) === subjectOf(added) || (added.label === "remove" && names(other, added.source));
+  const kept = corrections.filter((other) => !isReplaced(other));
+  const against = [...kept.filter((other) => other.label === "remove" && names(added, other.source)), ...contradicting(added, kept)];
+  return against.length ? { against } : { corrections: [...kept, added] };
+}
 
-  form.addEventListener("submit", (submission) => {
-    submission.preventDefault();
-    const id = rowOfId.has(other.value) ? other.value : other.value.trim();
-    const corrections = withCorrection(state.corrections, id, events[state.chosen].id, label.value);
-    other.setCustomValidity(corrections === state.corrections ? "Give the id of another event, such as e2" : "");
-    if (form.reportValidity()) update({ corrections });
-  });
-  byId("discard").addEventListener("click", () => update({ corrections: new Map() }));
-  byId("save").addEventListener("click", () => {
-    const lines = knownLinks(state.corrections).map((link) => JSON.stringify(link));
-    const href = URL.createObjectURL(new Blob([`[\n${lines.join(",\n")}\n]\n`], { type: "application/json" }));
-    element("a", { href, download: "known.json" }).click();
-  });
+/** The text's own dates that `added` cannot hold together with. */
+function overruledBy(added, corrections) {
+  const { network, redated } = effectsOf(corrections);
+  const dated = [...network.starts].map((start) => start / 2).filter((row) => events[row].date.basis === "text" && !redated.has(row));
+  const dates = dated.map((row) => ({ source: events[row].id, span: events[row].date }));
+  return contradicting(added, [...corrections.filter((other) => other !== added), ...dates]).filter(({ span }) => span);
+}
 
-  return {
-    draw({ chosen, corrections }) {
-      form.hidden = chosen === null || events.length < 2;
-      byId("corrected").hidden = corrections.size === 0;
-      byId("corrected-count").textContent = counted(corrections.size, "correction");
-    },
-    begin(event, currentLabel) {
-      other.value = events[event].id;
-      other.setCustomValidity("");
-      label.value = currentLabel;
-      label.focus();
-    },
+const effects = new WeakMap();
+
+/** What the views need to know of a list. `stale` says that dates which were derived may no longer hold. */
+function effectsOf(corrections) {
+  if (effects.has(corrections)) return effects.get(corrections);
+  const now = new Set(corrections.map(keyOf));
+  const added = corrections.filter((one) => !builtWith.has(keyOf(one)));
+  const withdrawn = graph.corrections.filter((one) => !now.has(keyOf(one)));
+  const rowsOf = (list) => new Set(list.flatMap(({ source, target }) => [rowOfId.get(source), rowOfId.get(target)]));
+  const isDate = (one) => !isLink(one) && one.label !== "remove";
+  const linked = rowsOf(graph.corrections.filter(isLink));
+  const found = {
+    added,
+    withdrawn,
+    network: networkOf(corrections),
+    links: new Map(corrections.filter(isLink).map((one) => [subjectOf(one), one])),
+    redated: new Map(corrections.filter(isDate).map((one) => [rowOfId.get(one.source), one])),
+    removed: new Set(added.filter(({ label }) => label === "remove").map(({ source }) => rowOfId.get(source))),
+    moved: rowsOf([...added, ...withdrawn].filter(isDate)),
+    touched: rowsOf([...added, ...withdrawn]),
+    stale: withdrawn.length > 0 || added.some((one) => isDate(one) && linked.has(rowOfId.get(one.source))),
   };
+  effects.set(corrections, found);
+  return found;
+}
+
+/** As `--known` reads it: just what the reader entered, each event with its words and their context. */
+function fileOf(corrections) {
+  const lines = corrections.map(({ source, target, label }) =>
+    JSON.stringify({ source: anchorOfId.get(source), label, target: label === "date" ? target : (anchorOfId.get(target) ?? null) }));
+  return `{"version": ${graph.fileVersion}, "replace": true, "corrections": [\n${lines.join(",\n")}\n]}\n`;
 }

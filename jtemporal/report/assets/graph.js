@@ -1,46 +1,44 @@
-// The timeline's data, and what of it a state shows. page.py joins the scripts into one module.
-// An event is its row in the chronology, and a relation its index in the graph's columns.
+// What a state shows of the timeline: its dates and relations, after the corrections and the filters.
 
-const graph = JSON.parse(document.getElementById("data").textContent);
-const events = graph.events;
-const lastRound = graph.rounds.length - 1;
-const contradicted = new Set(graph.contradicted);
-const rowOfId = new Map(events.map((event, row) => [event.id, row]));
+function dateOf(event, { corrections }) {
+  const { redated, stale } = effectsOf(corrections);
+  const { date, uncorrected } = events[event];
+  const own = redated.get(event);
+  if (own?.label === "date" && (stale || !builtWith.has(keyOf(own)))) return { ...spanOf(own.target), basis: "known" };
+  return stale && !own ? (uncorrected ?? date) : date;
+}
 
-const LABELS = {
-  before: { inverse: "after", side: "before", phrase: "before" },
-  after: { inverse: "before", side: "after", phrase: "after" },
-  includes: { inverse: "is_included", side: "during", phrase: "spans" },
-  is_included: { inverse: "includes", side: "during", phrase: "within" },
-  simultaneous: { inverse: "simultaneous", side: "during", phrase: "at the same time as" },
-  vague: { inverse: "vague", side: "unclear", phrase: "unclear against" },
-};
+/** An estimate may rest on any round's relations, so the replay shows it only at its end. */
+function guessOf(event, { corrections, least, round }) {
+  const { guess } = events[event];
+  const { touched, stale } = effectsOf(corrections);
+  return guess && guess.percent >= least && round === lastRound && !stale && !touched.has(event) ? guess : null;
+}
 
-/** For each event, its relation to each event that it was compared with. */
-const compared = events.map(() => new Map());
-graph.source.forEach((source, relation) => {
-  compared[source].set(graph.target[relation], relation);
-  compared[graph.target[relation]].set(source, relation);
-});
-
-const pairKey = (one, other) => `${Math.min(one, other)} ${Math.max(one, other)}`;
-
-/** How `other` stands to `event`, and why; undefined if they were never compared. A correction comes first. */
-function standing(other, event, { corrections, least, round }) {
-  const fix = corrections.size ? corrections.get(pairKey(other, event)) : undefined;
-  if (fix) {
-    return { label: fix.source === other ? fix.label : LABELS[fix.label].inverse, basis: "known", percent: 100 };
-  }
+/** How `other` stands to `event`, and why; undefined if that is not known. Corrections come first. */
+function standing(other, event, state) {
+  const { links, network, moved, removed } = effectsOf(state.corrections);
+  if (removed.has(other) || removed.has(event)) return undefined;
+  const own = links.size ? links.get(pairKey(other, event)) : undefined;
+  if (own) return { label: own.source === events[other].id ? own.label : LABELS[own.label].inverse, basis: "known", percent: 100 };
+  const implied = impliedLabel(network, other, event);
+  if (implied) return { label: implied, basis: "implied", percent: 100 };
   const relation = compared[event].get(other);
-  if (relation === undefined) return undefined;
+  const basis = graph.bases[graph.basis[relation]];
+  if (moved.has(other) || moved.has(event)) {
+    const [one, two] = [other, event].map((each) => dateOf(each, state));
+    if (endsBefore(one, two) || endsBefore(two, one)) return { label: endsBefore(one, two) ? "before" : "after", basis: "dates", percent: 100 };
+    if (basis === "dates") return undefined;
+  }
+  if (relation === undefined || (basis === "known" && effectsOf(state.corrections).stale)) return undefined;
   const label = graph.labels[graph.label[relation]];
   const percent = graph.percent[relation];
   return {
     relation,
     label: graph.source[relation] === other ? label : LABELS[label].inverse,
-    basis: graph.bases[graph.basis[relation]],
+    basis,
     percent,
-    hiddenBy: relation >= graph.rounds[round].end ? "replay" : percent < least ? "slider" : undefined,
+    hiddenBy: relation >= graph.rounds[state.round].end ? "replay" : percent < state.least ? "slider" : undefined,
   };
 }
 
@@ -50,26 +48,36 @@ function shownStanding(other, event, state) {
   return found?.hiddenBy ? undefined : found;
 }
 
-const isListed = (event, { quiet, chosen }) => !(quiet && events[event].reporting) || event === chosen;
+const isSure = ({ percent }) => percent >= graph.sure;
+const isDated = ({ basis, first, end }) => basis === "text" || basis === "known" || (first !== null && end !== null);
+
+/** The filter that hides an event, if one does. */
+function filterOf(event, state) {
+  if (effectsOf(state.corrections).removed.has(event)) return "removed";
+  if (event === state.chosen) return undefined;
+  if (state.dated && !isDated(dateOf(event, state))) return "dated";
+  return state.quiet && events[event].reporting && !state.printing ? "quiet" : undefined;
+}
 
 /** The chosen event's relations, by their other event, in time order. */
 function relationsOf(state) {
-  const { chosen, corrections } = state;
-  if (chosen === null) return new Map();
-  const corrected = [...corrections.values()].flatMap(({ source, target }) =>
-    source === chosen ? [target] : target === chosen ? [source] : [],
-  );
-  const others = [...new Set([...compared[chosen].keys(), ...corrected])].sort((a, b) => a - b);
-  return new Map(others.map((other) => [other, standing(other, chosen, state)]));
+  const others = state.chosen === null ? [] : [...events.keys()].filter((other) => other !== state.chosen);
+  return new Map(others.map((other) => [other, standing(other, state.chosen, state)]).filter(([, found]) => found));
+}
+
+/** The pairs that have a relation: those that the page was built with, and then the reader's new ones. */
+function relatedPairs(state) {
+  const built = graph.source.map((source, relation) => [source, graph.target[relation]]);
+  const { links, touched } = effectsOf(state.corrections);
+  const own = [...links.values()].map(({ source, target }) => [rowOfId.get(source), rowOfId.get(target)]);
+  const pairs = [...built, ...own.filter(([source, target]) => !compared[source].has(target))];
+  return touched.size ? pairs.filter(([source, target]) => standing(source, target, state)) : pairs;
 }
 
 /** Of events that are all on one side of the chosen one, those with none of the others in between. */
 function nearest(others, side, state) {
-  const between = (other) => (closer) => shownStanding(other, closer, state)?.label === side;
+  const isBeyond = (found) => found?.label === side && isSure(found);
+  const between = (other) => (closer) => other !== closer && isBeyond(shownStanding(other, closer, state));
   const closestFirst = side === "before" ? others.toReversed() : others;
   return others.filter((other) => !closestFirst.some(between(other)));
-}
-
-function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }

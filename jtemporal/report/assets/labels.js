@@ -1,4 +1,10 @@
-// How an event is named, and why a relation is believed.
+// How events, dates and corrections are named, and why a relation is believed.
+
+const DATE_SOURCES = {
+  known: () => "Your correction",
+  text: ({ words }) => `Dated by “${words}”`,
+  derived: () => "Follows from the text's dates, its tense, or your corrections",
+};
 
 /** Its clause, with its own words in bold, and a badge if the text does not state it as a fact. */
 function clauseOf(event) {
@@ -8,18 +14,40 @@ function clauseOf(event) {
   return element("span", { class: "clause", "data-status": status }, ...badge, told);
 }
 
-function whenOf(event) {
-  const { when, dated } = events[event];
-  const title = dated ? `Dated by “${dated}”` : "No date of its own: placed by its relations to other events";
-  return element("span", { class: dated ? "when" : "when undated", title }, when || "no date");
+/** Its established date, and apart from that any guess. */
+function whenOf(event, state) {
+  const [date, guess] = [dateOf(event, state), guessOf(event, state)];
+  const parts = [];
+  // A line may break between two dates, but not within one.
+  const words = (text) => text.split(/(\d{4}-[\d-]+|\(guess, .*)/).map((part, n) => (n % 2 ? element("span", { class: "whole" }, part) : part));
+  if (date.when) {
+    const yours = date.basis === "known" ? " (yours)" : "";
+    parts.push(element("span", { class: "fact", "data-basis": date.basis, title: DATE_SOURCES[date.basis]?.(date) ?? "" }, ...words(date.when), yours));
+  }
+  if (guess) parts.push(" ", element("span", { class: "guess", title: "The model's guess, which the text does not establish" }, ...words(guess.when)));
+  return element("span", { class: "when" }, ...(parts.length ? parts : [element("span", { class: "undated" }, "no date")]));
 }
 
-function reasonFor({ relation, basis, percent }, one, other) {
-  const clash = contradicted.has(relation) ? ", contradicted" : "";
-  if (basis === "known") return element("span", { class: "reason", "data-basis": basis }, "you");
-  const dates = [one, other].map((event) => events[event].dated || events[event].when).filter(Boolean);
+function reasonFor(found, one, other, state) {
+  const { relation, basis, percent } = found;
+  if (basis === "known" || basis === "implied") {
+    return element("span", { class: "reason", "data-basis": "known" }, basis === "known" ? "you" : "from yours");
+  }
+  const dates = [one, other].map((event) => dateOf(event, state)).map(({ words, when }) => words || when || "an unsure date");
   const title = basis === "dates"
     ? `From the dates: ${dates.join(" and ")}`
     : `The model's guess, with an uncertainty of ${graph.centinats[relation] / 100} nats`;
-  return element("span", { class: "reason", "data-basis": basis, title }, `${basis} ${percent}%${clash}`);
+  const words = `${basis} ${percent}%${isSure(found) ? "" : ", unsure"}${contradicted.has(relation) ? ", contradicted" : ""}`;
+  return element("span", { class: isSure(found) ? "reason" : "reason unsure", "data-basis": basis, title }, words);
+}
+
+function nameOfId(id) {
+  const { text } = anchorOfId.get(id);
+  return text ? `“${events[rowOfId.get(id)]?.clause[1] ?? text}” (${id})` : "the document's date";
+}
+
+function inWords({ source, target, label, span }) {
+  if (span) return `the text's date for ${nameOfId(source)}, ${span.when}`;
+  if (label === "remove") return `${nameOfId(source)} is not an event`;
+  return label === "date" ? `${nameOfId(source)} is dated ${target}` : `${nameOfId(source)} ${LABELS[label].phrase} ${nameOfId(target)}`;
 }

@@ -9,17 +9,17 @@ function pairsView() {
     const found = other === event ? undefined : shownStanding(other, event, view);
     if (!found) return element("td", {});
     const { side, phrase } = LABELS[found.label];
-    return element("td", { "data-side": side, title: `${nameOf(other)} ${phrase} ${nameOf(event)}: ${found.percent}%` });
+    return element("td", { "data-side": side, class: isSure(found) ? "" : "unsure", title: `${nameOf(other)} ${phrase} ${nameOf(event)}: ${found.percent}%` });
   }
 
   return {
     draw(view) {
-      if (!byId("graph-panel").open) return;
+      if (!view.pairs) return;
       const first = Math.max(0, Math.min((view.chosen ?? 0) - MOST_IN_GRID / 2, events.length - MOST_IN_GRID));
-      const shown = [...events.keys()].slice(first, first + MOST_IN_GRID);
+      const shown = [...events.keys()].filter((event) => filterOf(event, view) !== "removed").slice(first, first + MOST_IN_GRID);
       const header = (scope) => (event) =>
         element("th", { scope, "aria-current": event === view.chosen }, element("bdi", {}, nameOf(event)));
-      const part = shown.length < events.length ? `, for rows ${first + 1} to ${first + shown.length} of ${events.length}` : "";
+      const part = events.length > MOST_IN_GRID ? `, for rows ${first + 1} to ${first + shown.length} of ${events.length}` : "";
       byId("pairs").replaceChildren(
         element("caption", {}, `How the event of each column stands to that of each row${part}`),
         element("tr", {}, element("td", { class: "corner" }), ...shown.map(header("col"))),

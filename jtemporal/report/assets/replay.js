@@ -3,11 +3,6 @@
 const TICK_MS = 450;
 const MOST_TICKS = 60; // with more rounds than this, playing takes several at a time
 
-/** The relations from `start` up to `end` that the confidence slider lets through. */
-function passing(start, end, least) {
-  return Array.from({ length: end - start }, (_, n) => start + n).filter((relation) => graph.percent[relation] >= least);
-}
-
 function replayView(goTo, choose) {
   const slider = byId("round");
   const play = byId("play");
@@ -40,27 +35,26 @@ function replayView(goTo, choose) {
   byId("forward").addEventListener("click", () => step(1));
   slider.addEventListener("input", () => step(0));
 
-  function entry(relation) {
-    const [source, target] = [graph.source[relation], graph.target[relation]];
-    const found = { relation, basis: graph.bases[graph.basis[relation]], percent: graph.percent[relation] };
+  function entry([source, target], view) {
+    const found = standing(source, target, view);
     const [first, second] = [source, target].map((event) => element("bdi", {}, `${events[event].clause[1]} (${events[event].name})`));
-    const phrase = element("em", {}, LABELS[graph.labels[graph.label[relation]]].phrase);
-    const go = button({ class: "go" }, () => choose(source), first, " ", phrase, " ", second);
-    return element("li", {}, go, reasonFor(found, source, target));
+    const go = button({ class: "go" }, () => choose(source), first, " ", element("em", {}, LABELS[found.label].phrase), " ", second);
+    return element("li", {}, go, reasonFor(found, source, target, view));
   }
 
-  let listedFor = null;
-  function listRound({ round, least }) {
-    if (!byId("graph-panel").open || listedFor === `${round} ${least}`) return;
-    listedFor = `${round} ${least}`;
-    const [start, end] = [graph.rounds[round - 1]?.end ?? 0, graph.rounds[round].end];
-    const added = passing(start, end, least);
-    const hidden = end - start - added.length;
-    const [shown, total] = [passing(0, end, least).length, graph.label.length].map((count) => count.toLocaleString("en"));
+  /** What the corrections settle is there from the start, and belongs to no round. */
+  const listRound = whenChanged(({ pairs, round, least, corrections }) => [pairs, round, least, corrections], (view) => {
+    if (!view.pairs) return;
+    const [start, end] = [graph.rounds[view.round - 1]?.end ?? 0, graph.rounds[view.round].end];
+    const all = relatedPairs(view).map((pair) => ({ pair, ...standing(...pair, view) }));
+    const inStep = all.filter(({ relation }) => relation >= start && relation < end);
+    const added = inStep.filter(({ hiddenBy }) => !hiddenBy);
+    const hidden = inStep.length - added.length;
+    const [shown, total] = [all.filter(({ hiddenBy }) => !hiddenBy), all].map(({ length }) => length.toLocaleString("en"));
     byId("shown").textContent = `${shown} of ${total} relations shown. This step added ${added.length.toLocaleString("en")}`
       + (hidden ? `, and ${hidden.toLocaleString("en")} that the confidence slider hides.` : ".");
-    byId("added").replaceChildren(pagedList(added, entry));
-  }
+    byId("added").replaceChildren(pagedList(added, ({ pair }) => entry(pair, view)));
+  });
 
   return {
     draw(view) {
