@@ -115,6 +115,9 @@ def test_shipping_and_its_scores(script, settings, fixtures, tmp_path):
     assert scores["matres"]["text_order"]["f1"] > 0 and scores["matres"]["calibrated"]
     dates = script("experiments.ship.date_scores", f"--model {tmp_path}/shipped --split dev --most-pairs 2")
     assert dates["dated_pairs"]["texts"] == 2 and "temporal_awareness" in dates["tempeval3"]
+    flags = f"--model {tmp_path}/shipped --split dev --most-documents 1"
+    timelines = script("experiments.ship.timeline_scores", flags)["now"]
+    assert timelines["dates"]["all"]["events"] and "ranks" in timelines["order"]["matres"]
 
 
 def test_shipping_the_adapters_and_the_time_heads(script, fixtures, tmp_path, capsys):
