@@ -14,6 +14,7 @@ from jtemporal.chronology.correction_files import KnownInput, as_known
 from jtemporal.chronology.corrections import joined, resolved
 from jtemporal.data import Document
 from jtemporal.data.io import articles
+from jtemporal.data.sentences import require_short_enough
 from jtemporal.errors import require
 from jtemporal.extract.times.finding import Dated
 from jtemporal.nn import Encoding
@@ -115,4 +116,5 @@ def _document(text: Text, identifier: str, date: str | datetime.date | None) -> 
         document = articles.as_document(text, identifier, "the input")
     else:
         document = text if isinstance(text, Document) else articles.read_document(text)
+    require_short_enough(document)
     return document if date is None else dataclasses.replace(document, date=articles.checked_date(date))

@@ -14,6 +14,7 @@ from jtemporal.data.corpora import registry
 from jtemporal.data.corpus import LINKED_STORIES, SEQUENCES
 from jtemporal.data.io import articles, records
 from jtemporal.data.io.sequences import TABLES
+from jtemporal.data.sentences import require_short_enough
 from jtemporal.data.sources import Split, files_at
 from jtemporal.errors import require
 from jtemporal.files import require_not_an_input, write_atomically
@@ -43,6 +44,8 @@ class Chains:
     split: Annotated[Split, tyro.conf.arg(help=_SPLIT)] = "train"
     paragraphs: bool = False
     """Take each paragraph of a text file as a narrative of its own."""
+    encoding: str | None = None
+    """The text files' encoding, such as iso-8859-2, if it is neither Unicode nor declared."""
     every_predicate: bool = False
     """Let a chain take several events from a sentence. The paper takes one."""
     longest: int = 12
@@ -73,6 +76,8 @@ class Chains:
             chains = corpora.sequences(test_set, "test", resolve(self.extractor, extract.load, self.base))
         else:
             documents = [document for data in self.data for document in self._narratives(data)]
+            for document in documents:
+                require_short_enough(document)
             found = cached_events(resolve(self.extractor, extract.load, self.base), documents)
             options = {"one_a_sentence": not self.every_predicate}
             chains = [
@@ -102,12 +107,14 @@ class Chains:
         for file in files:
             if file.suffix.lower() in _STORY_TABLES:
                 documents += map(as_text, load_sequences(file))
-            elif self.paragraphs and not (whole := articles.read_document(file)).events:
+            elif (
+                self.paragraphs and not (whole := articles.read_document(file, encoding=self.encoding)).events
+            ):
                 parts = enumerate(re.split(r"\n\s*\n", whole.text), 1)
                 documents += [
                     Document(f"{whole.id}-{n}", text, (), origin=f"{file}, paragraph {n}")
                     for n, text in parts
                 ]
             else:
-                documents.append(articles.read_document(file))
+                documents.append(articles.read_document(file, encoding=self.encoding))
         return documents

@@ -22,6 +22,8 @@ class Extract:
 
     files: tyro.conf.Positional[tuple[Path, ...]]
     """Text, Markdown, HTML, e-mail, Word, PDF or TimeML files, or folders; - is standard input."""
+    encoding: str | None = None
+    """The files' encoding, such as iso-8859-2, if it is neither Unicode nor declared."""
     model: Path | None = None
     """A folder written by `jtemporal train extractor`, in place of the shipped model."""
     base: Path | None = None
@@ -30,7 +32,7 @@ class Extract:
     """Print JSON, one object a line, which `jtemporal order` reads too."""
 
     def run(self) -> None:
-        inputs = Inputs(self.files)
+        inputs = Inputs(self.files, self.encoding)
         if inputs.documents:
             from jtemporal import extract
             from jtemporal.api.models import resolve

@@ -10,6 +10,7 @@ from jtemporal.chronology import storage
 from jtemporal.data import Document, Timeline
 from jtemporal.data.io import articles, timeml
 from jtemporal.data.io.text import STANDARD_INPUT
+from jtemporal.data.sentences import require_short_enough
 from jtemporal.data.sources import files_at
 from jtemporal.errors import InputError, require
 from jtemporal.files import require_not_an_input
@@ -34,7 +35,9 @@ class Inputs:
         saved: the timelines in the JSON files, if the command ``takes_timelines``.
     """
 
-    def __init__(self, paths: Sequence[Path], *, takes_timelines: bool = False) -> None:
+    def __init__(
+        self, paths: Sequence[Path], encoding: str | None = None, *, takes_timelines: bool = False
+    ) -> None:
         require(paths, "give one file or more: plain text or TimeML, or - for standard input")
         self._is_one = len(paths) == 1 and not paths[0].is_dir()
         self.files: list[Path] = []
@@ -49,7 +52,7 @@ class Inputs:
                 if takes_timelines and file.suffix.lower() in storage.ENDINGS:
                     self.saved += [Saved(file, timeline) for timeline in storage.read_timelines(file)]
                 else:
-                    self.documents.append(Input(file, articles.read_document(file)))
+                    self.documents.append(_read(file, encoding))
         self._is_one &= len(self.saved) < 2
 
     @contextlib.contextmanager
@@ -90,6 +93,12 @@ class Inputs:
             require_not_an_input(target, self.files)
             target.parent.mkdir(parents=True, exist_ok=True)
         return targets
+
+
+def _read(file: Path, encoding: str | None) -> Input:
+    document = articles.read_document(file, encoding=encoding)
+    require_short_enough(document)
+    return Input(file, document)
 
 
 def _texts_at(path: Path) -> list[Path]:

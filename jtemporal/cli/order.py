@@ -31,10 +31,17 @@ class ReadingEvents:
     """How to read a date such as 03/04/2024."""
     sheet: str | None = None
     """Which sheet of a workbook to read."""
+    encoding: str | None = None
+    """The file's encoding, such as iso-8859-2, if it is not Unicode."""
 
     def read(self, file: Path) -> list[EventSequence]:
         return read_sequences(
-            file, layout=self.layout, event_column=self.event_column, dates=self.dates, sheet=self.sheet
+            file,
+            layout=self.layout,
+            event_column=self.event_column,
+            dates=self.dates,
+            sheet=self.sheet,
+            encoding=self.encoding,
         )
 
 

@@ -78,6 +78,8 @@ class Timelines(Completing):
     """What to write in that folder. By default html, or json with --json."""
     date: str | None = None
     """When the text was written, as 2024-03-08. By default, the date in its first lines, if any."""
+    encoding: str | None = None
+    """The files' encoding, such as iso-8859-2, if it is neither Unicode nor declared."""
     extractor: Path | None = None
     """A folder written by `jtemporal train extractor`, in place of the shipped one."""
     known: Path | None = None
@@ -95,7 +97,7 @@ class Timelines(Completing):
         require(self.output or not self.format, "--format is for the files that -o writes")
         date, inputs = (
             self.date and articles.checked_date(self.date),
-            Inputs(self.files, takes_timelines=True),
+            Inputs(self.files, self.encoding, takes_timelines=True),
         )
         is_one = len(inputs.files) < 2 and len(inputs.saved) < 2
         require(is_one or not self.known, "--known names the events of one text; give it alone")

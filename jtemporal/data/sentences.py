@@ -8,8 +8,10 @@ from collections.abc import Sequence
 
 from syntok import segmenter
 
-from jtemporal.data.documents import Document, Span
+from jtemporal.data.documents import Document, Span, require_model_sized
+from jtemporal.errors import require
 
+MOST_WORDS = 50_000  # in a text that is encoded
 # Words are split as in the Penn Treebank, like the extractor's training data: do|n't, Ann|'s, 3.5, U.S.
 _WORD = re.compile(
     r"\w+(?=n['’]t\b)|n['’]t\b|(?<=\w)['’](?:s|re|ve|ll|d|m)\b|(?:[^\W\d]\.){2,}|\d+(?:[.,:]\d+)+"
@@ -57,6 +59,14 @@ def sentence_numbers(document: Document) -> list[int]:
 
 def words(text: str) -> list[Span]:
     return [match.span() for match in _WORD.finditer(text)]
+
+
+def require_short_enough(document: Document) -> None:
+    """Whether an encoder can take it. This needs no model, so call it before one is loaded."""
+    require_model_sized(document)
+    count = len(words(document.text))
+    require(count <= MOST_WORDS, f"{document.place}: has {count} words; the most is {MOST_WORDS}. Split it")
+    require(count or not document.events, f"{document.place}: has events, but no words")
 
 
 def split(text: str) -> list[list[Span]]:

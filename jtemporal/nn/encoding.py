@@ -9,11 +9,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from jtemporal.data import Document, Mention, Time, sentences
-from jtemporal.data.documents import Span, require_model_sized
-from jtemporal.errors import require
+from jtemporal.data.documents import Span
 
 Layers = Literal["lower", "middle", "last", "shared"]
-MOST_WORDS = 50_000
 
 
 class Source(NamedTuple):
@@ -78,10 +76,7 @@ class Encoding:
 
 def split_into_words(document: Document) -> Encoding:
     """An encoding that has its words and sentences, but no vectors yet."""
-    require_model_sized(document)
-    count = len(sentences.words(document.text))
-    require(count <= MOST_WORDS, f"{document.place}: has {count} words; the most is {MOST_WORDS}. Split it")
-    require(count or not document.events, f"{document.place}: has events, but no words")
+    sentences.require_short_enough(document)
     split = sentences.split(document.text)
     document = dataclasses.replace(document, sentences=(0, *(_start(words[0]) for words in split[1:])))
     words, bounds = list(itertools.chain(*split)), [0, *itertools.accumulate(map(len, split))]

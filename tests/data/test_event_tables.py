@@ -1,9 +1,11 @@
 """Tables that have an event in each row, and lists whose items wrap."""
 
 import datetime
+import io
 import itertools
 import textwrap
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -136,3 +138,52 @@ def test_a_row_that_groups_the_columns_is_not_the_header():
 def test_no_other_column_stands_in_for_an_empty_one_of_events():
     with pytest.raises(InputError, match="event column is empty"):
         read("a.csv", "date,event,owner\n2024-03-01,,Control room\n2024-03-02,,Works\n")
+
+
+@pytest.mark.parametrize("header", ["Description", "What happened", "Incident report"])
+@pytest.mark.parametrize("owner", ["Ann Lee", "Control room"])
+def test_nor_for_one_of_any_other_name(header, owner):
+    with pytest.raises(InputError, match=f"(?=.*is empty).*{header}.*--event-column"):
+        read("a.csv", f"step,date,{header},owner\n1,2024-03-01,,{owner}\n2,2024-03-02,,{owner}\n")
+
+
+@pytest.mark.parametrize(
+    ("above", "stop"),
+    [
+        (["Harbour log", "Event"], ""),
+        (["Harbour log.", "Kept by Ann", "Description"], "."),
+        (["Harbour log", "Things done"], "."),
+        (["Event"], ""),
+    ],
+)
+def test_a_sheet_of_one_column_loses_its_title_and_header(above, stop):
+    events = [f"{text}{stop}" for text in ("It opened", "Start", "It shut")]
+    rows = [[cell] for cell in (*above, *events)]
+    for name, content in (("a.csv", table(rows, ",")), ("a.xlsx", workbook(rows))):
+        assert [event.text for event in read(name, content)[0].events] == events
+
+
+@pytest.mark.parametrize(
+    ("shown", "days"), [("mmm-yy", 31), ("[$-409]mmmm\\ yyyy;@", 31), ("yyyy", 365), ("d-mmm-yy", 1)]
+)
+def test_a_cell_that_shows_only_a_month_is_a_month(shown, days):
+    book = openpyxl.Workbook()
+    book.active["B2"], book.active["C2"] = "Event", "Date"
+    book.active["B4"], book.active["C4"] = "It opened.", datetime.date(2011, 12, 1)
+    book.active["C4"].number_format = shown
+    book.save(file := io.BytesIO())
+    assert read("a.xlsx", file.getvalue())[0].rows[0].period.length.item().days == days
+
+
+@pytest.mark.parametrize(
+    ("cells", "starts"),
+    [
+        (["45373", "45365.5"], ["2024-03-22T00", "2024-03-14T12"]),
+        (["Mar-70", "Feb-11"], ["1970-03-01T00", "2011-02-01T00"]),
+        (["15-Mar-70", "15/03/70"], ["1970-03-15T00", "1970-03-15T00"]),
+        (["2023-01-05 10:00 GMT+02:00", "2023-01-05 10:00 ET"], ["2023-01-05T08", "2023-01-05T15"]),
+    ],
+)
+def test_dates_as_spreadsheets_write_them(cells, starts):
+    (sequence,) = read("a.csv", table([["event", "date"], *(["It fell.", cell] for cell in cells)], ","))
+    assert [str(row.period.start)[:13] for row in sequence.rows] == starts

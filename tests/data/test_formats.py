@@ -164,7 +164,7 @@ def test_json(read, template):
         ("a.pdf", "a", "cannot read .pdf files"),
         ("a.txt", b"ab\ncd\x01", "holds control characters"),
         ("a.txt", b"He ran.\n" * 50 + b"\x01", "line 51: holds the control character"),
-        ("a.txt", b"He ran.\n\x81\x8d", "line 2: the text's encoding is broken"),
+        ("a.txt", b"He ran.\n\x81\x8d", "line 2: the text's encoding is not windows-1252"),
         ("a.jsonl", '{"events": ["a"]}\n{"events": [', "line 2: not valid JSON"),
         ("a.jsonl", "[" * 100_000, "line 1: the JSON is nested too deeply"),
         ("a.jsonl", '{"event": ["a"]}', "line 1: expected an object"),

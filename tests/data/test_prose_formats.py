@@ -14,8 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_properties import saved
 
+import jtemporal
 from benchmarks.models import sample_files as files
-from jtemporal import InputError
+from jtemporal import InputError, cli
 from jtemporal.data import read_document, read_sequences
 from jtemporal.data.sentences import split
 
@@ -87,6 +88,43 @@ def test_a_mail_gives_its_body_and_the_day_where_it_was_sent(transfer, subtype):
     assert (found.text, found.date) == ("Zoë left.\n\nWe met.", "2024-05-14")
 
 
+def test_an_assumed_encoding_is_named_and_can_be_given(caplog):
+    with saved("a.txt", "Paweł left.\nŻaneta came.".encode("iso-8859-2")) as path:
+        assert read_document(path, encoding="iso-8859-2").text == "Paweł left.\nŻaneta came."
+        assert read_sequences(path, encoding="iso-8859-2")[0].events[0].text == "Paweł left."
+        assert not caplog.text
+        read_document(path)
+        assert "Windows-1252 is assumed" in caplog.text and "--encoding" in caplog.text
+        for encoding, cause in (
+            ("utf-8", "line 1: the text's encoding is not utf-8"),
+            ("klingon", "unknown"),
+        ):
+            with pytest.raises(InputError, match=cause):
+                read_document(path, encoding=encoding)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "<meta charset=iso-8859-2>",
+        "<title>Ż</title><meta http-equiv='Content-Type' content='text/html; charset=ISO-8859-2'>",
+    ],
+)
+def test_a_page_is_read_in_its_declared_charset(head, caplog):
+    assert read("a.html", f"{head}<p>Paweł left.</p>".encode("iso-8859-2")).text == "Paweł left."
+    assert not caplog.text
+
+
+def test_a_text_that_is_too_long_is_refused_before_any_model_loads(tmp_path, capsys):
+    (path := tmp_path / "a.txt").write_text("It fell. " * 17_000)
+    for command in (["timeline"], ["extract"], ["data", "chains", "--out", str(tmp_path / "a.jsonl")]):
+        with pytest.raises(SystemExit):
+            cli.main([*command, str(path), "--base", "no-such-folder"])
+        assert "has 51000 words" in capsys.readouterr().err
+    with pytest.raises(InputError, match="has 51000 words"):
+        jtemporal.timeline(path, model="no-such-folder")
+
+
 def test_a_sentence_runs_on_over_the_pages_of_a_pdf():
     sentence = "They " + "walked and " * 700 + "rested."
     assert read("a.pdf", files.pdf([sentence])).text.split() == sentence.split()
@@ -125,7 +163,17 @@ def with_heavy_page(writer):
     writer.pages[0].replace_contents(stream.flate_encode())
 
 
+def nested(content, part, root):
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            deep = b"<a>" * 101 + b"</a>" * 101 if part in name else b""
+            new.writestr(name, old.read(name).replace(root, deep + root))
+    return file.getvalue()
+
+
 REFUSED = {
+    "deep.docx": (lambda: nested(files.word(["A."]), "document", b"</w:body>"), "more than 100 levels"),
+    "deep.xlsx": (lambda: nested(files.workbook([["a"]]), "sheet1", b"</worksheet>"), "more than 100 levels"),
     "scan.pdf": (lambda: files.pdf([]), "may be a scan"),
     "locked.pdf": (lambda: rewritten(files.pdf(["A."]), lambda pdf: pdf.encrypt("key")), "needs a password"),
     "heavy.pdf": (lambda: rewritten(files.pdf(["A."]), with_heavy_page), "limit of 20 MB"),

@@ -15,6 +15,7 @@ from jtemporal.errors import require
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 TABLES = (*_DELIMITERS, *workbooks.ENDINGS)
 ENDINGS = (".txt", ".jsonl", ".json", *TABLES)
+_FENCED = re.compile(r"\A```\w*(\n.*\n)```\s*\Z", re.DOTALL)  # as copied from Markdown
 _JSON = re.compile(r'[\s[]*\{|\s*\[[\s[]*"')
 
 
@@ -25,6 +26,7 @@ def read_sequences(
     event_column: str | None = None,
     dates: DateOrder | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> list[EventSequence]:
     """Reads a ``.txt``, ``.jsonl``, ``.json``, ``.csv``, ``.tsv`` or ``.xlsx`` file; ``-`` is standard input.
 
@@ -35,6 +37,7 @@ def read_sequences(
         event_column: the name or number of the column that holds the events.
         dates: how to read a date such as 03/04/2024.
         sheet: which of a workbook's sheets to read.
+        encoding: such as ``iso-8859-2``, for a text that is not Unicode.
 
     Raises:
         InputError: naming the file, the line and the cause, also if there are no events.
@@ -49,12 +52,13 @@ def read_sequences(
         rows = workbooks.read_rows(read_bytes(path, archives.MOST_BYTES), name, sheet)
         sequences = layouts.from_rows(rows, name, options)
     else:
-        sequences = _parse(read_text(path), name, "" if path == STANDARD_INPUT else ending, options)
+        sequences = _parse(read_text(path, encoding), name, "" if path == STANDARD_INPUT else ending, options)
     require(sequences, f"{name}: there are no events")
     return sequences
 
 
 def _parse(text: str, name: str, ending: str, options: layouts.Options) -> list[EventSequence]:
+    text = _FENCED.sub(r"\1", text.replace("\u00a0", " "))
     if ending in (".json", ".jsonl") or (not ending and _JSON.match(text)):
         return records.parse(text, name)
     if ending in _DELIMITERS or options != layouts.Options() or (not ending and is_table(text)):

@@ -1,20 +1,27 @@
 """The one way in which a user's file becomes text."""
 
 import contextlib
+import logging
 import re
 import sys
 from pathlib import Path
 
 import chardet
+from lxml import etree
 
 from jtemporal import paths
 from jtemporal.errors import InputError, require
 
+logger = logging.getLogger(__name__)
+
 STANDARD_INPUT = Path("-")
 MOST_BYTES = 10**9
+DEEPEST = 100  # levels of XML or Markdown
 # Among all encodings, a short Windows-1252 text would often be taken for another script.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_DECLARATION = re.compile(rb"""(?is)\s*<(?:\?xml[^>]*encoding|.*?<meta[^>]*charset)\s*=\s*["']?([\w.-]+)""")
+# Mailers and web pages name these, and mean Windows's larger sets.
+_SUPERSETS = {"iso-8859-1": "cp1252", "iso-8859-9": "cp1254", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
+_ADVICE = "name its encoding with --encoding, or save it as UTF-8"
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 
 
@@ -22,8 +29,8 @@ def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-def read_text(path: Path) -> str:
-    return decode(read_bytes(path), name_of(path))
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return decode(read_bytes(path), name_of(path), encoding)
 
 
 def read_bytes(path: Path, limit: int | None = None) -> bytes:
@@ -42,24 +49,44 @@ def read_bytes(path: Path, limit: int | None = None) -> bytes:
     return bytes(content)
 
 
-def decode(content: bytes, name: str, charset: str | None = None) -> str:
-    """Reads UTF-8, UTF-16, UTF-32, Windows-1252 or what is declared. Every line end becomes ``\\n``."""
-    content = content.removesuffix(b"\x1a")  # how DOS ends a file
-    match = _DECLARATION.match(content[:2048])
-    declared = [charset] if charset else [match[1].decode()] if match else []
+def decode(content: bytes, name: str, encoding: str | None = None) -> str:
+    """In the given ``encoding``, or else as Unicode. Any other is as its markup declares, or is assumed."""
+    content, is_assumed = content.removesuffix(b"\x1a"), False  # how DOS ends a file
+    if not encoding:
+        found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=MOST_BYTES)["encoding"] or ""
+        # Editors keep a declaration when they save a file as Unicode, so it counts only if that fails.
+        encoding = found if found.lower().startswith("utf") else _declared(content)
+        require(found or encoding, f"{name}: holds control characters or binary data; is this a text file?")
+        is_assumed, encoding = not encoding and not content.isascii(), encoding or "windows-1252"
     try:
-        encoding = chardet.detect(
-            content, include_encodings=[*_ENCODINGS, *declared], max_bytes=MOST_BYTES, prefer_superset=True
-        )["encoding"]
-    except ValueError as error:
-        raise InputError(f"{name}, line 1: declares an unknown encoding; save it as UTF-8") from error
-    if encoding is None:
-        raise InputError(f"{name}: holds control characters or binary data; is this a text file?")
-    try:
-        return checked(content.decode(encoding), name)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, line {line}: the text's encoding is broken; save it as UTF-8") from error
+        text = checked(content.decode(_SUPERSETS.get(encoding.lower(), encoding)), name)
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(f"{name}, line {line}: the text's encoding is not {encoding}; {_ADVICE}") from error
+    except LookupError:
+        raise InputError(f"{name}: the encoding {encoding!r} is unknown; {_ADVICE}") from None
+    if is_assumed:
+        message = "%s: is not valid UTF-8, so the encoding Windows-1252 is assumed. If letters are wrong, %s"
+        logger.warning(message, name, _ADVICE)
+    return text
+
+
+def _declared(content: bytes) -> str | None:
+    """The charset that XML or HTML names, unless that is Unicode."""
+    head = content[:4096].lstrip()
+    if head.startswith(b"<?xml"):
+        declaration = head.partition(b">")[0] + b"><a/>"
+        root = etree.fromstring(declaration, etree.XMLParser(recover=True))
+        names = [] if root is None else [root.getroottree().docinfo.encoding]
+    else:
+        root = etree.HTML(head) if head.startswith(b"<") else None
+        names = [] if root is None else root.xpath("//meta/@charset | //meta[@http-equiv]/@content")
+        names = [
+            one.lower().rpartition("charset=")[2]
+            for one in names
+            if one.attrname == "charset" or "charset=" in one.lower()
+        ]
+    return next((one.strip() for one in names if not one.lower().startswith("utf")), None)
 
 
 def checked(text: str, name: str) -> str:

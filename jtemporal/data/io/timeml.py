@@ -24,7 +24,7 @@ from jtemporal.data.documents import (
     resolve,
     time_link,
 )
-from jtemporal.data.io.text import name_of, read_text
+from jtemporal.data.io.text import DEEPEST, name_of, read_text
 from jtemporal.data.timelines import Timeline
 from jtemporal.errors import InputError, require
 
@@ -41,7 +41,6 @@ _NAMES: dict[Label, str] = {
 RELATIONS = {name: label for label, names in _NAMES.items() for name in names.split()}
 _HEADER = {"DOCID", "DOCNO", "DCT", "EXTRAINFO", "LASTEXTRAINFO"}
 _LINKS = {"TLINK", "SLINK", "ALINK", "MAKEINSTANCE"}
-_DEEPEST = 100
 _LINE = "#line"  # the key of an element's line number; no XML attribute can have this name
 
 
@@ -165,7 +164,7 @@ def _text_and_spans(root: Element, name: str) -> tuple[str, dict[Element, Span]]
             length += len(piece)
 
     def visit(element: Element, inside: bool, depth: int) -> None:
-        require(depth < _DEEPEST, f"{_place(name, element)}: elements are nested more than {_DEEPEST} deep")
+        require(depth < DEEPEST, f"{_place(name, element)}: elements are nested more than {DEEPEST} deep")
         if not inside and (element.tag == "TEXT" or element.find("EVENT") is not None):
             write("\n\n" if length else "")
             inside = True

@@ -1,15 +1,25 @@
 """What a reader of any format of prose returns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _ADDRESS = re.compile(r" ?<?\b(?:https?://|www\.)[^\s<>]*[^\s<>.,;:!?)\"”]>?")
 
 
-class Article(NamedTuple):
+class Passage(NamedTuple):
     text: str
+    date: str | None = None
+    is_quoted: bool = False  # from another mail, so that its times count from its own date
+
+
+class Article(NamedTuple):
+    passages: Sequence[Passage]
     date: str | None = None  # as the file's metadata write it
+
+    @classmethod
+    def of(cls, text: str, date: str | None = None) -> "Article":
+        return cls([Passage(without_addresses(text))], date)
 
 
 def paragraphs(texts: Iterable[str]) -> str:

@@ -6,15 +6,22 @@ import re
 from typing import Any
 
 import pypdf
+from pdfminer.high_level import extract_pages
+from pdfminer.layout import LAParams
 
-from jtemporal.data.io.prose.article import Article, without_addresses
+from jtemporal.data.io.prose import reading_order
+from jtemporal.data.io.prose.article import Article
 from jtemporal.errors import damage_refused, require
 
 logger = logging.getLogger(__name__)
-logging.getLogger("pypdf").addHandler(logging.NullHandler())  # it logs each flaw that it gets past
+for library in ("pypdf", "pdfminer"):  # they log each flaw that they get past
+    logging.getLogger(library).addHandler(logging.NullHandler())
 
 MOST_PAGES = 1000
 MOST_DRAWING_BYTES = 20 * 10**6
+_NO_LETTER = re.compile(
+    r"\(cid:\d+\)|[\x00-\x08\x0b-\x1f\ud800-\udfff]"
+)  # a glyph that its font does not name
 
 
 def parse(content: bytes, name: str) -> Article:
@@ -26,10 +33,8 @@ def parse(content: bytes, name: str) -> Article:
         )
         require(len(reader.pages) <= MOST_PAGES, f"{name}: has more than {MOST_PAGES:,} pages; split it")
         _require_small(reader, name)
-        # A glyph that its font does not name comes out as a control character.
-        pages = [
-            re.sub(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]", "", page.extract_text()) for page in reader.pages
-        ]
+        layouts = extract_pages(io.BytesIO(content), laparams=LAParams(all_texts=True, boxes_flow=None))
+        pages = [_NO_LETTER.sub("", reading_order.text_of(layout)) for layout in layouts]
     blank = [number for number, page in enumerate(pages, 1) if not page.strip()]
     require(
         len(blank) < len(pages),
@@ -39,7 +44,7 @@ def parse(content: bytes, name: str) -> Article:
         logger.warning(
             "%s: page %d has no text, and may be a scan (%d such in all)", name, blank[0], len(blank)
         )
-    return Article(without_addresses("\f".join(pages) + "\f"))
+    return Article.of("\f".join(pages) + "\f")
 
 
 def _require_small(reader: pypdf.PdfReader, name: str) -> None:

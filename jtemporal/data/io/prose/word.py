@@ -7,7 +7,7 @@ import docx
 from docx.oxml.ns import qn
 
 from jtemporal.data.io import archives
-from jtemporal.data.io.prose.article import Article, paragraphs, without_addresses
+from jtemporal.data.io.prose.article import Article, paragraphs
 from jtemporal.errors import damage_refused, require
 
 MOST_ELEMENTS = 2_000_000
@@ -30,4 +30,4 @@ def parse(content: bytes, name: str) -> Article:
         for element in body.iter(qn("w:t"), *_MARKS):
             paragraph = next(element.iterancestors(qn("w:p")), None)
             texts.setdefault(paragraph, []).append(_MARKS.get(element.tag) or element.text or "")
-    return Article(without_addresses(paragraphs(map("".join, texts.values()))))
+    return Article.of(paragraphs(map("".join, texts.values())))

@@ -1,5 +1,7 @@
 """What each column of a table holds, going by its name and by its cells."""
 
+import itertools
+import logging
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,15 +9,22 @@ from typing import NamedTuple
 from jtemporal.data.io.tables.date_cells import is_date
 from jtemporal.data.io.tables.rows import Row, header_index
 
+logger = logging.getLogger(__name__)
+
 # Names are compared in lower case, with only their letters and digits. The likeliest comes first.
 EVENT_NAMES = """event events eventtext eventname eventdescription whathappened what sentence text action
     activity task step steps milestone description summary message details entry item title note
     notes""".split()
+OPTIONAL_NAMES = (
+    "step steps details entry item title note notes".split()
+)  # these may also stand beside the events
+OTHER_NAMES = """owner who assignee assignedto responsible author by user person team department status
+    location where category""".split()
 STORY_NAMES = """story storyid sequence sequenceid chain chainid scenario case caseid incident incidentid
     document documentid doc docid group""".split()
 DATE_NAMES = "date eventdate datetime timestamp when startdate start day year".split()
 POSITION_NAMES = "position order step stepno stepnumber sequence sequencenumber seq no number index".split()
-_SAMPLE = 200  # rows
+_SAMPLE, _TITLE_ROWS = 200, 5  # rows
 _NUMBER = re.compile(r"[#(]?\d+[.)]?0?")
 _CLOCK = re.compile(r"\d\d?(?::\d\d){1,2}(?: ?[ap]\.?m\.?)?|\d\d? ?[ap]\.?m\.?", re.IGNORECASE)
 
@@ -73,6 +82,14 @@ def find_header(rows: list[Row], event_column: str | None) -> int | None:
     def names_a_column(cells: list[str]) -> bool:
         return any(key_of(cell) in known for cell in cells) and all(map(is_label, cells))
 
+    if all(row.filled == 1 for row in rows[:_SAMPLE]):  # here a title has as many cells as the header
+        top = itertools.takewhile(lambda row: not row.trimmed[-1].endswith("."), rows[1:_TITLE_ROWS])
+        names = known - set(DATE_NAMES)  # "Start" may be an event
+        if below_a_title := [n for n, row in enumerate(top, 1) if key_of(row.trimmed[-1]) in names]:
+            logger.warning(
+                "%s: taken for the header, so the rows above it are left out", rows[below_a_title[0]].place
+            )
+            return below_a_title[0]
     if (index := header_index(rows, names_a_column)) is not None:
         # A row above the header may name groups of columns.
         following = rows[index + 1 : index + 2]

@@ -8,12 +8,13 @@ from jtemporal.data.io.tables import columns as kinds
 from jtemporal.data.io.tables.columns import Column, named
 from jtemporal.data.io.tables.date_cells import DateOrder, has_a_year, is_date, read_column
 from jtemporal.data.io.tables.rows import Row
-from jtemporal.errors import require
+from jtemporal.errors import InputError, require
 from jtemporal.times.periods import Period
 
 logger = logging.getLogger(__name__)
 
 MOST_ROWS, MOST_COLUMNS = 100_000, 100
+_ADVICE = "fill in the events, or name their column with --event-column"
 
 
 def parse(
@@ -31,12 +32,9 @@ def parse(
             f"{row.place}: has more than {width} cells; name each column, and quote delimiters in events",
         )
     columns = kinds.as_columns(rows, header)
-    # Empty columns are gone, and another must not stand in for this one.
-    headed = header is not None and any(kinds.key_of(cell) in ("event", "events") for cell in header.cells)
-    require(
-        not headed or event_column or named(columns, kinds.EVENT_NAMES), f"{name}: its event column is empty"
+    events = (
+        _event_column(columns, name, event_column) if event_column else _found_events(columns, header, name)
     )
-    events = _event_column(columns, name, event_column)
     others = [column for column in columns if column is not events]
     if empty := [row for row, text in zip(rows, events.cells, strict=True) if not text]:
         logger.warning("%s: has no event, and is left out (%d such in all)", empty[0].place, len(empty))
@@ -60,6 +58,26 @@ def parse(
         )
         for story, members in stories.items()
     ]
+
+
+def _found_events(columns: list[Column], header: Row | None, name: str) -> Column:
+    """Empty columns are gone, and another must not stand in for the one that was meant for the events."""
+    filled = {column.key for column in columns}
+    empty = [cell for cell in (header.cells if header else ()) if cell and kinds.key_of(cell) not in filled]
+    proper = [key for key in kinds.EVENT_NAMES if key not in kinds.OPTIONAL_NAMES]
+    meant = [cell for cell in empty if kinds.key_of(cell) in proper]
+    if meant and not any(column.mostly(kinds.is_text) for column in named(columns, proper)):
+        raise InputError(f"{name}: its event column is empty ({meant[0]}); {_ADVICE}")
+    events = _event_column(columns, name, None)
+    is_likely = events.key not in kinds.OTHER_NAMES
+    require(is_likely or empty, f"{name}: has no column of events, unless it is {events.name}; {_ADVICE}")
+    if empty and events.key not in kinds.EVENT_NAMES:
+        cause = f"its column {empty[0]} is empty, and {events.name} holds no events"
+        require(is_likely and events.mostly(kinds.is_clause), f"{name}: {cause}; {_ADVICE}")
+        logger.warning(
+            "%s: its column %s is empty, so the events are read from %s", name, empty[0], events.name
+        )
+    return events
 
 
 def _event_column(columns: list[Column], name: str, chosen: str | None) -> Column:

@@ -86,20 +86,20 @@ def from_rows(rows: list[Row], name: str, options: Options) -> list[EventSequenc
 
 
 def _below_title(rows: list[Row]) -> list[Row]:
-    """A title is a lone cell, above wider rows or above sentences, with no full stop of its own."""
-    first, rest = rows[0], rows[1:_SAMPLE]
-    narrower = all(row.filled > 1 for row in rest) and any(
-        kinds.is_value(c) for row in rest for c in row.cells
-    )
-    sentences = all(row.filled == 1 and row.trimmed[-1].endswith(".") for row in rest)
-    if (
-        len(rest) > 1
-        and first.filled == 1
-        and not first.trimmed[-1].endswith(".")
-        and (narrower or sentences)
-    ):
-        logger.warning("%s: taken for a title or header, and left out: %s", first.place, first.trimmed[-1])
-        return rows[1:]
+    """A title is a lone cell or two, above wider rows or above sentences, with no full stop of its own."""
+    for count, row in enumerate(rows[: min(len(rows) - 2, 2)], 1):
+        if row.filled > 1 or row.trimmed[-1].endswith("."):
+            break
+        rest = rows[count:_SAMPLE]
+        wider = all(one.filled > 1 for one in rest) and any(
+            kinds.is_value(c) for one in rest for c in one.cells
+        )
+        if wider or all(one.filled == 1 and one.trimmed[-1].endswith(".") for one in rest):
+            for title in rows[:count]:
+                logger.warning(
+                    "%s: taken for a title or header, and left out: %s", title.place, title.trimmed[-1]
+                )
+            return rows[count:]
     return rows
 
 
