@@ -11,13 +11,13 @@ from jtemporal.data.documents import Document
 from jtemporal.data.io.link_tables import Row, linked
 from jtemporal.data.io.timeml import read_timeml
 from jtemporal.data.locations import corpus_folder
-from jtemporal.data.pins import THIRD_PARTY_COPY, Folder
+from jtemporal.data.pins import Folder
 from jtemporal.errors import require
 
 FOLDER = Folder(
     name="tempeval3",
     credit="Pustejovsky et al. 2003; UzZaman et al. 2013",
-    licence=THIRD_PARTY_COPY,
+    licence="non-commercial research (TimeBank, LDC2006T08); the files come from a third party's copy",
     files="tempeval3.json",
 )
 # The documents that TimeBank-Dense holds out. No corpus on these texts trains on them.
