@@ -1,6 +1,6 @@
 """Races Sinkhorn and IPOT, with default options, against OTT-JAX and POT at equal accuracy.
 
-python -m benchmarks.ot.solvers [--suite main|other] [--only events tokens]
+python -m benchmarks.ot.solvers [--suite main|other] [--only events tokens] [--ipot-alone]
 
 It runs on the device that JAX finds. On a GPU, POT's Sinkhorn does too, through PyTorch; its exact solver has
 only the CPU.
@@ -105,6 +105,7 @@ def main(
     only: tuple[str, ...] = (),
     count: int | None = None,
     epsilons: tuple[float, ...] = (),
+    ipot_alone: bool = False,
     dimension: int = 64,
     seed: int = 1,
     rounds: int = 7,
@@ -116,13 +117,14 @@ def main(
         only: the names of the workloads to run.
         count: problems in a batch, in place of each workload's own number.
         epsilons: shares of the mean cost, in place of each workload's own.
+        ipot_alone: skips Sinkhorn's races, which take most of the time, and writes a file of its own.
     """
     sinkhorn, ipot = [], []
     for name, workload in SUITES[suite].items():
         if only and name not in only:
             continue
         batch = make(dataclasses.replace(workload, count=count or workload.count), dimension, seed)
-        for fraction in epsilons or workload.epsilons:
+        for fraction in () if ipot_alone else epsilons or workload.epsilons:
             note(f"{name}, epsilon {fraction}")
             sinkhorn.append(
                 row := {"workload": name, **race_sinkhorn(batch, fraction, workload.gradient, rounds)}
@@ -131,6 +133,10 @@ def main(
         if workload.exact:
             ipot.append(row := {"workload": name, **race_ipot(batch, rounds)})
             print(f"ipot {name}: {row['speedup']['emd2']:.1f}×  {_milliseconds(row)}", flush=True)
+    device = "" if ON_CPU else f"_{jax.default_backend()}"
+    if not sinkhorn:
+        results = {"dimension": dimension, "seed": seed, "ipot": ipot}
+        return save(out or RESULTS / f"ot_ipot_{suite}{device}.json", results)
     mean = statistics.geometric_mean(row["speedup"] for row in sinkhorn)
     gaussian = [row["speedup"] for row in sinkhorn if not SUITES[suite][row["workload"]].family] or [mean]
     print(
@@ -144,7 +150,6 @@ def main(
         "sinkhorn": sinkhorn,
         "ipot": ipot,
     }
-    device = "" if ON_CPU else f"_{jax.default_backend()}"
     save(out or RESULTS / f"ot_solvers_{suite}{device}.json", results)
 
 

@@ -25,6 +25,7 @@ SUITES = {
     "main": {
         "events": Workload(1024, 16, 16, (0.05, 0.01), fewest=3, gradient=True, exact=True),
         "tokens": Workload(64, 128, 128, (0.05, 0.01), exact=True),
+        "ragged": Workload(40, 100, 160, (), fewest=50, exact=True),
         "large": Workload(1, 2048, 2048, (0.05, 0.01, 0.002)),
         "tokens, clustered": Workload(64, 128, 128, (0.01,), clusters=8),
         "large, clustered": Workload(1, 2048, 2048, (0.01,), clusters=8),

@@ -110,12 +110,14 @@ def simd_padder(matrices: Array) -> Callable[..., Array]:
     return aligned
 
 
-def chunked_on_cpu(iterate: Callable[..., Result], matrices: Array, *rest: Any) -> Result:
+def chunked_on_cpu(
+    iterate: Callable[..., Result], matrices: Array, *rest: Any, entries: int = CHUNK_ENTRIES
+) -> Result:
     """``iterate(matrices, *rest)``. On a CPU it runs in chunks, and each stops as soon as it has converged.
 
     Chunks would leave an accelerator mostly idle, so there the whole batch runs at once.
     """
-    size = max(1, min(_CHUNK_PROBLEMS, CHUNK_ENTRIES // math.prod(matrices.shape[-2:])))
+    size = max(1, min(_CHUNK_PROBLEMS, entries // math.prod(matrices.shape[-2:])))
     if math.prod(matrices.shape[:-2]) <= size:
         return iterate(matrices, *rest)
     return lax.platform_dependent(

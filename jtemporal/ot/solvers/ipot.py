@@ -16,7 +16,12 @@ from jax.typing import ArrayLike
 from jtemporal.ot.autodiff.rules import Solver, differentiable, linear_rule
 from jtemporal.ot.core import logdomain
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.batching import chunked_if_cost_is_shared, natively_batched, simd_padder
+from jtemporal.ot.core.batching import (
+    chunked_if_cost_is_shared,
+    chunked_on_cpu,
+    natively_batched,
+    simd_padder,
+)
 from jtemporal.ot.core.eager.buckets import MATRIX_AXES, bucketed
 from jtemporal.ot.core.eager.narrowing import solve_narrowed
 from jtemporal.ot.core.linalg import safe_divide, select
@@ -32,6 +37,7 @@ from jtemporal.ot.kernels.pallas.launch import Backend, check_backend
 from jtemporal.ot.solution import Solution
 
 _STEPS_BETWEEN_CERTIFICATES = 10
+_CHUNK_ENTRIES = 16_384  # small, since a chunk waits for its hardest problem, and those differ widely
 
 
 def ipot(
@@ -159,6 +165,15 @@ def _about_one(x: Array) -> Array:
 
 
 def _solve(problem: Problem, tol: Array, options: _Options) -> tuple[Solution, Array]:
+    def solve_chunk(cost: Array, rest: Problem, tol: Array) -> tuple[Solution, Array]:
+        return _solve_chunk(rest._replace(cost=cost), tol, options)
+
+    if options.backend == "pallas" or options.exhaustive:
+        return _solve_chunk(problem, tol, options)
+    return chunked_on_cpu(solve_chunk, problem.cost, problem._replace(cost=tol), tol, entries=_CHUNK_ENTRIES)
+
+
+def _solve_chunk(problem: Problem, tol: Array, options: _Options) -> tuple[Solution, Array]:
     (n, m), padded = problem.cost.shape[-2:], simd_padder(problem.cost)
     problem = problem._replace(cost=padded(problem.cost, 2), a=padded(problem.a), b=padded(problem.b))
     # A mass that is 1 up to rounding is taken as 1, since dividing by it would round the weights again.

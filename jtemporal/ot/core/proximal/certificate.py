@@ -68,7 +68,7 @@ class Certificate(NamedTuple):
 def cost_scale(problem: Problem, lowest: Array, loops: bool = True) -> Array:
     """The median of C − min C over allowed pairs, rounded down by less than a quarter.
 
-    If the median is zero, it is the smallest positive value instead, capped at 1 in case that is a huge cost.
+    If the median is zero, it is the smallest positive value instead, or 1 if all costs are equal.
     A sort would take longer than the solve, so the median is found by bisection on the float's leading bits.
     Without ``loops``, which a GPU runs from the host, it tries five bits at once.
     """
@@ -91,7 +91,7 @@ def cost_scale(problem: Problem, lowest: Array, loops: bool = True) -> Array:
 
     def or_smallest() -> Array:
         smallest = jnp.where(above_min > 0, above_min, jnp.inf).min((-2, -1))
-        return jnp.where(median > 0, median, jnp.minimum(smallest, 1))
+        return jnp.where(median > 0, median, jnp.where(smallest < jnp.inf, smallest, 1))
 
     scale = lax.cond((median > 0).all(), lambda: median, or_smallest) if loops else or_smallest()
     return scale.astype(lowest.dtype)

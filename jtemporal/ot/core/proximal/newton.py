@@ -85,7 +85,7 @@ def _solve_laplacian(weights: Array, ridge: Array, target: Array) -> Array:
     them.
     """
     size = weights.shape[-1]
-    block = min(size, _BLOCK)
+    block = -(-size // -(-size // _BLOCK))  # equal blocks, so that few rows are padding
     batch, spare = [(0, 0)] * (weights.ndim - 2), -size % block
     weights = jnp.pad(weights, [*batch, (0, 0), (0, spare)])
     system = jnp.pad(

@@ -11,7 +11,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core import sweeps
-from jtemporal.ot.core.batching import chunked_on_cpu
 from jtemporal.ot.core.linalg import inner, matvec, safe_divide, scale_matrix, select
 from jtemporal.ot.core.potentials import Potential, finite_row_minima, reduced_cost
 from jtemporal.ot.core.problem import Problem
@@ -19,7 +18,7 @@ from jtemporal.ot.core.proximal import newton
 from jtemporal.ot.core.proximal.certificate import Certificate, Criterion, Rounding, certify
 from jtemporal.ot.core.proximal.residuals import rounding_error
 
-_INITIAL_EPSILON = 0.05  # as a fraction of the typical cost
+_INITIAL_EPSILON = 0.03  # as a fraction of the typical cost
 _COOLING = 5.0  # the largest factor by which ε falls between stages
 _CERTIFY_BELOW = 5.0  # a certificate is tried once ε is at most this multiple of the allowed gap
 _MAX_NEWTON_STEPS = 12  # the most in one stage
@@ -65,12 +64,7 @@ def adaptive_steps(
 
     No stage raises 1/ε by more than 1/``min_beta``. A problem whose ``limit`` is zero is skipped.
     """
-    return chunked_on_cpu(_run, problem.cost, problem, criterion, min_beta, limit)
 
-
-def _run(
-    _: Array, problem: Problem, criterion: Criterion, min_beta: Array, limit: Array
-) -> tuple[Certificate, Array]:
     def unfinished(state: _State) -> Array:
         return ~state.certificate.proved & (state.iterations < limit)
 
@@ -160,17 +154,17 @@ def _marginal_tolerance(criterion: Criterion, state: _State) -> Array:
     """The marginal error that a stage may leave.
 
     Rounding the final plan moves that much mass at up to the typical cost, which must fit into the allowed
-    gap. Earlier stages may not leave much more, because a smaller ε could not move the misplaced mass far.
+    gap. Earlier stages may leave no more, because a smaller ε could not move the misplaced mass far.
     """
-    early = jnp.minimum(5 / criterion.scale, 0.1 / state.epsilon)
-    tol = state.allowed_gap * jnp.where(state.certifiable, 1.5 / criterion.scale, early)
+    early = jnp.minimum(1 / criterion.scale, 0.02 / state.epsilon)
+    tol = state.allowed_gap * jnp.where(state.certifiable, 1 / criterion.scale, early)
     return state.tol_factor * jnp.minimum(tol, 0.05)
 
 
 def _cooled(state: _State, allowed_gap: Array) -> Array:
     """The next ε. It aims at one where most plans can be certified, and goes lower while that fails."""
     epsilon = state.epsilon
-    approach = jnp.clip(0.6 * _CERTIFY_BELOW * allowed_gap, epsilon / state.cooling, epsilon / 2)
+    approach = jnp.clip(0.9 * _CERTIFY_BELOW * allowed_gap, epsilon / state.cooling, epsilon / 2)
     # Once ε is far below the allowed gap, lowering it further does not help the certificate.
     return jnp.where(state.certifiable, jnp.clip(0.03 * allowed_gap, epsilon / 2, epsilon), approach)
 
@@ -190,7 +184,7 @@ def _solve_stage(problem: Problem, state: _State, tol: Array, limit: Array) -> _
     # Sweeps get about the time of a few Newton steps, which grows with the effective number of points. In
     # float32 their error stalls near 1e-6, so they are not asked for less.
     points = 1 / jnp.maximum(jnp.maximum(inner(a, a), inner(b, b)), 1e-6)
-    patience = jnp.minimum(state.iterations + 60 + (points / 2).astype(jnp.int32), limit)
+    patience = jnp.minimum(state.iterations + 60 + (2 * points).astype(jnp.int32), limit)
     first = sweeps.Scaling(b, a, jnp.full_like(tol, jnp.inf), state.momentum, state.iterations)
     scaling = sweeps.scale_kernel(kernel, a, b, first, jnp.maximum(tol, 16 * rounding_error(tol)), patience)
     plan = scale_matrix(sweeps.sinkhorn_update(a, scaling.kernel_v), kernel, scaling.v)
