@@ -69,6 +69,15 @@ def breaks(pinned, current):
     return lines
 
 
+def has_upgrade_step(line):
+    """A solver's default may change if a row of the changelog names the solver and the old value."""
+    changed = re.fullmatch(r"jtemporal\.ot\.(\w+): the default of (\w+) was (.+), and is None", line)
+    if not changed:
+        return False
+    row = rf"^\|.*`{changed[1]}`.*\|.*\b{changed[2]}={re.escape(changed[3])}[,`]"
+    return bool(re.search(row, (SNAPSHOTS.parents[2] / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE))
+
+
 @pytest.fixture(scope="module")
 def current():
     return interface()
@@ -77,6 +86,7 @@ def current():
 @pytest.mark.parametrize("snapshot", sorted({"0.1.0", *(path.stem for path in SNAPSHOTS.glob("*.json"))}))
 def test_nothing_that_was_pinned_is_broken(current, snapshot):
     found = breaks(json.loads((SNAPSHOTS / f"{snapshot}.json").read_text()), current)
+    found = [line for line in found if not has_upgrade_step(line)]
     assert not found, "\n".join(found)
 
 

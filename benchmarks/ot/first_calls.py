@@ -24,6 +24,7 @@ from jtemporal import ot
 from jtemporal.report.results import save
 
 EPSILON, TOLERANCE = 0.05, 1e-3
+sinkhorn = functools.partial(ot.sinkhorn, epsilon=EPSILON)
 
 
 def random_costs(count: int, largest: int, seed: int) -> list[np.ndarray]:
@@ -46,7 +47,7 @@ def compiles(sides: tuple[int, ...]) -> dict[int, dict[str, float]]:
         return timed(run).seconds - timed(run).seconds
 
     jax.block_until_ready(jax.numpy.ones(3) + 1)  # so that no solver pays for JAX's own start
-    solvers = {"OTT-JAX": ott_jax, "plain call": ot.sinkhorn, "under jit": jax.jit(ot.sinkhorn)}
+    solvers = {"OTT-JAX": ott_jax, "plain call": sinkhorn, "under jit": jax.jit(sinkhorn)}
     return {n: {name: seconds(solve, (n, n + 1)) for name, solve in solvers.items()} for n in sides}
 
 
@@ -74,7 +75,7 @@ def two_passes(name: str, count: int, largest: int, seed: int) -> dict[str, floa
     costs = random_costs(count, largest, seed)
 
     def ours() -> list[ot.Solution]:
-        return list(map(getattr(ot, name), costs))
+        return list(map(sinkhorn if name == "sinkhorn" else getattr(ot, name), costs))
 
     first, solutions = timed(ours)
     seconds = medians(interleaved({"second pass": ours, "POT": _fastest_pot(name, costs)}, 9))
@@ -86,7 +87,7 @@ def growth(counts: tuple[int, ...], largest: int, seed: int) -> list[dict[str, i
     rng, rows = np.random.default_rng(seed), []
     for count in range(1, max(counts) + 1):
         x, y = (rng.random((rng.integers(5, largest), 3)) for _ in range(2))
-        jax.block_until_ready(ot.sinkhorn(ot.sqeuclidean_cost(x, y)))
+        jax.block_until_ready(sinkhorn(ot.sqeuclidean_cost(x, y)))
         if count in counts:
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             maps = len(Path("/proc/self/maps").read_text().splitlines())

@@ -31,10 +31,10 @@ def main(model: Path | None = None, out: Path = PICTURE) -> None:
     loaded = eot.load(model)
     cost = ot.cosine_cost(vectors(loaded, ROWS), vectors(loaded, COLUMNS))
     plans = {
-        "sinkhorn": ot.sinkhorn(cost),
-        "unbalanced, ρ = 0.2": ot.unbalanced(cost, rho=0.2),
-        "partial, mass = 0.8": ot.partial(cost, mass=0.8),
-        "order_preserving": ot.order_preserving(cost),
+        "sinkhorn": ot.sinkhorn(cost, epsilon=0.05),
+        "unbalanced, ρ = 0.2": ot.unbalanced(cost, epsilon=0.05, rho=0.2),
+        "partial, mass = 0.8": ot.partial(cost, epsilon=0.05, mass=0.8),
+        "order_preserving": ot.order_preserving(cost, epsilon=0.1, locality=1.0),
     }
     figure = Figure((11, 3.3), layout="constrained")
     for axis, (name, solution) in zip(figure.subplots(1, 4, sharey=True), plans.items(), strict=True):

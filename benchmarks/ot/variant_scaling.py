@@ -53,7 +53,9 @@ def main(
     out: Path = RESULTS / "ot_variant_scaling.json",
 ) -> None:
     cloud = jax.ShapeDtypeStruct((points, 3), np.float32)
-    divergence = jax.jit(jax.value_and_grad(lambda x, y: ot.sinkhorn_divergence_points(x, y).value, (0, 1)))
+    divergence = jax.jit(
+        jax.value_and_grad(lambda x, y: ot.sinkhorn_divergence_points(x, y, epsilon=0.05).value, (0, 1))
+    )
     results: dict[str, Any] = {
         "divergence": {"points": points, "megabytes": megabytes(divergence.lower(cloud, cloud).compile())}
     }

@@ -16,13 +16,14 @@ from jtemporal.functions import load_function
 from jtemporal.nn import Bart, pool_events
 
 Solver = Callable[[Array, Array, Array], ot.Solution]
+_EPSILON = 0.05  # cosine costs have no units, and a fixed ε keeps the loss comparable between steps
 _RANK_EPSILON = 0.25  # with sharper ranks, two events that are far out of order would get no gradient
 
 
 def _partial(cost: Array, a: Array, b: Array) -> ot.Solution:
     """Every event weighs the same, so the longer side's extra events stay unmatched."""
     weight = jnp.maximum(a.max(-1, keepdims=True), b.max(-1, keepdims=True))
-    return ot.partial(cost, weight * (a > 0), weight * (b > 0), gradient="envelope")
+    return ot.partial(cost, weight * (a > 0), weight * (b > 0), epsilon=_EPSILON, gradient="envelope")
 
 
 def _soft_rank(cost: Array, a: Array, b: Array) -> ot.Solution:
@@ -30,7 +31,7 @@ def _soft_rank(cost: Array, a: Array, b: Array) -> ot.Solution:
 
     Places and ranks run from 0 to 1. The gap depends on the plan alone, so here the plan is differentiated.
     """
-    solution = ot.sinkhorn(cost, a, b)
+    solution = ot.sinkhorn(cost, a, b, epsilon=_EPSILON)
     row_index, column_index = (jnp.cumsum(weights > 0, -1) - 1 for weights in (a, b))
     last_row, last_column = (jnp.maximum(index[..., -1:], 1) for index in (row_index, column_index))
     sent_to = ot.barycentric_map(solution.plan, (column_index / last_column)[..., None])[..., 0]
@@ -43,9 +44,11 @@ def _soft_rank(cost: Array, a: Array, b: Array) -> ot.Solution:
 # As in the paper, no gradient flows through the plan, unless the loss needs it.
 SOLVERS: dict[str, Callable[..., ot.Solution]] = {
     "ipot": ot.ipot,
-    "sinkhorn": functools.partial(ot.sinkhorn, gradient="envelope"),
+    "sinkhorn": functools.partial(ot.sinkhorn, epsilon=_EPSILON, gradient="envelope"),
     "partial": _partial,
-    "order-preserving": lambda cost, a, b: ot.order_preserving(cost, a, b, gradient="envelope"),
+    "order-preserving": functools.partial(
+        ot.order_preserving, locality=1.0, epsilon=0.1, gradient="envelope"
+    ),
     "soft-rank": _soft_rank,
 }
 

@@ -2,6 +2,7 @@
 
 - ``solvers/``: a file for each public solver.
 - ``solution``, ``costs``, ``time_costs``: what a solver returns, and cost matrices to give it.
+- ``defaults/``: the ε and ρ that a solver takes when it is given none.
 - ``maps``: where a plan sends each point.
 - ``optimality``, ``testing``: a bound on any solution's duality gap, and checks for a solver of your own.
 - ``toolkit/``: builds a solver from a regulariser's formulas.
@@ -11,13 +12,15 @@
 """
 
 from jtemporal.ot import testing
-from jtemporal.ot.cost_scale import relative_epsilon
 from jtemporal.ot.costs import cosine_cost, pnorm_cost, sqeuclidean_cost
+from jtemporal.ot.defaults.relative import relative_epsilon
+from jtemporal.ot.defaults.settings import default_settings
 from jtemporal.ot.maps import barycentric_map
 from jtemporal.ot.optimality import optimality_gap
 from jtemporal.ot.solution import Solution
+from jtemporal.ot.solvers.assignment import assignment
 from jtemporal.ot.solvers.barycenter import Barycenter, barycenter
-from jtemporal.ot.solvers.exact import assignment, exact
+from jtemporal.ot.solvers.exact import exact
 from jtemporal.ot.solvers.free_barycenter import FreeBarycenter, free_barycenter
 from jtemporal.ot.solvers.grid_barycenter import grid_barycenter
 from jtemporal.ot.solvers.gromov_wasserstein import fused_gromov_wasserstein
@@ -50,6 +53,7 @@ __all__ = [
     "barycenter",
     "barycentric_map",
     "cosine_cost",
+    "default_settings",
     "exact",
     "free_barycenter",
     "fused_gromov_wasserstein",

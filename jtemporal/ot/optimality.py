@@ -9,6 +9,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jtemporal.ot.core import problem as problems
+from jtemporal.ot.core.callback import call_back
 from jtemporal.ot.core.eager import host
 from jtemporal.ot.core.problem import Fault
 from jtemporal.ot.solution import Solution
@@ -29,7 +30,7 @@ def optimality_gap(cost: ArrayLike, a: ArrayLike | None, b: ArrayLike | None, so
     given_cost, given_a, given_b = problems.as_arrays(cost, a, b)
     dtype = problems.working_type(given_cost, given_a, given_b)
     tolerance = problems.mass_tolerance(given_a, given_b)
-    cost, a, b, batch = host.with_weights(given_cost, given_a, given_b)
+    cost, a, b, _ = host.with_weights(given_cost, given_a, given_b)
     value, f, g = problems.as_arrays(solution.cost, solution.f, solution.g)
     f, g = (np.zeros(w.shape, dtype) if x is None else x for x, w in ((f, a), (g, b)))
     if value is None or f.shape[-1:] != a.shape[-1:] or g.shape[-1:] != b.shape[-1:]:
@@ -46,10 +47,9 @@ def optimality_gap(cost: ArrayLike, a: ArrayLike | None, b: ArrayLike | None, so
     if host.is_readable(cost, a, b, f, g, value):
         gap, fault = on_host(cost, a, b, f, g, value)
     else:
-        batch = np.broadcast_shapes(batch, value.shape, f.shape[:-1], g.shape[:-1])
         given = lax.stop_gradient([jnp.asarray(x.astype(dtype)) for x in (cost, a, b, f, g, value)])
-        results = jax.ShapeDtypeStruct(batch, dtype), jax.ShapeDtypeStruct(batch, np.int32)
-        gap, fault = host.call_back(on_host, results, *zip(given, (2, 1, 1, 1, 1, 0), strict=True))
+        results = jax.ShapeDtypeStruct((), dtype), jax.ShapeDtypeStruct((), np.int32)
+        gap, fault = call_back(on_host, results, *zip(given, (2, 1, 1, 1, 1, 0), strict=True))
     problems.raise_if_known(fault, "")
     return jax.device_put(gap)
 

@@ -5,9 +5,13 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.scipy.sparse.linalg import gmres
 
 from jtemporal.ot.core.linalg import inner, matvec, safe_divide, select, vecmat
 from jtemporal.ot.core.problem import marginals
+
+_SOLVED = 1e-2  # the largest residual that passes, relative to the target
+_RIDGES = (0, 64, 2048, 0)  # for each attempt, in roundings of the diagonal
 
 
 def solve_marginal_system(
@@ -33,7 +37,10 @@ def solve_marginal_system(
 
 
 def solve_positive(apply: Callable[[Array], Array], target: Array, diagonal: Array) -> Array:
-    """Solves ``apply``(y) = ``target``, differentiably. The map is symmetric positive semi-definite."""
+    """Solves ``apply``(y) = ``target``, differentiably. The map is symmetric positive semi-definite.
+
+    A system that is not solved gives NaN, since a derivative has no other way to say so.
+    """
     # The system is singular if parts of the plan exchange no mass. A small ridge makes it definite.
     ridge = 4 * jnp.finfo(target.dtype).eps * diagonal
     return lax.custom_linear_solve(
@@ -44,36 +51,64 @@ def solve_positive(apply: Callable[[Array], Array], target: Array, diagonal: Arr
     )
 
 
+def solve_general(apply: Callable[[Array], Array], target: Array) -> Array:
+    """``solve_positive`` for one system that need not be symmetric, by GMRES."""
+
+    def iterate(apply: Callable[[Array], Array], target: Array) -> Array:
+        size = jnp.abs(target).max()  # GMRES has absolute thresholds
+        unit, tol = safe_divide(target, size), 100 * float(jnp.finfo(target.dtype).eps)
+        y, _ = gmres(apply, unit, tol=tol, restart=64, maxiter=4, solve_method="incremental")
+        solved = jnp.linalg.norm(apply(y) - unit) <= _SOLVED * jnp.linalg.norm(unit)
+        return jnp.where(size > 0, jnp.where(solved, y * size, jnp.nan), 0)
+
+    return lax.custom_linear_solve(apply, target, iterate, iterate)
+
+
 class _Iterate(NamedTuple):
     y: Array
     residual: Array
     direction: Array
     squared_norm: Array  # of the residual, in the preconditioner's metric
+    attempt: Array
 
 
 def _conjugate_gradients(apply: Callable[[Array], Array], target: Array, diagonal: Array) -> Array:
-    """With ``diagonal`` as Jacobi preconditioner. Unlike JAX's ``cg``, each problem has its own steps."""
+    """With ``diagonal`` as Jacobi preconditioner. Unlike JAX's ``cg``, each problem has its own steps.
+
+    A negative curvature is taken for rounding at first, and the problem starts again with a larger ridge. If
+    it is real, as near a saddle, the last attempt steps through it.
+    """
+    eps = jnp.finfo(target.dtype).eps
     size = jnp.abs(jnp.where(diagonal > 0, target, 0)).max(-1, keepdims=True)
     residual = safe_divide(target, size)  # squares of a tiny or huge target would leave the float range
     direction = safe_divide(residual, diagonal)
-    squared_norm = inner(residual, direction)
-    threshold = squared_norm * (8 * jnp.finfo(target.dtype).eps) ** 2
+    first_norm = inner(residual, direction)
+    start = _Iterate(jnp.zeros_like(direction), residual, direction, first_norm, jnp.zeros_like(first_norm))
+
+    def running(state: _Iterate) -> Array:
+        return (state.squared_norm > first_norm * (8 * eps) ** 2) & (state.attempt < len(_RIDGES))
 
     def step(carry: tuple[int, _Iterate]) -> tuple[int, _Iterate]:
         count, last = carry
-        applied = apply(last.direction)
-        length = safe_divide(last.squared_norm, inner(last.direction, applied))[..., None]
+        ridge = sum(jnp.where(last.attempt == index, eps * times, 0) for index, times in enumerate(_RIDGES))
+        applied = (
+            apply(last.direction) + jnp.asarray(ridge, target.dtype)[..., None] * diagonal * last.direction
+        )
+        curvature = inner(last.direction, applied)
+        length = safe_divide(last.squared_norm * jnp.sign(curvature), jnp.abs(curvature))[..., None]
         residual = last.residual - length * applied
         preconditioned = safe_divide(residual, diagonal)
-        squared_norm = jnp.where(length[..., 0] > 0, inner(residual, preconditioned), 0)
+        squared_norm = inner(residual, preconditioned)
         direction = preconditioned + safe_divide(squared_norm, last.squared_norm)[..., None] * last.direction
-        advanced = _Iterate(last.y + length * last.direction, residual, direction, squared_norm)
-        return count + 1, select(last.squared_norm > threshold, advanced, last)
+        advanced = _Iterate(last.y + length * last.direction, residual, direction, squared_norm, last.attempt)
+        usable = (curvature > 0) | (curvature < 0) & (last.attempt == len(_RIDGES) - 1)
+        again = start._replace(attempt=last.attempt + 1)
+        return count + 1, select(running(last), select(usable, advanced, again), last)
 
     def unfinished(carry: tuple[int, _Iterate]) -> Array:
         count, last = carry
-        return (last.squared_norm > threshold).any() & (count < 10 * target.shape[-1] + 20)
+        return running(last).any() & (count < 10 * target.shape[-1] + 200)
 
-    start = _Iterate(jnp.zeros_like(direction), residual, direction, squared_norm)
     _, end = lax.while_loop(unfinished, step, (0, start))
-    return end.y * size
+    unsolved = end.squared_norm > first_norm * _SOLVED**2
+    return jnp.where(unsolved[..., None], jnp.nan, end.y * size)

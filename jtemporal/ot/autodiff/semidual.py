@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.autodiff.linear_systems import solve_positive
@@ -67,6 +68,21 @@ def with_derivatives_of(
         return value, tangent
 
     return known(problem, g, lax.stop_gradient(value))
+
+
+def as_value_less(regulariser: Function, problem: Any, g: Any, value: Array, cost: Array) -> Array:
+    """Returns ``cost``, and differentiates it as the optimal ``value`` less ``regulariser(problem, g)``.
+
+    The plain derivative, ⟨dT, C⟩, magnifies any rounding in dT by C / ε, which is large between far clusters.
+    """
+    return differentiated_as(
+        value - with_derivatives_of(regulariser, jnp.zeros_like(value), problem, g), cost
+    )
+
+
+def differentiated_as(surrogate: Array, value: Array) -> Array:
+    """Returns ``value``, with the derivatives of ``surrogate``."""
+    return lax.stop_gradient(value) + (surrogate - lax.stop_gradient(surrogate))
 
 
 def each_problem(solve: Callable[..., Any], batch: tuple[int, ...], *arguments: Any) -> Any:

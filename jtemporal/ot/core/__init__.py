@@ -6,6 +6,7 @@
 - ``anderson``: acceleration of a fixed-point iteration.
 - ``potentials``, ``precision``: numbers with more digits than one float has.
 - ``linalg``, ``batching``, ``branching``: array operations and control flow on a batch of problems.
+- ``sharding``, ``callback``: a batch on a mesh of devices, and calls from there to the host.
 - ``proximal/``, ``shared/``, ``points/``, ``grid/``, ``variants/``, ``eager/``: each has its own docstring.
 
 C is the cost, T the plan, a and b the weights, f and g the dual potentials, and u and v the scalings of the

@@ -7,16 +7,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.experimental.buffer_callback import buffer_callback
 
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
+from jtemporal.ot.core.callback import fill_on_host
 from jtemporal.ot.core.eager import host
 from jtemporal.ot.core.linalg import safe_divide
 from jtemporal.ot.core.powers import absolute_power
 from jtemporal.ot.core.problem import Fault
 
 _FEW_POINTS = 1024  # up to here in a whole batch, XLA's sort takes less time than a call to the host
+# Rounded weights leave slivers of mass between groups of points that should balance, and at a high power a
+# sliver across a wide gap would decide the distance. So an entry is dropped if it is below this many
+# roundings of the mass, and below this share of both of its points' weights.
+_ROUNDING, _SLIVER = 2, 0.01
 
 
 class Staircase(NamedTuple):
@@ -48,11 +52,24 @@ def checked_weights(x: Array, y: Array, a: Array | None, b: Array | None) -> tup
 
 
 def distance(x: Array, y: Array, a: Array, b: Array, p: float) -> Array:
-    """Wₚᵖ between finite points ``[..., n]`` and ``[..., m]``, whose weights have equal mass."""
+    """Wₚᵖ between finite points ``[..., n]`` and ``[..., m]``, whose weights have equal mass; or W∞."""
     x, y = _with_padding_last(x, a), _with_padding_last(y, b)
     rows, columns, masses = _staircase(*lax.stop_gradient((x, y, a, b)))
-    masses = _following_the_weights(masses, a, b, rows, columns)
-    return (masses * absolute_power(_taken(x, rows) - _taken(y, columns), p)).sum(-1)
+    gaps = _taken(x, rows) - _taken(y, columns)
+    if p > 2:
+        lighter, rounding = jnp.minimum(_taken(a, rows), _taken(b, columns)), jnp.finfo(a.dtype).eps
+        sliver = masses < jnp.minimum(_ROUNDING * rounding * a.sum(-1, keepdims=True), _SLIVER * lighter)
+        masses = jnp.where(sliver, 0, masses)
+    if p == math.inf:
+        return jnp.where(masses > 0, absolute_power(gaps, 1), 0).max(-1)
+    following = _following_the_weights(masses, a, b, rows, columns)
+    if p <= 2:
+        return (following * absolute_power(gaps, p)).sum(-1)
+    # A gap's power may overflow though little or no mass crosses it, so the mass goes inside the power. The
+    # second term is zero, and carries the derivatives by the weights.
+    longest = (float(jnp.finfo(gaps.dtype).max) / (4 * p)) ** (1 / p) * (1 - 1e-6)
+    by_weights = (following - masses) * absolute_power(jnp.clip(gaps, -longest, longest), p)
+    return (absolute_power(jnp.where(masses > 0, masses ** (1 / p), 0) * gaps, p) + by_weights).sum(-1)
 
 
 def _with_padding_last(points: Array, weights: Array) -> Array:
@@ -77,22 +94,9 @@ def staircase_on_host(x: Array, y: Array, a: Array, b: Array) -> Staircase:
     """On a CPU, NumPy sorts many times faster than XLA."""
     from jtemporal.ot.kernels.north_west import fill_plan
 
-    def on_host(_: Any, plan: Any, *inputs: Any) -> None:
-        fill_plan(*map(np.asarray, (*inputs, *plan)))
-
-    batch = jnp.broadcast_shapes(*(values.shape[:-1] for values in (x, y, a, b)))
-    shape = (*batch, x.shape[-1] + y.shape[-1] - 1)
-    results = tuple(jax.ShapeDtypeStruct(shape, dtype) for dtype in (np.int32, np.int32, a.dtype))
-    inputs = [lax.broadcast_to_rank(values, len(shape)) for values in (x, y, a, b)]
-    # Not pure_callback, which copies its input on a pool of threads, and so can deadlock on a single core.
-    plan = buffer_callback(on_host, results, vmap_method="expand_dims")(*inputs)
-    return _varying_with(plan, x, y, a, b)
-
-
-def _varying_with(plan: tuple[Array, ...], *inputs: Array) -> Staircase:
-    """Under ``shard_map``, both kinds of staircase must vary over the devices as the inputs do."""
-    zero = sum(jnp.zeros_like(values.ravel()[:1]).sum() for values in inputs)
-    return Staircase(*(part + jnp.asarray(zero, part.dtype) for part in plan))
+    entries = (x.shape[-1] + y.shape[-1] - 1,)
+    results = tuple(jax.ShapeDtypeStruct(entries, dtype) for dtype in (np.int32, np.int32, a.dtype))
+    return Staircase(*fill_on_host(fill_plan, results, *((values, 1) for values in (x, y, a, b))))
 
 
 def staircase_in_xla(x: Array, y: Array, a: Array, b: Array) -> Staircase:
@@ -101,19 +105,30 @@ def staircase_in_xla(x: Array, y: Array, a: Array, b: Array) -> Staircase:
     # Counted in whole units, the cumulative weights are exact, and so are their differences.
     whole = jnp.dtype(f"int{8 * a.dtype.itemsize}")
     units, mass = 2.0 ** (8 * a.dtype.itemsize - 2), a.sum(-1, keepdims=True)
-    x_levels, y_levels = (
-        _levels(_taken(safe_divide(w, mass), order) * units, whole)
-        for w, order in ((a, x_order), (b, y_order))
-    )
-    total = jnp.minimum(x_levels[..., -1:], y_levels[..., -1:])
-    levels = jnp.minimum(jnp.concatenate([x_levels[..., :-1], y_levels[..., :-1]], -1), total)
+    x_weights, y_weights = _taken(a, x_order), _taken(b, y_order)
+    x_levels, y_levels = (_levels(safe_divide(w, mass) * units, whole) for w in (x_weights, y_weights))
+    # The heaviest point makes up for the totals' rounding, so that a light one at the end keeps its mass.
+    total, past_heaviest = x_levels[..., -1:], jnp.arange(y.shape[-1]) >= y_weights.argmax(-1, keepdims=True)
+    y_levels += jnp.where(past_heaviest, total - y_levels[..., -1:], 0)
+    levels = jnp.concatenate([x_levels[..., :-1], y_levels[..., :-1]], -1)
     levels, source = lax.sort_key_val(levels, lax.broadcasted_iota(np.int32, levels.shape, len(batch)))
     first = [(0, 0)] * len(batch) + [(1, 0)]
     i = jnp.pad(jnp.cumsum(source < n - 1, -1, np.int32), first)
     j = jnp.arange(i.shape[-1], dtype=np.int32) - i
     masses = jnp.diff(jnp.concatenate([jnp.pad(levels, first), total], -1)).astype(a.dtype) / units * mass
     rows, columns = _taken(x_order, i).astype(np.int32), _taken(y_order, j).astype(np.int32)
-    return _varying_with((rows, columns, masses), x, y, a, b)
+    # A point with one partner sends it all of its weight, even if that is less than a unit.
+    supply, demand = _taken(a, rows), _taken(b, columns)
+    lighter_is_alone = jnp.where(supply < demand, _is_alone(i), _is_alone(j))
+    masses = jnp.where(lighter_is_alone, jnp.minimum(supply, demand), masses)
+    # Under shard_map, these zeros make the plan vary over the devices as the host's does.
+    zero = problems.batch_zeros(rows.dtype, *(values[..., 0] for values in (x, y, a, b)))[..., None]
+    return Staircase(rows + zero, columns + zero, masses + zero)
+
+
+def _is_alone(index: Array) -> Array:
+    """Whether each entry of a rising sequence differs from both of its neighbours."""
+    return (jnp.diff(index, prepend=-1) != 0) & (jnp.diff(index, append=-1) != 0)
 
 
 def _levels(counts: Array, whole: np.dtype) -> Array:
@@ -141,29 +156,31 @@ def _following_the_weights_jvp(primals: tuple[Array, ...], tangents: tuple[Any, 
 _following_the_weights.defjvp(_following_the_weights_jvp, symbolic_zeros=True)
 
 
-def near_zero(x: Any, y: Any, a: Any, b: Any, features: int) -> tuple[Any, Any]:
+def near_zero(x: Any, y: Any, a: Any, b: Any, features: int) -> tuple[Any, Any, Any]:
     """Moves 64-bit NumPy points that are all far from zero towards it, so that rounding keeps their gaps.
 
-    ``features`` is the number of axes after that of the points: 0 or 1.
+    Returns them, and what was subtracted. ``features`` is the number of axes after that of the points.
     """
-    wide = all(
-        precision.is_narrowed(z) or (isinstance(z, np.ndarray) and z.dtype.kind in "iu") for z in (x, y)
-    )
-    if not (wide and host.is_readable(a, b) and x.size and y.size):
-        return x, y
-    kind, axis = np.longdouble if "f" not in x.dtype.kind + y.dtype.kind else np.float64, -1 - features
+    wide = [precision.is_narrowed(z) or (isinstance(z, np.ndarray) and z.dtype.kind in "iu") for z in (x, y)]
+    # JAX would cut a large integer down to its last 32 bits.
+    floats = [precision.minus(z) if is_wide else z for z, is_wide in zip((x, y), wide, strict=True)]
+    if not (all(wide) and x.size and y.size):
+        return floats[0], floats[1], 0.0
+    known = host.is_readable(a, b)
     try:
-        real = [True if w is None else np.asarray(w)[(..., *[None] * features)] > 0 for w in (a, b)]
+        real = [
+            np.asarray(w)[(..., *[None] * features)] > 0 if known and w is not None else True for w in (a, b)
+        ]
         low, high = (
             pick(
                 *(
-                    pick.reduce(np.where(r, z.astype(kind, copy=False), unused), axis, keepdims=True)
-                    for z, r in zip((x, y), real, strict=True)
+                    pick.reduce(np.where(r, z, unused), -1 - features, keepdims=True)
+                    for z, r in zip(floats, real, strict=True)
                 )
             )
-            for pick, unused in ((np.minimum, np.inf), (np.maximum, -np.inf))
+            for pick, unused in ((np.fmin, np.inf), (np.fmax, -np.inf))
         )
     except (ValueError, IndexError):  # wrong shapes, which the solver will name
-        return x, y
+        return floats[0], floats[1], 0.0
     origin = np.nan_to_num(np.clip(0, low, high), posinf=0, neginf=0)
-    return (x - origin).astype(np.float64, copy=False), (y - origin).astype(np.float64, copy=False)
+    return precision.minus(x, origin), precision.minus(y, origin), origin

@@ -29,6 +29,11 @@ def masked_log(weights: Array) -> Array:
     return jnp.where(weights > 0, safe_log(weights), LOG_ZERO)
 
 
+def xlogx(x: Array) -> Array:
+    """x log x. An x too small to matter counts as 0, which keeps two orders of derivatives finite."""
+    return x * safe_log(jnp.where(x > 1e-18, x, 0))
+
+
 def log_kernel(problem: Problem, row_shift: Array) -> Array:
     """log K = −(C − row_shift) / regularisation. The shift keeps precision, and changes only u."""
     shifted = jnp.where(problem.allowed, problem.cost, row_shift[..., None]) - row_shift[..., None]

@@ -63,6 +63,19 @@ def _split_rest(rest: Any) -> Parts:
     return middle, (rest - middle).astype(np.float32)
 
 
+def minus(values: np.ndarray, *offsets: np.ndarray) -> np.ndarray:
+    """``values`` less some finite floats. A 64-bit integer is rounded only after the subtraction."""
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
+        return functools.reduce(
+            operator.sub, offsets, values.astype(np.promote_types(values.dtype, np.float64))
+        )
+    high, low = (half.astype(np.float64) for half in np.divmod(values, 2**32))
+    for offset in offsets:
+        offset_high, offset_low = np.divmod(offset, 2.0**32, dtype=np.float64)
+        high, low = high - offset_high, low - offset_low
+    return high * 2.0**32 + low
+
+
 def leading(parts: Parts) -> Any:
     """The largest part: the value, rounded to one float."""
     return parts[0]

@@ -1,5 +1,6 @@
 """The optimal plan between points on a line, by NumPy's vectorised sort and the north-west corner rule."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from jtemporal.ot.kernels.numba_jit import entry_point
 
 
-def fill_plan(x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray, *plan: np.ndarray) -> None:
+def fill_plan(plan: Sequence[np.ndarray], x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     """Writes the rows, columns and masses of the plan's n + m − 1 entries. The batch shapes broadcast."""
     *batch, entries = plan[0].shape
     sides: list[np.ndarray] = []

@@ -21,6 +21,7 @@ from jtemporal.ot.core.problem import Fault, Gradient
 from jtemporal.ot.core.variants import bregman
 from jtemporal.ot.core.variants.bregman import BarycenterProblem
 from jtemporal.ot.core.variants.histograms import UNEQUAL_MASSES, checked_histograms
+from jtemporal.ot.defaults import rules as defaults
 
 
 class Barycenter(NamedTuple):
@@ -48,7 +49,7 @@ def barycenter(
     histograms: ArrayLike,
     weights: ArrayLike | None = None,
     *,
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
@@ -64,31 +65,26 @@ def barycenter(
     The other arguments are ``sinkhorn``'s.
     """
     problems.check_options(tol, max_iters, gradient)
-    cost, histograms, weights = problems.as_arrays(cost, histograms, weights)
-    narrow, offset = _without_offset(cost, histograms, weights)
-    result, fault = _barycenter(
-        narrow,
-        narrowed_weights(histograms),
-        narrowed_weights(weights),
-        offset,
-        epsilon,
-        tol,
-        max_iters,
-        gradient,
-    )
+    problem = prepared(cost, histograms, weights)
+    if epsilon is None:
+        epsilon = defaults.barycenter(*problem[:3])["epsilon"]
+    result, fault = _barycenter(*problem, epsilon, tol, max_iters, gradient)
     problems.raise_if_known(fault, "epsilon", UNEQUAL_MASSES)
     return result
 
 
-def _without_offset(cost: Any, histograms: Any, weights: Any) -> tuple[Any, Any]:
-    """The cost in the working type, and the constant that was subtracted from it before the cast."""
+def prepared(cost: Any, histograms: Any, weights: Any) -> tuple[Any, Any, Any, Any]:
+    """The input in the working type, and the constant that was subtracted from the cost before the cast."""
+    cost, histograms, weights = problems.as_arrays(cost, histograms, weights)
+    if min(cost.ndim, histograms.ndim) < 2 or cost.shape[-1] != histograms.shape[-1]:
+        shapes = f"{cost.shape} and {histograms.shape}"
+        raise ValueError(f"cost and histograms must have shapes [..., n, m] and [..., k, m], not {shapes}")
     dtype = problems.working_type(cost, histograms, weights)
-    if histograms.ndim < 2 or histograms.shape[-1:] != cost.shape[-1:]:
-        return cost, 0.0
     used = (np.asarray(histograms) > 0).any(-2) if host.is_readable(histograms) else histograms[..., 0, :]
     found = narrowed(cost, None, used, "constant", dtype)
+    offset = 0.0 if found.rows is None else (2 * found.rows[..., 0]).astype(dtype)
     # The cast is needed for small integers too, because the cost will be padded with +inf.
-    return found.cost.astype(dtype), 0.0 if found.rows is None else (2 * found.rows[..., 0]).astype(dtype)
+    return found.cost.astype(dtype), narrowed_weights(histograms), narrowed_weights(weights), offset
 
 
 @bucketed(cost=Filled("nm", np.inf), histograms="km", weights=Uniform("k"), epsilon="", tol="", offset="")
@@ -102,9 +98,6 @@ def _barycenter(
     max_iters: int,
     gradient: str,
 ) -> tuple[Barycenter, Array]:
-    if min(cost.ndim, histograms.ndim) < 2 or cost.shape[-1] != histograms.shape[-1]:
-        shapes = f"{cost.shape} and {histograms.shape}"
-        raise ValueError(f"cost and histograms must have shapes [..., n, m] and [..., k, m], not {shapes}")
     dtype = problems.working_type(cost, histograms, weights)
     histograms, weights, epsilon, mass, fault = checked_histograms(
         histograms, weights, epsilon, dtype, cost[..., 0, 0]
@@ -161,10 +154,7 @@ def _solve_one(problem: BarycenterProblem, tol: Array, max_iters: int, gradient:
             BarycenterProblem.residual, lambda p: p.weights[:, None] * p.histograms / p.epsilon, problem, g
         )
     p, cost = semidual.with_derivatives_of(outputs, (found.p, found.cost), problem, g)
-    return (
-        p,
-        cost,
-        semidual.as_optimal_value(BarycenterProblem.dual, problem, g, found.value),
-        found.error,
-        found.iterations,
-    )
+    value = semidual.as_optimal_value(BarycenterProblem.dual, problem, g, found.value)
+    if gradient == "implicit":
+        cost = semidual.as_value_less(BarycenterProblem.regulariser, problem, g, value, cost)
+    return p, cost, value, found.error, found.iterations

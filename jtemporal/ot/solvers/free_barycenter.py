@@ -1,7 +1,7 @@
 """The barycenter of point clouds, whose own points are free to move."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,7 @@ from jtemporal.ot.core.problem import Fault, Gradient
 from jtemporal.ot.core.variants import free_support
 from jtemporal.ot.core.variants.free_support import SupportProblem
 from jtemporal.ot.core.variants.histograms import Histograms, checked_histograms
+from jtemporal.ot.defaults import rules as defaults
 
 
 class FreeBarycenter(NamedTuple):
@@ -52,7 +53,7 @@ def free_barycenter(
     b: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     *,
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 1000,
     gradient: Gradient = "implicit",
@@ -73,6 +74,16 @@ def free_barycenter(
     The other arguments are ``sinkhorn``'s.
     """
     problems.check_options(tol, max_iters, gradient)
+    start, a, clouds, masses, weights = prepared(x, y, a, b, weights)
+    if epsilon is None:
+        epsilon = defaults.free_barycenter(clouds, masses, weights)["epsilon"]
+    result, fault = _free_barycenter(start, clouds, a, masses, weights, epsilon, tol, max_iters, gradient)
+    problems.raise_if_known(fault, "epsilon", BAD_POINT)
+    return result
+
+
+def prepared(x: Any, y: Any, a: Any, b: Any, weights: Any) -> tuple[Parts, Any, Parts, Any, Any]:
+    """The start and its weights, the clouds and theirs, and ``weights``."""
     start, clouds = precision.split(x), precision.split(y)
     first, all_y = leading(start).shape, leading(clouds).shape
     if len(first) < 2 or len(all_y) < 3 or first[-1] != all_y[-1] or 0 in first[-2:] + all_y[-3:]:
@@ -84,9 +95,7 @@ def free_barycenter(
         )
     if masses.shape[-2:] != all_y[-3:-1]:
         raise ValueError(f"b must end in the shape {all_y[-3:-1]} to match y, not {masses.shape}")
-    result, fault = _free_barycenter(start, clouds, a, masses, weights, epsilon, tol, max_iters, gradient)
-    problems.raise_if_known(fault, "epsilon", BAD_POINT)
-    return result
+    return start, a, clouds, masses, weights
 
 
 @bucketed(x="nd", y="kmd", a=Uniform("n"), b="km", weights=Uniform("k"), epsilon="", tol="")
@@ -152,7 +161,13 @@ def _solve_one(
     if gradient != "unrolled":
         value = semidual.as_optimal_value(SupportProblem.dual, problem, support, value)
     objective = mass * (value + between_means - epsilon * safe_log(mass)) + epsilon * mass * (mass - 1)
-    points, cost = support.x + centre, mass * (problem.cost(support.x, shares) + between_means)
+    cost = problem.cost(support.x, shares)
+    if gradient != "unrolled":
+        # One float cannot hold a far point's potential to within ε, so its mass in the cost is corrected.
+        cost -= lax.stop_gradient(inner(weights, inner(support.g, problem.columns(shares) - b)))
+    if gradient == "implicit":
+        cost = semidual.as_value_less(SupportProblem.regulariser, problem, support, value, cost)
+    points, cost = support.x + centre, mass * (cost + between_means)
     if gradient == "envelope":
         points, cost = _with_constant_plans(points, cost, shares, y, origin, weights, mass * a)
     points = jnp.where(a[:, None] > 0, points + lax.stop_gradient(sum_parts(origin)), 0)

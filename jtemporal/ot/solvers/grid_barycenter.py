@@ -1,15 +1,15 @@
 """The barycenter of images or volumes."""
 
-import functools
 from collections.abc import Sequence
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
+from jtemporal.ot.core.eager.buckets import sharded
 from jtemporal.ot.core.eager.narrowing import narrowed_weights
 from jtemporal.ot.core.grid import multiscale
 from jtemporal.ot.core.grid.problem import BAD_AXES, GridProblem, checked_axes, flattened, usable_axes
@@ -17,6 +17,7 @@ from jtemporal.ot.core.linalg import inner
 from jtemporal.ot.core.logdomain import safe_log
 from jtemporal.ot.core.problem import Fault, Gradient
 from jtemporal.ot.core.variants.histograms import UNEQUAL_MASSES, checked_histograms
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solvers.barycenter import Barycenter, scaled_to_mass
 
 
@@ -25,7 +26,7 @@ def grid_barycenter(
     weights: ArrayLike | None = None,
     axes: Sequence[ArrayLike] | None = None,
     *,
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
@@ -44,20 +45,30 @@ def grid_barycenter(
     The other arguments are ``sinkhorn``'s.
     """
     problems.check_options(tol, max_iters, gradient)
-    given, weights = problems.as_arrays(histograms, weights)
-    grid = checked_axes("histograms", given.shape[1:], axes)
-    flat, settings = flattened("histograms", given, grid), problems.as_arrays(epsilon, tol)
-    if flat.ndim < 2 or not flat.shape[-2]:
-        raise ValueError(f"histograms must have shape [..., k, n₁, …, n_d] with k >= 1, not {given.shape}")
+    problem = prepared(histograms, weights, axes)
+    if epsilon is None:
+        epsilon = defaults.grid_barycenter(*problem)["epsilon"]
     result, fault, axes_fault = _grid_barycenter(
-        flat, narrowed_weights(weights), grid, *settings, max_iters, gradient
+        *problem, *problems.as_arrays(epsilon, tol), max_iters, gradient
     )
     problems.raise_if_known(axes_fault, "epsilon", BAD_AXES)
     problems.raise_if_known(fault, "epsilon", UNEQUAL_MASSES)
     return result
 
 
-@functools.partial(jax.jit, static_argnames=("max_iters", "gradient"))
+def prepared(
+    histograms: ArrayLike, weights: ArrayLike | None, axes: Sequence[ArrayLike] | None
+) -> tuple[Any, Any, tuple[Any, ...]]:
+    """The flattened histograms, their weights, and the grid's axes."""
+    given, weights = problems.as_arrays(histograms, weights)
+    grid = checked_axes("histograms", given.shape[1:], axes)
+    flat = flattened("histograms", given, grid)
+    if flat.ndim < 2 or not flat.shape[-2]:
+        raise ValueError(f"histograms must have shape [..., k, n₁, …, n_d] with k >= 1, not {given.shape}")
+    return flat, narrowed_weights(weights), grid
+
+
+@sharded(histograms="kn", weights="k", axes="d", epsilon="", tol="")
 def _grid_barycenter(
     histograms: Array,
     weights: Array | None,
@@ -69,7 +80,7 @@ def _grid_barycenter(
 ) -> tuple[Barycenter, Array, Array]:
     given = checked_histograms(histograms, weights, epsilon, problems.working_type(histograms, weights))
     axes, finite = usable_axes(axes, given.mass.dtype)
-    axes_fault = jnp.where(finite, Fault.NONE, Fault.SETTING)
+    axes_fault = jnp.where(finite, jnp.zeros_like(given.fault), Fault.SETTING)
 
     def solve(b: Array, weights: Array, epsilon: Array, tol: Array) -> Barycenter:
         found = multiscale.solve(GridProblem(axes, None, b, weights, epsilon), tol, max_iters, gradient)

@@ -22,7 +22,8 @@ from jtemporal.ot.core.points.distances import central_point
 from jtemporal.ot.core.precision import Parts, leading, map_parts
 from jtemporal.ot.core.problem import Fault, Gradient, Potentials, Problem
 from jtemporal.ot.core.variants import saddles
-from jtemporal.ot.core.variants.graphs import Graphs
+from jtemporal.ot.core.variants.graphs import Graphs, check_graphs
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers import sinkhorn
 
@@ -40,7 +41,7 @@ def fused_gromov_wasserstein(
     b: ArrayLike | None = None,
     *,
     alpha: ArrayLike = 0.5,
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = _STEPS,
     gradient: Gradient = "implicit",
@@ -62,6 +63,8 @@ def fused_gromov_wasserstein(
     The other arguments are ``sinkhorn``'s.
     """
     problems.check_options(tol, max_iters, gradient)
+    if epsilon is None:
+        epsilon = defaults.fused_gromov_wasserstein(cost, row_graph, column_graph, a, b, alpha)["epsilon"]
     x, y = precision.split(row_graph), precision.split(column_graph)
 
     def solve(cost: Array, a: Array | None, b: Array | None) -> Solution:
@@ -88,10 +91,7 @@ def _fused(
     gradient: str,
 ) -> tuple[Solution, Array]:
     x, y = leading(x_parts), leading(y_parts)
-    if cost.ndim < 2 or (*x.shape[-2:], *y.shape[-2:]) != (*cost.shape[-2:-1] * 2, *cost.shape[-1:] * 2):
-        raise ValueError(
-            f"graphs of shapes {x.shape} and {y.shape} do not match a cost of shape {cost.shape}"
-        )
+    check_graphs(cost, x, y)
     dtype = problems.working_type(cost, x, y, a, b)
     zero = problems.batch_zeros(dtype, cost[..., 0, 0], x[..., 0, 0], y[..., 0, 0], jnp.asarray(alpha))
     problem, fault = problems.build(cost + zero[..., None, None], a, b, epsilon)

@@ -1,28 +1,26 @@
 """Transport by a plan of low rank, in time and memory linear in the number of points."""
 
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
-from jax.scipy.sparse.linalg import gmres
 from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff import semidual
+from jtemporal.ot.autodiff.linear_systems import solve_general
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.eager.buckets import Uniform, bucketed
 from jtemporal.ot.core.eager.narrowing import narrowed_weights
-from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide
+from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, vecmat
 from jtemporal.ot.core.points.clouds import BAD_POINT, CloudProblem, centred_differentiably, checked_clouds
 from jtemporal.ot.core.precision import Parts, difference
 from jtemporal.ot.core.problem import Gradient
 from jtemporal.ot.core.variants import factors
 from jtemporal.ot.core.variants.factors import Clusters, FactorProblem
-
-_KRYLOV_VECTORS, _RESTARTS = 64, 4
 
 
 class LowRankSolution(NamedTuple):
@@ -127,8 +125,11 @@ def _solve_one(given: CloudProblem, tol: Array, rank: int, max_iters: int, gradi
     from_x, to_y = x.radius * x.points + gap, y.radius * y.points
     means = safe_divide(matmul(r, to_y), masses[:, None])
     squares = safe_divide(matvec(r, (to_y**2).sum(-1)), masses)
+    passed_on = vecmat(
+        lax.stop_gradient(safe_divide(r.sum(-1), masses)), q
+    )  # an empty cluster passes nothing
     cost = (
-        (q.sum(0) * (from_x**2).sum(-1)).sum() + inner(sent, squares) - 2 * (matmul(q, from_x) * means).sum()
+        inner(passed_on, (from_x**2).sum(-1)) + inner(sent, squares) - 2 * (matmul(q, from_x) * means).sum()
     )
 
     value = inner(a, rows.softmin) + inner(b, columns.softmin)
@@ -154,27 +155,21 @@ def _standardised(points: Parts, weights: Array) -> _Standardised:
     return _Standardised(anchor, mean, radius, safe_divide(offsets, radius))
 
 
+@jax.custom_jvp
 def _as_root(problem: FactorProblem, clusters: Clusters) -> Clusters:
     """Returns ``clusters``, and differentiates them by the implicit function theorem."""
+    return clusters
+
+
+@_as_root.defjvp
+def _as_root_jvp(primals: tuple[FactorProblem, Clusters], tangents: Any) -> tuple[Clusters, Clusters]:
+    (problem, _), clusters = primals, _as_root(*primals)
     flat, unflatten = ravel_pytree(clusters)
 
-    def residual(flat: Array) -> Array:
+    def residual(problem: FactorProblem, flat: Array) -> Array:
         values, _ = ravel_pytree(problem.residual(unflatten(flat)))
         return values
 
-    def iterate(apply: Callable[[Array], Array], target: Array) -> Array:
-        size = jnp.abs(target).max()  # GMRES has absolute thresholds
-        options: dict[str, Any] = {
-            "restart": _KRYLOV_VECTORS,
-            "maxiter": _RESTARTS,
-            "solve_method": "incremental",
-        }
-        unit, _ = gmres(
-            apply, safe_divide(target, size), tol=100 * float(jnp.finfo(flat.dtype).eps), **options
-        )
-        return jnp.where(size > 0, unit * size, 0)
-
-    def solve(apply: Callable[[Array], Array], target: Array) -> Array:
-        return lax.custom_linear_solve(apply, target, iterate, iterate)
-
-    return unflatten(lax.custom_root(residual, flat, lambda _, root: root, solve))
+    _, disturbance = jax.jvp(lambda problem: residual(problem, flat), (problem,), tangents[:1])
+    _, apply = jax.linearize(functools.partial(residual, problem), flat)
+    return clusters, unflatten(-solve_general(apply, disturbance))

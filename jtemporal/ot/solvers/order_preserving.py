@@ -14,6 +14,7 @@ from jtemporal.ot.core.linalg import inner, outer_sum
 from jtemporal.ot.core.logdomain import safe_log
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.sinkhorn import solution_and_fault
 
@@ -23,8 +24,8 @@ def order_preserving(
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     *,
-    locality: ArrayLike = 1.0,
-    epsilon: ArrayLike = 0.1,
+    locality: ArrayLike | None = None,
+    epsilon: ArrayLike | None = None,
     sigma: ArrayLike = 1.0,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
@@ -37,13 +38,16 @@ def order_preserving(
     potentials are ``sinkhorn``'s for the cost C − λ₁ / (δ² + 1) − λ₂ log P.
 
     Args:
-        locality: λ₁, in the cost's units.
+        locality: λ₁, in the cost's units. By default it follows their scale, as ε does.
         epsilon: λ₂, in the cost's units.
         sigma: σ, in steps along the sequences.
 
     The other arguments are ``sinkhorn``'s.
     """
     problems.check_options(tol, max_iters, gradient)
+    epsilon, locality = defaults.completed(
+        lambda: defaults.order_preserving(cost, a, b), epsilon=epsilon, locality=locality
+    )
 
     def solve(*problem: Array) -> Solution:
         solution, fault = _order_preserving(*problem, epsilon, locality, sigma, tol, max_iters, gradient)

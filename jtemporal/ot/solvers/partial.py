@@ -21,6 +21,7 @@ from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient
 from jtemporal.ot.core.variants import relaxed
 from jtemporal.ot.core.variants.relaxed import RelaxedProblem, UnitPlan
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solution import Solution
 
 _BAD_MASS = (
@@ -34,7 +35,7 @@ def partial(
     b: ArrayLike | None = None,
     *,
     mass: ArrayLike | None = None,
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
@@ -51,6 +52,8 @@ def partial(
     The other arguments are ``sinkhorn``'s, but the masses may differ and a point may have no allowed partner.
     """
     problems.check_options(tol, max_iters, gradient)
+    if epsilon is None:
+        epsilon = defaults.partial(cost, a, b)["epsilon"]
 
     def solve(*problem: Array) -> Solution:
         solution, fault = _partial(*problem, epsilon, mass, tol, max_iters, gradient)
@@ -215,9 +218,12 @@ def _implicit_rule(problem: RelaxedProblem, tangent: RelaxedProblem, solution: S
     x, y = rows.unmerged(x) - shift, columns.unmerged(y) + shift
     plan_tangent = plan * (outer_sum(x, y) - cost_tangent) / epsilon[..., None]
     envelope = _envelope_rule(problem, tangent, solution)
+    # The cost is the objective less ε Σ T log T. ⟨dT, C⟩ would magnify any rounding in dT by C / ε.
+    scaled = epsilon[..., None] * plan_tangent + plan * tangent.regularisation[..., None, None]
+    regulariser = (scaled * _log_plan(problem, solution)).sum((-2, -1))
     return {
         "plan": plan_tangent,
-        "cost": envelope["cost"] + (plan_tangent * jnp.where(plan > 0, problem.cost, 0)).sum((-2, -1)),
+        "cost": envelope["objective"] - regulariser - problem.regularisation * tangent.setting,
         "objective": envelope["objective"],
         "f": jnp.where(problem.a > 0, x, 0),
         "g": jnp.where(problem.b > 0, y, 0),

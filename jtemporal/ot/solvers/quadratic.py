@@ -5,6 +5,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jtemporal.ot.core.problem import Gradient
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.toolkit.solver import implicit_solver
 
@@ -14,7 +15,7 @@ def quadratic(
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     *,
-    epsilon: ArrayLike = 1.0,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 1000,
     gradient: Gradient = "implicit",
@@ -25,6 +26,8 @@ def quadratic(
     ``iterations`` count Newton steps; with ``gradient="unrolled"``, sweeps that fit the rows and then the
     columns. The other arguments are ``sinkhorn``'s.
     """
+    if epsilon is None:
+        epsilon = defaults.quadratic(cost, a, b)["epsilon"]
     solver = _by_sweeps if gradient == "unrolled" else _by_newton
     return solver(cost, a, b, epsilon=epsilon, tol=tol, max_iters=max_iters, gradient=gradient)
 

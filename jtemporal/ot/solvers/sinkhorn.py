@@ -20,6 +20,7 @@ from jtemporal.ot.core.problem import Fault, Gradient, Potentials, Problem
 from jtemporal.ot.core.shared import shared_cost
 from jtemporal.ot.core.shared.shared_cost import EntropicResult
 from jtemporal.ot.core.sweeps import sinkhorn_update
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.kernels.pallas import sinkhorn as sinkhorn_kernel
 from jtemporal.ot.kernels.pallas.launch import Backend, check_backend
 from jtemporal.ot.solution import Solution
@@ -30,7 +31,7 @@ def sinkhorn(
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     *,
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
@@ -45,7 +46,8 @@ def sinkhorn(
         cost: ``[..., n, m]``. ``+inf`` forbids a pair.
         a: ``[..., n]`` weights, uniform by default. A zero weight marks padding.
         b: ``[..., m]`` weights of the same total mass.
-        epsilon: the regularisation, in the cost's units: one value, or one for each problem.
+        epsilon: the regularisation, in the cost's units: one value, or one for each problem. By default it
+            follows the costs' scale, and ``default_settings`` gives it.
         tol: the marginal error at which to stop.
         max_iters: the most sweeps (one scaling of rows, one of columns) to spend on a problem.
         gradient: ``"implicit"`` differentiates the optimum, for every output and to any order;
@@ -59,6 +61,8 @@ def sinkhorn(
     """
     problems.check_options(tol, max_iters, gradient)
     check_backend(backend, gradient, cost)
+    if epsilon is None:
+        epsilon = defaults.sinkhorn(cost, a, b)["epsilon"]
     start = None if init is None else problems.as_arrays(*init)
 
     def solve(*problem: Array, start: Any = None) -> Solution:

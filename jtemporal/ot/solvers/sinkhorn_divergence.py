@@ -1,7 +1,7 @@
 """The Sinkhorn divergence: entropic transport, debiased."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,9 @@ from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
 from jtemporal.ot.core.logdomain import safe_log
 from jtemporal.ot.core.problem import Gradient
 from jtemporal.ot.core.variants.divergences import LAYOUT, spoiled_by_rounding, three_costs, verdict
+from jtemporal.ot.core.variants.unit_mass import at_unit_mass
 from jtemporal.ot.costs import sqeuclidean_cost
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.sinkhorn import sinkhorn
 from jtemporal.ot.solvers.sinkhorn_points import CloudSolution
@@ -48,7 +50,7 @@ def sinkhorn_divergence(
     b: ArrayLike | None = None,
     *,
     cost: Callable[[ArrayLike, ArrayLike], Array] = sqeuclidean_cost,
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
@@ -66,13 +68,19 @@ def sinkhorn_divergence(
     The other arguments are ``sinkhorn``'s.
     """
     clouds = three_costs(x, y, a, b, cost)
-    solutions = [
-        sinkhorn(matrix, *weights, epsilon=epsilon, tol=tol, max_iters=max_iters, gradient=gradient)
-        for matrix, weights in zip(clouds.costs, ((a, b), (a, a), (b, b)), strict=True)
-    ]
-    value, error, converged, spoiled = _combined(solutions, *clouds, epsilon)
-    clouds.raise_if_known(spoiled)
-    return Divergence(value, error, converged, *solutions)
+    if epsilon is None:
+        epsilon = defaults.divergence(clouds, False)["epsilon"]
+
+    def divergence(a: Any, b: Any) -> Divergence:
+        solutions = [
+            sinkhorn(matrix, *weights, epsilon=epsilon, tol=tol, max_iters=max_iters, gradient=gradient)
+            for matrix, weights in zip(clouds.costs, ((a, b), (a, a), (b, b)), strict=True)
+        ]
+        value, error, converged, spoiled = _combined(solutions, *clouds._replace(a=a, b=b), epsilon)
+        clouds.raise_if_known(spoiled)
+        return Divergence(value, error, converged, *solutions)
+
+    return at_unit_mass(divergence, a, b, epsilon)
 
 
 @bucketed(**LAYOUT, epsilon="")

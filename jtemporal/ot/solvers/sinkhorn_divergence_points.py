@@ -14,7 +14,6 @@ from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.eager.buckets import Uniform, bucketed
-from jtemporal.ot.core.eager.narrowing import narrowed_weights
 from jtemporal.ot.core.linalg import inner, outer_sum, safe_divide
 from jtemporal.ot.core.logdomain import masked_log
 from jtemporal.ot.core.points import distances
@@ -23,7 +22,9 @@ from jtemporal.ot.core.points.clouds import centred, factored
 from jtemporal.ot.core.precision import Parts, leading, map_parts
 from jtemporal.ot.core.problem import Gradient
 from jtemporal.ot.core.variants.divergences import verdict
+from jtemporal.ot.core.variants.unit_mass import at_unit_mass
 from jtemporal.ot.costs import is_zero, split_directions, unit_length
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solvers.sinkhorn_divergence import Divergence
 from jtemporal.ot.solvers.sinkhorn_points import Metric, sinkhorn_points
 
@@ -38,7 +39,7 @@ def sinkhorn_divergence_points(
     b: ArrayLike | None = None,
     *,
     metric: Metric = "sqeuclidean",
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
@@ -50,12 +51,20 @@ def sinkhorn_divergence_points(
     It equals ``sinkhorn_divergence``, but its three solutions are ``CloudSolution``s, which have no plan. The
     arguments are ``sinkhorn_points``'s.
     """
+    if epsilon is None:
+        epsilon = defaults.sinkhorn_divergence_points(x, y, a, b, metric)["epsilon"]
     options: dict[str, Any] = {"epsilon": epsilon, "tol": tol, "max_iters": max_iters, "gradient": gradient}
     options |= {"metric": metric, "block_size": block_size, "mesh": mesh}
+    return at_unit_mass(functools.partial(_divergence, x, y, options), a, b, epsilon)
+
+
+def _divergence(x: ArrayLike, y: ArrayLike, options: dict[str, Any], a: Any, b: Any) -> Divergence:
+    metric, block_size, mesh, epsilon, tol = (
+        options[name] for name in ("metric", "block_size", "mesh", "epsilon", "tol")
+    )
     between = sinkhorn_points(x, y, a, b, **options)  # first, since it checks the input
     split = split_directions if metric == "cosine" else precision.split
     x_parts, y_parts = split(x), split(y)
-    a, b = map(narrowed_weights, problems.as_arrays(a, b))
     blocks = _Options(metric, block_size, None if mesh is None else Mesh(mesh.devices, mesh.axis_names))
     p, q = (_own_potential(*cloud, epsilon, tol, blocks) for cloud in ((x_parts, a), (y_parts, b)))
     within_x = sinkhorn_points(x, x, a, a, init=(p, p), **options)

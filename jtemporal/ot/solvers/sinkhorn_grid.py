@@ -1,21 +1,22 @@
 """Sinkhorn between images or volumes."""
 
-import functools
 from collections.abc import Sequence
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
+from jtemporal.ot.core.eager.buckets import sharded
 from jtemporal.ot.core.grid import multiscale
 from jtemporal.ot.core.grid.problem import BAD_AXES, GridProblem, checked_axes, flattened, usable_axes
 from jtemporal.ot.core.linalg import safe_divide
 from jtemporal.ot.core.logdomain import safe_log
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient, Problem
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solvers.sinkhorn_points import CloudSolution
 
 
@@ -24,7 +25,7 @@ def sinkhorn_grid(
     b: ArrayLike,
     axes: Sequence[ArrayLike] | None = None,
     *,
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
@@ -43,9 +44,9 @@ def sinkhorn_grid(
     The other arguments are ``sinkhorn``'s.
     """
     problems.check_options(tol, max_iters, gradient)
-    first, second = problems.as_arrays(a, b)
-    grid = checked_axes("a", first.shape, axes)
-    first, second = flattened("a", first, grid), flattened("b", second, grid)
+    first, second, grid = prepared(a, b, axes)
+    if epsilon is None:
+        epsilon = defaults.sinkhorn_grid(first, second, grid)["epsilon"]
     solution, fault = _sinkhorn_grid(
         first, second, grid, *problems.as_arrays(epsilon, tol), max_iters, gradient
     )
@@ -53,7 +54,16 @@ def sinkhorn_grid(
     return solution
 
 
-@functools.partial(jax.jit, static_argnames=("max_iters", "gradient"))
+def prepared(
+    a: ArrayLike, b: ArrayLike, axes: Sequence[ArrayLike] | None
+) -> tuple[Any, Any, tuple[Any, ...]]:
+    """The flattened histograms, and the grid's axes."""
+    first, second = problems.as_arrays(a, b)
+    grid = checked_axes("a", first.shape, axes)
+    return flattened("a", first, grid), flattened("b", second, grid), grid
+
+
+@sharded(a="n", b="n", axes="d", epsilon="", tol="")
 def _sinkhorn_grid(
     a: Array, b: Array, axes: tuple[Array, ...], epsilon: Array, tol: Array, max_iters: int, gradient: str
 ) -> tuple[CloudSolution, Array]:

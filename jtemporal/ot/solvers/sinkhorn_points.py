@@ -18,7 +18,7 @@ from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.eager.buckets import Uniform, bucketed
 from jtemporal.ot.core.eager.narrowing import narrowed_weights
 from jtemporal.ot.core.linalg import inner, matmul, safe_divide, select, vecmat
-from jtemporal.ot.core.logdomain import masked_log, safe_log
+from jtemporal.ot.core.logdomain import masked_log, safe_log, xlogx
 from jtemporal.ot.core.points import distances
 from jtemporal.ot.core.points.blocks import Block, Blocks, Clouds, Scanned, rows_in_block
 from jtemporal.ot.core.points.clouds import (
@@ -34,6 +34,7 @@ from jtemporal.ot.core.precision import Parts
 from jtemporal.ot.core.problem import Gradient
 from jtemporal.ot.core.sweeps import optimal_momentum, over_relaxed
 from jtemporal.ot.costs import is_zero, split_directions, unit_length
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.kernels.pallas.launch import Backend, check_backend
 from jtemporal.ot.kernels.pallas.points import row_sums
 
@@ -75,7 +76,7 @@ def sinkhorn_points(
     b: ArrayLike | None = None,
     *,
     metric: Metric = "sqeuclidean",
-    epsilon: ArrayLike = 0.05,
+    epsilon: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
@@ -105,6 +106,8 @@ def sinkhorn_points(
     problems.check_count("block_size", 1 if block_size is None else block_size)
     if metric not in ("sqeuclidean", "cosine"):
         raise ValueError(f"metric must be 'sqeuclidean' or 'cosine', not {metric!r}")
+    if epsilon is None:
+        epsilon = defaults.sinkhorn_points(x, y, a, b, metric)["epsilon"]
     # The same mesh with automatic axes, so that the compiler chooses the sharding of all but the rows.
     automatic = None if mesh is None else Mesh(mesh.devices, mesh.axis_names)
     options = _Options(metric, max_iters, gradient, history, block_size, automatic, backend)
@@ -180,6 +183,11 @@ def _sqeuclidean(
         columns, cost = _columns(held), inner(held.a / held.sums, (held.kernel * costs).sum(-1))
         return Scanned(per_row=(held.f, block.base), summed=(columns, cost))
 
+    def regulariser(clouds: Clouds, g: Array) -> Array:
+        """ε KL(T | a⊗b), for a plan whose columns are right."""
+        negentropy = blocks.scan(clouds, g, lambda block: Scanned(summed=_negentropy(block))).summed
+        return clouds.epsilon * (negentropy - inner(clouds.b, safe_log(clouds.b)))
+
     if options.gradient == "unrolled":
         g, errors = _unrolled(blocks, clouds, start, options.max_iters)
         iterations, history = jnp.int32(options.max_iters), errors if options.history else None
@@ -204,12 +212,19 @@ def _sqeuclidean(
         f, g, a, mass = lax.stop_gradient((f, g, a, mass))
     cost += inner(a, jnp.where(cancels, 0, p) + row_offset)
     cost += inner(columns, jnp.where(cancels, 0, q) + column_offset)
+    if options.gradient == "implicit":
+        cost = semidual.as_value_less(regulariser, clouds, g, value, cost)
     return CloudSolution(mass * cost, objective, f, g, error, iterations, error <= tol, history)
 
 
 def _columns(block: Block) -> Array:
     """A block's contribution to the plan's column sums."""
     return vecmat(block.a / block.sums, block.kernel)
+
+
+def _negentropy(block: Block) -> Array:
+    """Σ T log(T / a) over a block."""
+    return inner(block.a, xlogx(block.kernel / block.sums[:, None]).sum(-1))
 
 
 def _column_sums(blocks: Blocks, clouds: Clouds, g: Array) -> Array:

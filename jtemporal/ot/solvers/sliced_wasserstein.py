@@ -38,12 +38,12 @@ def sliced_wasserstein(
         projections: how many directions to draw (static under ``jit``). Or the directions themselves, as
             ``[k, d]``, which are used as they are and can be differentiated; ``key`` may then be None.
 
-    The other arguments and the errors are ``wasserstein_1d``'s. As there, the root is not taken.
+    The other arguments and the errors are ``wasserstein_1d``'s, but p is finite. The root is not taken.
     """
     points, others, a, b = problems.as_arrays(x, y, a, b)
     check_shapes(points, others)
     directions = _directions(key, projections, points.shape[-1])
-    points, others = line.near_zero(points, others, a, b, features=1)
+    points, others, _ = line.near_zero(points, others, a, b, features=1)
     a, b, p = narrowed_weights(a), narrowed_weights(b), checked_order(p, sys.float_info.max)
     value, fault = _distance(points, others, a, b, directions, len(directions), p)
     problems.raise_if_known(fault, "", "x, y or projections is NaN or infinite outside padding")
@@ -78,5 +78,6 @@ def _distance(
     # Far from the origin, projecting would round away the gaps between points.
     centre = lax.stop_gradient(vecmat(safe_divide(a, a.sum(-1, keepdims=True)), x))[..., None, :]
     on_x, on_y = (matmul(directions.astype(a.dtype), (points - centre).mT) for points in (x, y))
-    total = line.distance(on_x, on_y, a[..., None, :], b[..., None, :], p).sum(-1)
-    return jnp.where(fault == Fault.NONE, total / count, jnp.nan), fault
+    # Dividing the weights makes the sum a mean, where one direction's distance alone could overflow.
+    a, b = (weights[..., None, :] / count for weights in (a, b))
+    return jnp.where(fault == Fault.NONE, line.distance(on_x, on_y, a, b, p).sum(-1), jnp.nan), fault

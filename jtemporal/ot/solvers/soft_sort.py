@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
@@ -12,7 +13,10 @@ from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.eager.buckets import Uniform, bucketed
 from jtemporal.ot.core.linalg import matvec, safe_divide, vecmat
 from jtemporal.ot.core.problem import Fault, Gradient
+from jtemporal.ot.defaults.scales import first_positive, of_clouds
 from jtemporal.ot.solvers.sinkhorn import solution_and_fault
+
+_EPSILON = 0.01  # for values that span about 1
 
 
 class _Answer(NamedTuple):
@@ -24,7 +28,7 @@ def soft_rank(
     x: ArrayLike,
     mask: ArrayLike | None = None,
     *,
-    epsilon: ArrayLike = 0.01,
+    epsilon: ArrayLike | None = None,
     squash: bool = True,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
@@ -38,26 +42,24 @@ def soft_rank(
     Args:
         x: ``[..., n]`` values.
         mask: ``[..., n]``, false or zero on padding. Padding is not counted, and its rank is 0.
-        epsilon: the smaller, the nearer to the true ranks. Values closer than about √ε are blurred.
+        epsilon: the smaller, the nearer to the true ranks. Values closer than about √ε are blurred. By
+            default it is 0.01 with ``squash``, and 0.01 of the values' span without.
         squash: whether the values are first standardised and put through a sigmoid, so that ε does not depend
-            on their scale. Without that they should span about 1.
+            on their scale.
 
     The other arguments are ``sinkhorn``'s.
 
     Raises:
         ValueError: for bad input. Where its values are traced, that problem's answer is NaN instead.
     """
-    values = problems.as_array(x)
-    if values.ndim:
-        values, _ = line.near_zero(values, values, mask, mask, features=0)
-    return _checked(values, mask, epsilon, tol, squash, max_iters, gradient, ranks=True)
+    return _checked(x, mask, epsilon, tol, squash, max_iters, gradient, ranks=True)
 
 
 def soft_sort(
     x: ArrayLike,
     mask: ArrayLike | None = None,
     *,
-    epsilon: ArrayLike = 0.01,
+    epsilon: ArrayLike | None = None,
     squash: bool = True,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
@@ -67,52 +69,88 @@ def soft_sort(
 
     T and the arguments are ``soft_rank``'s. The real values come first, and then a zero for each of padding.
     """
-    return _checked(problems.as_array(x), mask, epsilon, tol, squash, max_iters, gradient, ranks=False)
+    return _checked(x, mask, epsilon, tol, squash, max_iters, gradient, ranks=False)
+
+
+def default_epsilon(x: Any, mask: Any, squash: bool) -> dict[str, Array]:
+    return {"epsilon": _default_epsilon(*_prepared(x, mask)[:2], squash)}
+
+
+@bucketed(x="n", mask=Uniform("n"))
+def _default_epsilon(x: Array, mask: Array | None, squash: bool) -> Array:
+    x, weights, _ = _real_values(x, mask)
+    return _EPSILON * (jnp.ones_like(x[..., 0]) if squash else _span(x, weights))
+
+
+def _prepared(x: Any, mask: Any) -> tuple[Any, Any, Any]:
+    """The values less an origin, the mask, and the origin."""
+    x, mask = problems.as_arrays(x, mask)
+    if not x.ndim or not x.shape[-1]:
+        raise ValueError(f"x must have shape [..., n] with n >= 1, not {x.shape}")
+    if mask is not None and mask.shape[-1:] != x.shape[-1:]:
+        raise ValueError(f"mask must have shape [..., {x.shape[-1]}] to match x, not {mask.shape}")
+    x, _, origin = line.near_zero(x, x, mask, mask, features=0)
+    return x, mask, np.zeros(x.shape[:-1]) + np.squeeze(origin, -1 if np.ndim(origin) else None)
 
 
 def _checked(
     x: Any, mask: Any, epsilon: Any, tol: Any, squash: bool, max_iters: int, gradient: str, ranks: bool
 ) -> Array:
     problems.check_options(tol, max_iters, gradient)
-    (mask,) = problems.as_arrays(mask)
-    if not x.ndim or not x.shape[-1]:
-        raise ValueError(f"x must have shape [..., n] with n >= 1, not {x.shape}")
-    if mask is not None and mask.shape[-1:] != x.shape[-1:]:
-        raise ValueError(f"mask must have shape [..., {x.shape[-1]}] to match x, not {mask.shape}")
-    found = _solve(x, mask, epsilon, tol, squash, max_iters, gradient, ranks)
+    found = _solve(*_prepared(x, mask), epsilon, tol, squash, max_iters, gradient, ranks)
     problems.raise_if_known(found.fault, "epsilon", "x is NaN or infinite outside padding")
     return found.per_point
 
 
-@bucketed(x="n", mask=Uniform("n"), epsilon="", tol="")
+def _real_values(x: Array, mask: Array | None) -> tuple[Array, Array, Array]:
+    """The values with zeros for padding, their uniform weights, and whether they were finite."""
+    dtype = problems.working_type(x)
+    real = jnp.ones(x.shape[-1], bool) if mask is None else mask != 0
+    real = real & (problems.batch_zeros(dtype, x[..., 0], real[..., 0]) == 0)[..., None]
+    finite = (jnp.isfinite(x) | ~real).all(-1)
+    x = jnp.where(real & finite[..., None], x, 0).astype(dtype)
+    return x, safe_divide(real.astype(dtype), real.sum(-1, keepdims=True).astype(dtype)), finite
+
+
+def _span(x: Array, weights: Array) -> Array:
+    """The width of an even spread of values that has the standard deviation of x; or 1."""
+    points = (x[..., None],)
+    return jnp.sqrt(first_positive(6 * of_clouds(points, points, weights, weights), 1))
+
+
+@bucketed(x="n", mask=Uniform("n"), origin="", epsilon="", tol="")
 def _solve(
     x: Array,
     mask: Array | None,
-    epsilon: Array,
+    origin: Array,
+    epsilon: Array | None,
     tol: Array,
     squash: bool,
     max_iters: int,
     gradient: str,
     ranks: bool,
 ) -> _Answer:
-    dtype = problems.working_type(x)
-    real = jnp.ones(x.shape[-1], bool) if mask is None else mask != 0
-    real = real & (problems.batch_zeros(dtype, x[..., 0], real[..., 0]) == 0)[..., None]
-    finite = (jnp.isfinite(x) | ~real).all(-1)
-    x = jnp.where(real & finite[..., None], x, 0).astype(dtype)
-    count, index = real.sum(-1, keepdims=True).astype(dtype), jnp.arange(x.shape[-1], dtype=dtype)
-    a, b = safe_divide(real.astype(dtype), count), safe_divide((index < count).astype(dtype), count)
+    x, a, finite = _real_values(x, mask)
+    real, index = a > 0, jnp.arange(x.shape[-1], dtype=x.dtype)
+    count = real.sum(-1, keepdims=True).astype(x.dtype)
+    b = safe_divide((index < count).astype(x.dtype), count)
 
     # Shifting the values changes no plan. Centred on the grid, they keep the costs small.
     places = x - (a * x).sum(-1, keepdims=True)
+    if epsilon is None and not squash:  # the same plan as a scaled ε gives, with no digits lost
+        places /= _span(x, a)[..., None]
     places = _squashed(jnp.where(real, places, 0), a) if squash else places + 0.5
     cost = (places[..., :, None] - safe_divide(index, count - 1)[..., None, :]) ** 2
-    solution, fault = solution_and_fault(cost, a, b, epsilon, tol, None, max_iters, gradient, "xla")
+    solution, fault = solution_and_fault(
+        cost, a, b, _EPSILON if epsilon is None else epsilon, tol, None, max_iters, gradient, "xla"
+    )
     rows, columns = problems.marginals(solution.plan)
     if ranks:
         values = safe_divide(matvec(solution.plan, index), rows)
     else:
-        values = safe_divide(vecmat(x, solution.plan), columns)
+        values = safe_divide(vecmat(x, solution.plan), columns) + jnp.where(
+            b > 0, origin.astype(x.dtype)[..., None], 0
+        )
     fault = jnp.where(finite, fault, Fault.SETTING)
     return _Answer(jnp.where((fault == Fault.NONE)[..., None], values, jnp.nan), fault)
 

@@ -1,7 +1,7 @@
 """Unbalanced transport: the marginals are penalised, not fixed."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,9 +22,10 @@ from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient, Problem
 from jtemporal.ot.core.variants import relaxed
 from jtemporal.ot.core.variants.relaxed import RelaxedProblem, UnitPlan
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solution import Solution
 
-_BAD_RHO = "rho must be positive and finite"
+BAD_RHO = "rho must be positive and finite"
 _BAD_SIDES = "rho_a and rho_b, which default to rho, must be positive, and only one may be infinite"
 
 
@@ -40,8 +41,8 @@ def unbalanced(
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     *,
-    epsilon: ArrayLike = 0.05,
-    rho: ArrayLike = 1.0,
+    epsilon: ArrayLike | None = None,
+    rho: ArrayLike | None = None,
     rho_a: ArrayLike | None = None,
     rho_b: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
@@ -55,24 +56,44 @@ def unbalanced(
 
     Args:
         rho: what creating or destroying mass costs, in the cost's units: one value, or one for each problem.
+            By default it follows the costs' size, and ``default_settings`` gives it.
         rho_a: the same for the rows alone, in place of ``rho``. Infinity makes the rows sum to ``a``.
         rho_b: the same for the columns. Only one of the two may be infinite; for both, use ``sinkhorn``.
 
     The other arguments are ``sinkhorn``'s, but the masses may differ, and a point may have no allowed partner
     if its side's ρ is finite.
     """
-    problems.check_options(tol, max_iters, gradient)
+    if rho_a is None or rho_b is None:
+        epsilon, rho = defaults.completed(lambda: defaults.unbalanced(cost, a, b), epsilon=epsilon, rho=rho)
+    elif epsilon is None:
+        epsilon = defaults.unbalanced(cost, a, b)["epsilon"]
     sides = rho if rho_a is None else rho_a, rho if rho_b is None else rho_b
+    bad_rho = BAD_RHO if rho_a is None and rho_b is None else _BAD_SIDES
+    return solved((cost, a, b), epsilon, sides, tol, max_iters, gradient, bad_rho, with_prior=True)
+
+
+def solved(
+    problem: tuple[Any, Any, Any],
+    epsilon: Any,
+    sides: tuple[Any, Any],
+    tol: Any,
+    max_iters: int,
+    gradient: str,
+    bad_rho: str,
+    with_prior: bool,
+) -> Solution:
+    """Unless ``with_prior``, the objective lacks its term ε Σa Σb, which for counts swamps all the others."""
+    problems.check_options(tol, max_iters, gradient)
 
     def solve(*problem: Array) -> Solution:
-        solution, fault = _unbalanced(*problem, epsilon, *sides, tol, max_iters, gradient)
-        problems.raise_if_known(fault, "epsilon", _BAD_RHO if rho_a is None and rho_b is None else _BAD_SIDES)
+        solution, fault = _unbalanced(*problem, epsilon, *sides, tol, float(with_prior), max_iters, gradient)
+        problems.raise_if_known(fault, "epsilon", bad_rho)
         return solution
 
-    return solve_narrowed(solve, (cost, a, b), "none", epsilon=epsilon)
+    return solve_narrowed(solve, problem, "none", epsilon=epsilon)
 
 
-@bucketed(**MATRIX_AXES, epsilon="", rho_a="", rho_b="")
+@bucketed(**MATRIX_AXES, epsilon="", rho_a="", rho_b="", with_prior="")
 @chunked_if_cost_is_shared(static=2)
 def _unbalanced(
     cost: Array,
@@ -82,6 +103,7 @@ def _unbalanced(
     rho_a: Array,
     rho_b: Array,
     tol: Array,
+    with_prior: Array,
     max_iters: int,
     gradient: str,
 ) -> tuple[Solution, Array]:
@@ -94,6 +116,8 @@ def _unbalanced(
     solution, cost_fault = relaxed.solved(
         _solve, _implicit_rule, _envelope_rule, RelaxedProblem(*problem, strengths), tol, max_iters, gradient
     )
+    prior = with_prior * problem.regularisation * problem.a.sum(-1) * problem.b.sum(-1)
+    solution = solution._replace(objective=solution.objective + prior.astype(dtype))
     fault = jnp.where(valid, jnp.maximum(fault, cost_fault), Fault.SETTING)
     return problems.mark_faults(unconverged_if_not_finite(solution), fault), fault
 
@@ -136,7 +160,7 @@ def _solve(
     whole_a, whole_b = problem.a.sum(-1), problem.b.sum(-1)
     unreached = _finite(rho.a) * (whole_a - mass_a) + _finite(rho.b) * (whole_b - mass_b)
     penalties = mass_a * _conjugate(shift_f, rho.a) + mass_b * _conjugate(shift_g, rho.b)
-    objective = unreached + penalties + epsilon * (whole_a * whole_b - mass)  # the dual's value
+    objective = unreached + penalties - epsilon * mass  # the dual's value, but for ε Σa Σb
     plan = unit_plan.plan * (mass[..., None] * fitted)[..., None, :]
     cost = problems.quick_transport_cost(plan, problem.cost)
     stranded = _stranded(problem.a, reached.a, rho.a) | _stranded(problem.b, reached.b, rho.b)
@@ -209,21 +233,21 @@ def _best_g(problem: Problem, f: Array, rho: Array) -> Array:
 
 def _envelope_rule(problem: RelaxedProblem, tangent: RelaxedProblem, solution: Solution) -> dict[str, Array]:
     epsilon, rho, plan = problem.regularisation, problem.setting, solution.plan
-    reached, mass_a, mass_b = problem.reachable(), problem.a.sum(-1), problem.b.sum(-1)
+    reached = problem.reachable()
 
-    def through_side(side: str, potential: Array, other_mass: Array) -> Array:
+    def through_side(side: str, potential: Array) -> Array:
         weights, real = getattr(problem, side), getattr(reached, side) > 0
         strength = getattr(rho, side)[..., None]
         scaled = potential / strength
         lost = jnp.where(real, -jnp.expm1(-scaled), 1)  # the share of a point's weight that stays behind
         divergence = inner(weights, lost - (1 - lost) * scaled)
         penalty = jnp.where(real, _conjugate(potential, strength), _finite(strength))
-        slope = penalty + epsilon[..., None] * (lost + other_mass[..., None] - 1)
+        slope = penalty + epsilon[..., None] * (lost - 1)
         return inner(slope, getattr(tangent, side)) + divergence * getattr(tangent.setting, side)
 
     cost = through_cost(tangent, solution)
-    divergence = (plan * (log_density_of(problem, solution) - 1)).sum((-2, -1)) + mass_a * mass_b
-    through_a, through_b = through_side("a", solution.f, mass_b), through_side("b", solution.g, mass_a)
+    divergence = (plan * (log_density_of(problem, solution) - 1)).sum((-2, -1))
+    through_a, through_b = through_side("a", solution.f), through_side("b", solution.g)
     return {"cost": cost, "objective": cost + through_a + through_b + divergence * tangent.regularisation}
 
 
@@ -247,10 +271,19 @@ def _implicit_rule(problem: RelaxedProblem, tangent: RelaxedProblem, solution: S
     )
     plan_tangent = plan * (outer_sum(x, y) - cost_tangent) / epsilon[..., None]
     envelope = _envelope_rule(problem, tangent, solution)
+    df, dg = (
+        jnp.where(rows > 0, x - epsilon * relative_a, 0),
+        jnp.where(columns > 0, y - epsilon * relative_b, 0),
+    )
+    # ⟨dT, C⟩, with C written as f + g − ε log(T / a⊗b), as in Sinkhorn's rule.
+    rows_tangent = rows * (relative_a + (solution.f / rho.a * rho_tangent.a - df) / rho.a)
+    columns_tangent = columns * (relative_b + (solution.g / rho.b * rho_tangent.b - dg) / rho.b)
+    through_plan = inner(rows_tangent, solution.f) + inner(columns_tangent, solution.g)
+    through_plan -= problem.regularisation * (plan_tangent * log_density_of(problem, solution)).sum((-2, -1))
     return {
         "plan": plan_tangent,
-        "cost": envelope["cost"] + (plan_tangent * jnp.where(plan > 0, problem.cost, 0)).sum((-2, -1)),
+        "cost": envelope["cost"] + through_plan,
         "objective": envelope["objective"],
-        "f": jnp.where(rows > 0, x - epsilon * relative_a, 0),
-        "g": jnp.where(columns > 0, y - epsilon * relative_b, 0),
+        "f": df,
+        "g": dg,
     }

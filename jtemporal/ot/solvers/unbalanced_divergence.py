@@ -10,9 +10,10 @@ from jtemporal.ot.core.eager.buckets import bucketed
 from jtemporal.ot.core.problem import Gradient
 from jtemporal.ot.core.variants.divergences import LAYOUT, spoiled_by_rounding, three_costs, verdict
 from jtemporal.ot.costs import sqeuclidean_cost
+from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.sinkhorn_divergence import Divergence
-from jtemporal.ot.solvers.unbalanced import unbalanced
+from jtemporal.ot.solvers.unbalanced import BAD_RHO, solved
 
 
 def unbalanced_divergence(
@@ -22,8 +23,8 @@ def unbalanced_divergence(
     b: ArrayLike | None = None,
     *,
     cost: Callable[[ArrayLike, ArrayLike], Array] = sqeuclidean_cost,
-    epsilon: ArrayLike = 0.05,
-    rho: ArrayLike = 1.0,
+    epsilon: ArrayLike | None = None,
+    rho: ArrayLike | None = None,
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
@@ -39,13 +40,15 @@ def unbalanced_divergence(
     The other arguments are ``sinkhorn_divergence``'s, but the masses may differ.
     """
     clouds = three_costs(x, y, a, b, cost)
+    epsilon, rho = defaults.completed(lambda: defaults.divergence(clouds, True), epsilon=epsilon, rho=rho)
     solutions = [
-        unbalanced(matrix, *pair, epsilon=epsilon, rho=rho, tol=tol, max_iters=max_iters, gradient=gradient)
+        solved((matrix, *pair), epsilon, (rho, rho), tol, max_iters, gradient, BAD_RHO, with_prior=False)
         for matrix, pair in zip(clouds.costs, ((a, b), (a, a), (b, b)), strict=True)
     ]
-    value, error, converged, spoiled = _combined(solutions, *clouds, epsilon)
+    value, error, converged, spoiled, objectives = _combined(solutions, *clouds, epsilon)
     clouds.raise_if_known(spoiled)
-    return Divergence(value, error, converged, *solutions)
+    whole = (solution._replace(objective=x) for solution, x in zip(solutions, objectives, strict=True))
+    return Divergence(value, error, converged, *whole)
 
 
 @bucketed(**LAYOUT, epsilon="")
@@ -56,14 +59,16 @@ def _combined(
     a: Array | None,
     b: Array | None,
     epsilon: Array,
-) -> tuple[Array, Array, Array, Array]:
-    """The divergence, its error, whether it converged, and whether rounding the points spoiled it."""
+) -> tuple[Array, Array, Array, Array, list[Array]]:
+    """The divergence, its error, whether it converged or rounding spoiled it, and the whole objectives."""
     (between, within_x, within_y), (cost_xy, _, _) = solutions, costs
     dtype = between.f.dtype
     mass_a, mass_b = (1 if w is None else jnp.where(w > 0, w, 0).sum(-1, dtype) for w in (a, b))
     epsilon = jnp.asarray(epsilon, dtype)
+    # The terms ε Σa Σb that the objectives lack would cancel against ε/2 (Σa − Σb)².
     value = between.objective - (within_x.objective + within_y.objective) / 2
-    value += epsilon / 2 * (mass_a - mass_b) ** 2
+    priors = mass_a * mass_b, mass_a**2, mass_b**2
+    objectives = [s.objective + epsilon * prior for s, prior in zip(solutions, priors, strict=True)]
     spoiled = spoiled_by_rounding(between.plan, cost_xy, rerounded, jnp.abs(value) + epsilon * mass_a)
     error, converged = verdict(solutions, value)
-    return value, error, converged & ~spoiled, spoiled
+    return value, error, converged & ~spoiled, spoiled, objectives

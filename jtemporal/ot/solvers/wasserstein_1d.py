@@ -1,6 +1,6 @@
 """The exact Wasserstein distance between points on a line."""
 
-import sys
+import math
 
 import jax.numpy as jnp
 from jax import Array
@@ -26,7 +26,7 @@ def wasserstein_1d(
         y: ``[..., m]`` points.
         a: ``[..., n]`` weights, uniform by default. A zero weight marks padding.
         b: ``[..., m]`` weights of the same total mass.
-        p: 1 or more; static under ``jit``.
+        p: 1 or more; static under ``jit``. Infinity gives W∞, the longest way that any mass must move.
 
     Raises:
         ValueError: for bad input. Where its values are traced, the distance is NaN instead.
@@ -36,9 +36,9 @@ def wasserstein_1d(
         raise ValueError(
             f"x and y must have shapes [..., n] and [..., m], not {points.shape}, {others.shape}"
         )
-    points, others = line.near_zero(points, others, a, b, features=0)
+    points, others, _ = line.near_zero(points, others, a, b, features=0)
     value, fault = _distance(
-        points, others, narrowed_weights(a), narrowed_weights(b), checked_order(p, sys.float_info.max)
+        points, others, narrowed_weights(a), narrowed_weights(b), checked_order(p, math.inf)
     )
     problems.raise_if_known(fault, "", "x or y is NaN or infinite outside padding")
     return value

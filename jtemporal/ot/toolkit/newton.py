@@ -117,11 +117,11 @@ def _line_search(system: System, point: Point, direction: Array, residual: Array
         too_far = ~(slope <= 0.2 * steepness) | ~jnp.isfinite(slope)
         done = ~too_far & ((last.trial == 1) | (slope >= -0.7 * steepness))
         low, high = jnp.where(too_far, last.low, last.trial), jnp.where(too_far, last.trial, last.high)
-        error = jnp.where(too_far, last.error, jnp.abs(found).sum())
+        error = jnp.where(too_far, last.error, system.norm(found))
         trial = jnp.where(low > 0, (low + high) / 2, high / 3)
         return _Bracket(low, error, high, trial, jnp.where(done, 0, last.steps_left - 1))
 
     zero = jnp.zeros_like(steepness)
-    start = _Bracket(zero, jnp.abs(residual).sum(), zero + 1, zero + 1, zero + _SEARCH_STEPS)
+    start = _Bracket(zero, system.norm(residual), zero + 1, zero + 1, zero + _SEARCH_STEPS)
     end = lax.while_loop(lambda bracket: bracket.steps_left > 0, narrow, start)
     return end.low, end.error

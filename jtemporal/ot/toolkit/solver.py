@@ -12,12 +12,14 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jtemporal.ot.autodiff.semidual import differentiated_as
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.batching import chunk_shared_cost, chunked_on_cpu
 from jtemporal.ot.core.eager import host
 from jtemporal.ot.core.eager.buckets import MATRIX_AXES, Filled, bucketed
 from jtemporal.ot.core.eager.narrowing import solve_narrowed
-from jtemporal.ot.core.linalg import inner, outer_sum
+from jtemporal.ot.core.linalg import inner, matvec, outer_sum, safe_divide
+from jtemporal.ot.core.potentials import finite_row_minima
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient, Problem
 from jtemporal.ot.solution import Solution
@@ -184,7 +186,8 @@ def _solve_one(
     # Offsets of rows and columns change no balanced plan, and would use up the potentials' digits.
     f_offset, g_offset = (jnp.where(balanced, offset, 0) for offset in (minima.f, minima.g))
     reduced = jnp.where(problem.allowed, (cost - f_offset[:, None]) - g_offset, 0)
-    system = System(formulas, reduced, problem.allowed, problem.a, problem.b, parameters)
+    emphasis = _emphasis(*lax.stop_gradient((problem._replace(cost=reduced), f_offset, g_offset)))
+    system = System(formulas, reduced, problem.allowed, problem.a, problem.b, parameters, emphasis)
     offsets = jnp.concatenate([f_offset, g_offset])
 
     if gradient == "unrolled":
@@ -200,12 +203,12 @@ def _solve_one(
     objective = problems.transport_cost(plan, cost) + system.penalty(plan)
     if balanced and gradient != "unrolled":
         surrogate = derivatives.balanced_objective(system, shown_plan, shown_potentials)
-        objective = _with_derivatives_of(surrogate + inner(system.weights, offsets), objective)
+        objective = differentiated_as(surrogate + inner(system.weights, offsets), objective)
     if balanced and gradient == "implicit":
         # ⟨T, C⟩ = ⟨T, C − f ⊕ g⟩ + ⟨a, f⟩ + ⟨b, g⟩ for any fixed f and g. This form keeps its precision.
         fixed = lax.stop_gradient(potentials)
         surrogate = (plan * (reduced - outer_sum(*system.split(fixed)))).sum()
-        value = _with_derivatives_of(surrogate + inner(system.weights, fixed + offsets), value)
+        value = differentiated_as(surrogate + inner(system.weights, fixed + offsets), value)
 
     f, g = system.split(jnp.where(system.weights > 0, shown_potentials + offsets, 0))
     frozen_system, frozen_point = lax.stop_gradient((system, point))
@@ -213,10 +216,15 @@ def _solve_one(
         f, g = problems.centred(frozen_system if gradient == "envelope" else system, f, g)
     else:
         fault = jnp.where(frozen_system.is_convex_at(frozen_point), fault, Fault.SETTING)
-    error = frozen_system.error(frozen_point)
-    solution = Solution(shown_plan, value, objective, f, g, error, iterations.astype(jnp.int32), error <= tol)
+    residual = frozen_system.residual(frozen_point)
+    error, converged = jnp.abs(residual).sum(), frozen_system.norm(residual) <= tol
+    solution = Solution(shown_plan, value, objective, f, g, error, iterations.astype(jnp.int32), converged)
     return problems.mark_faults(unconverged_if_not_finite(solution), fault), fault
 
 
-def _with_derivatives_of(surrogate: Array, value: Array) -> Array:
-    return lax.stop_gradient(value) + (surrogate - lax.stop_gradient(surrogate))
+def _emphasis(reduced: Problem, f: Array, g: Array) -> Array:
+    """1 for each point, or more for a far one. A point lighter than ``tol`` could else be left out."""
+    _, a, b, _ = reduced.normalised()
+    far = jnp.concatenate([jnp.where(a > 0, f - finite_row_minima(jnp.where(a > 0, f, jnp.inf)), 0), g])
+    usual = inner(jnp.concatenate([a, b]), far) + 0.01 * inner(a, matvec(reduced.cost, b))
+    return jnp.maximum(safe_divide(far, 10 * usual), 1)

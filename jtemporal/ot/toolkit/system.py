@@ -45,6 +45,7 @@ class System:
     a: Array
     b: Array
     parameters: dict[str, Array]
+    emphasis: Array  # how much each point's residual counts in ``error``
 
     @property
     def weights(self) -> Array:
@@ -91,7 +92,10 @@ class System:
         return safe_divide(jnp.where(self.weights > 0, residual, 0), self.mass)
 
     def error(self, point: Point) -> Array:
-        return jnp.abs(self.residual(point)).sum()
+        return self.norm(self.residual(point))
+
+    def norm(self, residual: Array) -> Array:
+        return (self.emphasis * jnp.abs(residual)).sum()
 
     def linearised(self, point: Point) -> tuple[Array, Callable[[Array], Array], Array]:
         """The residual, the product with its Jacobian, and that Jacobian's diagonal.

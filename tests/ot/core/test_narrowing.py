@@ -87,8 +87,11 @@ def test_a_barycenter_takes_small_integers():
 def test_what_cannot_be_narrowed_is_refused():
     cost = np.random.default_rng(4).random((6, 6))
     for solve, message in [
-        (lambda: ot.unbalanced(cost + 1e7, rho=1e8), "too large for float32"),
-        (lambda: ot.partial(cost + 1e8 * np.arange(6)[:, None], mass=0.9), "too large for float32"),
+        (lambda: ot.unbalanced(cost + 1e7, epsilon=0.05, rho=1e8), "too large for float32"),
+        (
+            lambda: ot.partial(cost + 1e8 * np.arange(6)[:, None], epsilon=0.05, mass=0.9),
+            "too large for float32",
+        ),
         (lambda: ot.ipot(cost * 1e-50), "outside the range of float32"),
         (lambda: ot.sinkhorn(cost * 1e50), "outside the range of float32"),
         (lambda: ot.sinkhorn(cost, np.full(6, 1e-60), np.full(6, 1e-60)), "outside the range of float32"),

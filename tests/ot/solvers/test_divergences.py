@@ -81,3 +81,24 @@ def test_the_cosine_divergence_in_blocks_and_its_gradient_under_jit():
         assert_allclose(found.value[i], expected(x, i), atol=1e-4)
         slope = (expected(x + 1e-4 * move, i) - expected(x - 1e-4 * move, i)) / 2e-4
         assert_allclose((gradient[i] * move[i]).sum(), slope, atol=2e-3)
+
+
+def test_counts_for_weights_lose_no_digits():
+    rng = np.random.default_rng(4)
+    x = rng.random((30, 2))
+    y, a = x + 0.03 * rng.normal(size=x.shape), rng.integers(20_000, 60_000, 30)
+    for divergence in (ot.sinkhorn_divergence, ot.sinkhorn_divergence_points):
+        shares = divergence(x, y, a / a.sum(), a / a.sum(), epsilon=0.05).value
+        assert_allclose(divergence(x, y, a, a, epsilon=0.05).value, a.sum() * shares, rtol=2e-3)
+
+    def objective(x, y, a, b):
+        """The dual's value, after plain sweeps in float64."""
+        kernel, v = np.exp(-((x[:, None] - y) ** 2).sum(-1) / 0.05), np.ones(30)
+        for _ in range(600):
+            u = (kernel @ (b * v)) ** (-1 / 1.05)
+            v = ((a * u) @ kernel) ** (-1 / 1.05)
+        return a @ (1 - u**-0.05) + b @ (1 - v**-0.05) - 0.05 * (a * u) @ kernel @ (b * v)
+
+    b = np.round(a * rng.uniform(0.95, 1.05, 30))
+    expected = objective(x, y, a, b) - (objective(x, x, a, a) + objective(y, y, b, b)) / 2
+    assert_allclose(ot.unbalanced_divergence(x, y, a, b, epsilon=0.05, rho=1.0).value, expected, rtol=0.01)

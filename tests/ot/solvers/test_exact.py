@@ -169,8 +169,6 @@ def test_an_impossible_assignment_raises_or_under_jit_gives_minus_one(value, mes
     with pytest.raises(ValueError, match=rf"{message}.*problem \[1\]"):
         ot.assignment(cost)
     assert_array_equal(jax.jit(ot.assignment)(cost), [[1, 0], [-1, -1]])
-    with pytest.raises(ValueError, match="more rows than columns"):
-        ot.assignment(cost.mT)
 
 
 @pytest.mark.parametrize("solve", [ot.exact, ot.ipot, ot.sinkhorn], ids=["exact", "ipot", "sinkhorn"])
@@ -204,3 +202,13 @@ def test_no_kernel_reads_or_writes_out_of_bounds():
     chosen = "any_shape or every_magnitude or small_ragged or pays_no_huge"
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__, "-k", chosen]
     subprocess.run(command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, check=True)
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (5, 0), (0, 0), (9, 4)])
+def test_assignment_takes_what_scipy_takes(shape):
+    cost = np.random.default_rng(0).random(shape)
+    expected = np.full(shape[0], -1)
+    rows, columns = linear_sum_assignment(cost)
+    expected[rows] = columns
+    assert_array_equal(ot.assignment(cost), expected)
+    assert_array_equal(jax.jit(ot.assignment)(cost), expected)

@@ -90,3 +90,16 @@ def test_a_cloud_of_several_blocks_gives_the_answer_of_its_distinct_points():
     few, many = solve(x, y, smoothing=0.2), jax.jit(lambda x: solve(x, y, smoothing=0.2))(x.repeat(101, 0))
     assert many.converged
     assert_allclose(many.cost, few.cost, rtol=1e-3)
+
+
+def test_the_cost_is_the_plans_when_a_far_point_is_very_light():
+    a, converged = np.float32([0.02] + [1] * 99) / np.float32(99.02), 0
+    for seed in range(30):
+        x, y = np.float32(np.random.default_rng(seed).normal(size=(2, 100, 3)))
+        x[0] *= 100
+        found = ot.low_rank(x, y, a)
+        if found.converged:
+            plan = np.float64(found.q) @ (np.float64(found.r) / np.float64(found.masses)).T
+            assert_allclose(found.cost, (plan * cdist(x, y, "sqeuclidean")).sum(), rtol=0.01)
+            converged += 1
+    assert converged > 20

@@ -50,7 +50,8 @@ def test_each_of_many_points_sends_just_its_weight(staircase):
     x, y = (rng.normal(size=size).astype(np.float32) for size in (30_000, 20_001))
     a, b = np.full(len(x), 1 / len(x), np.float32), rng.dirichlet(np.full(len(y), 50)).astype(np.float32)
     rows, columns, masses = jax.jit(staircase)(x, y, a, b)
-    assert_allclose(np.bincount(columns, masses)[y < y.max()], b[y < y.max()], rtol=1e-4)
+    plain = (y < y.max()) & (b < b.max())  # one of these makes up for the rounding of the totals
+    assert_allclose(np.bincount(columns, masses)[plain], b[plain], rtol=1e-4)
     assert_allclose(np.bincount(rows, masses)[x < x.max()], a[x < x.max()], rtol=1e-4)
     assert (np.diff(x[rows]) >= 0).all() and (np.diff(y[columns]) >= 0).all()
 
@@ -175,3 +176,24 @@ def test_the_call_to_the_host_works_under_vmap_and_shard_map():
     assert_allclose(
         jax.jit(jax.shard_map(distances, mesh=mesh, in_specs=rows, out_specs=rows))(x), 2, rtol=1e-5
     )
+
+
+@pytest.mark.parametrize("copies", [1, 300])  # many points are sorted on the host
+def test_a_gap_that_no_mass_crosses_counts_at_no_power(copies):
+    x, y = np.tile([[0.0, 4.0, 6.0, 900.0, 907.0, 903.0], [1.0, 4.5, 6.0, 901.0, 906.0, 903.0]], copies)
+    gaps = np.sort(x) - np.sort(y)
+    value, slope = jax.jit(jax.value_and_grad(lambda x: ot.wasserstein_1d(x, y, p=16)))(x)
+    assert_allclose(value, np.mean(gaps**16), rtol=1e-4)
+    assert_allclose(np.sort(slope), np.sort(16 * gaps**15 / len(x)), atol=1e-4)
+    # A third and two sixths are unequal in float32, so a sliver of mass is left between the groups.
+    weights = np.tile([1 / 6, 1 / 12, 1 / 12, 1 / 3, 1 / 6, 1 / 6], copies)
+    others = np.tile([1 / 9, 1 / 9, 1 / 9, 2 / 9, 2 / 9, 2 / 9], copies)
+    assert ot.wasserstein_1d(x, y, weights, others, p=np.inf) == 4.5
+
+
+def test_integer_timestamps_need_no_long_double(monkeypatch):
+    monkeypatch.setattr(np, "longdouble", np.float64)
+    x, y = 1_700_000_000_000_000_000 + np.array([[0, 10, 30], [3, 12, 31]])
+    assert_allclose(ot.wasserstein_1d(x, y), 2)
+    assert_allclose(ot.soft_rank(x[::-1]), [2, 1, 0], atol=0.01)
+    assert_array_equal(ot.assignment(x[0] + np.array([[1, 0], [0, 1]])), [1, 0])

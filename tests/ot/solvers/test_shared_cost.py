@@ -92,7 +92,7 @@ def test_vmap_of_one_against_many_from_earlier_potentials():
     cost, a, b = ref.problems(4, COUNT)
     cost, a = cost[0], a[1]
     cold = solved(cost, np.tile(a, (COUNT, 1)), b, 0.05)
-    warm = jax.vmap(lambda b, *init: ot.sinkhorn(cost, a, b, init=init))(b, cold.f, cold.g)
+    warm = jax.vmap(lambda b, *init: ot.sinkhorn(cost, a, b, epsilon=0.05, init=init))(b, cold.f, cold.g)
     assert warm.converged.all() and warm.iterations.max() <= 5 < cold.iterations.max()
     assert_allclose(warm.plan, cold.plan, atol=1e-4)
 

@@ -83,7 +83,11 @@ def test_gradients_by_differences_match_the_dense_solver():
         return jax.grad(lambda x: (lambda found: (found.cost + found.objective).sum())(solver(x)))(x)
 
     found = slope(lambda x: solve(x, y, a, b, tol=1e-5))
-    assert_allclose(found, slope(lambda x: ot.sinkhorn(ot.sqeuclidean_cost(x, y), a, b, tol=1e-5)), atol=1e-3)
+    assert_allclose(
+        found,
+        slope(lambda x: ot.sinkhorn(ot.sqeuclidean_cost(x, y), a, b, epsilon=0.05, tol=1e-5)),
+        atol=1e-3,
+    )
 
 
 def test_warm_starts_and_history():
@@ -95,7 +99,7 @@ def test_warm_starts_and_history():
     assert solve(*problem).history is None
 
     warm = solve(*problem, init=(cold.f, cold.g))
-    dense = ot.sinkhorn(ot.sqeuclidean_cost(x, y), a, b, init=(cold.f, cold.g))
+    dense = ot.sinkhorn(ot.sqeuclidean_cost(x, y), a, b, epsilon=0.05, init=(cold.f, cold.g))
     for found in (warm, dense):
         assert found.converged.all() and found.iterations.max() <= 5 < cold.iterations.max()
         assert_allclose(found.cost, cold.cost, atol=1e-3)
@@ -146,3 +150,15 @@ for found, wanted in zip((*gradients, *solution[:4]), (*expected_gradients, *exp
 def test_eight_devices_give_the_same_answer():
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "8", "JAX_PLATFORMS": "cpu"}
     subprocess.run([sys.executable, "-c", SHARDED], env=environment, check=True)
+
+
+@pytest.mark.slow
+def test_the_gradient_of_the_cost_between_far_clusters_is_the_dense_solvers():
+    options = {"epsilon": 0.05, "tol": 1e-4}
+    dense = jax.jit(jax.grad(lambda x, y, *w: ot.sinkhorn(ot.sqeuclidean_cost(x, y), *w, **options).cost))
+    blocks = jax.jit(jax.grad(lambda *problem: ot.sinkhorn_points(*problem, **options).cost))
+    for seed in range(50, 60):
+        rng = np.random.default_rng(seed)
+        x, y = 3 * rng.normal(size=(2, 24, 3)) + 60 * (np.arange(24) < 8)[:, None]
+        problem = x, y, *(w / w.sum() for w in rng.random((2, 24)) + 0.1)
+        assert np.linalg.norm(blocks(*problem) - dense(*problem)) < 0.03 * np.linalg.norm(dense(*problem))

@@ -2,6 +2,6 @@
 
 - ``buckets``: pads problems to a few shapes, so that few programs are compiled.
 - ``narrowing``: casts float64 and integer costs to float32 without losing what decides the plan.
-- ``host``: moves problems between JAX and NumPy.
+- ``host``: moves problems between JAX and NumPy, outside ``jit``.
 - ``compiling``: XLA options that shorten the compile.
 """

@@ -10,17 +10,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.sharding import Mesh
 
 from jtemporal import buckets
 from jtemporal.ot.core.eager import host
 from jtemporal.ot.core.eager.compiling import compiler_options
 from jtemporal.ot.core.problem import as_arrays
+from jtemporal.ot.core.sharding import mesh_of, split_batch
 from jtemporal.ot.solution import Solution
 
 Function = Callable[..., Any]
 
 _PROGRAMS = 32  # that stay compiled; each takes memory, and some hundreds of the process's memory maps
 _FREE_SIDE, _CHEAP_SIDE = 128, 512  # of a square that takes less time than a call, or far less than a compile
+_MANY_ENTRIES = 2**18
 _MOST_ENTRIES = 2**24  # beyond this, padding could cost more than compiling
 _RESULT_AXES = {
     "plan": "nm",
@@ -51,8 +54,30 @@ def solution_axes(plan: str) -> tuple[str, ...]:
     return tuple({"plan": plan, "f": plan[0], "g": plan[1]}.get(field, "") for field in Solution._fields)
 
 
+def sharded(**layout: Any) -> Callable[[Function], Function]:
+    """``jax.jit``, which keeps a sharded batch sharded. The ``layout`` is that of ``bucketed``."""
+
+    def decorate(function: Function) -> Any:
+        layouts = [layout.get(name) for name in inspect.signature(function).parameters]
+        static = tuple(index for index, own in enumerate(layouts) if own is None)
+
+        @functools.wraps(function)
+        def call(*arguments: Any) -> Any:
+            def on_arrays(*arrays: Any) -> Any:
+                rest = iter(arrays)
+                return function(*_map(lambda _, x: x if x is None else next(rest), layouts, arguments))
+
+            found = _Inputs(layouts, arguments).arrays
+            has_mesh = any(isinstance(x, Mesh) for x in jax.tree.leaves([arguments[i] for i in static]))
+            return split_batch(on_arrays, [x for _, x in found], [len(x) for x, _ in found], not has_mesh)
+
+        return jax.jit(call, static_argnums=static)
+
+    return decorate
+
+
 def bucketed(returns: str = "", **layout: Any) -> Callable[[Function], Function]:
-    """``jax.jit``, for a function that zero weights at the end of an axis leave unchanged.
+    """``sharded``, for a function that zero weights at the end of an axis leave unchanged.
 
     Args:
         returns: the axes of a result that is a bare array. Those of a named tuple follow from its fields.
@@ -63,7 +88,7 @@ def bucketed(returns: str = "", **layout: Any) -> Callable[[Function], Function]
     def decorate(function: Function) -> Any:
         names = tuple(inspect.signature(function).parameters)
         static = tuple(index for index, name in enumerate(names) if name not in layout)
-        jitted = jax.jit(function, static_argnums=static)
+        jitted = sharded(**layout)(function)
 
         @functools.wraps(function)
         def call(*arguments: Any) -> Any:
@@ -96,9 +121,9 @@ def _program(function: Callable[..., Any], static: tuple[int, ...], _signature: 
     return jax.jit(own, static_argnums=static, compiler_options=compiler_options() if concrete else None)
 
 
-def bucket(size: int) -> int:
-    """Above 1,024 the sizes are finer, since padding there wastes more time."""
-    return buckets.bucket(size, per_doubling=2 if size <= 1024 else 4)
+def bucket(size: int, entries: int = 0) -> int:
+    """Above 1,024, or in a batch of many ``entries``, the sizes are finer, since padding wastes more time."""
+    return buckets.bucket(size, per_doubling=2 if size <= 1024 and entries <= _MANY_ENTRIES else 4)
 
 
 def bucket_sides(n: int, m: int, problems: int | None) -> tuple[int, int]:
@@ -110,7 +135,8 @@ def bucket_sides(n: int, m: int, problems: int | None) -> tuple[int, int]:
     rows, columns = (buckets.bucket(size, free, per_doubling=1) for size in (n, m))
     if problems * rows * columns <= _CHEAP_SIDE**2:
         return rows, columns
-    rows, columns = (size if size > 16 else buckets.bucket(size, 8) for size in (bucket(n), bucket(m)))
+    sides = (bucket(size, problems * n * m * (problems > 1)) for size in (n, m))
+    rows, columns = (size if size > 16 else buckets.bucket(size, 8) for size in sides)
     return rows, columns
 
 
@@ -129,6 +155,8 @@ class _Inputs:
 
     def can_be_padded(self) -> bool:
         """Not if the shapes are wrong, which the function will say, or if an array lies on many devices."""
+        if not mesh_of([x for _, x in self.arrays if _placed(x) or isinstance(x, jax.core.Tracer)]).empty:
+            return False
         for axes, x in self.arrays:
             shape = getattr(x, "shape", ())
             rank = len(shape) - len(axes)
@@ -147,7 +175,7 @@ class _Inputs:
         """The arguments, and all that their program depends on."""
         sizes, batch, n, m = self.sizes, self.batch, self.sizes["n"], self.sizes.get("m", 1)
         if math.prod(batch) * n * m <= _MOST_ENTRIES:
-            batch = tuple(map(bucket, batch))
+            batch = tuple(bucket(size, math.prod(batch) * n * m) for size in batch)
             sizes = {axis: size if axis == "d" else bucket(size) for axis, size in sizes.items()}
             sizes["n"], sizes["m"] = bucket_sides(n, m, math.prod(batch) if self.concrete else None)
         self.grown = (batch, sizes) != (self.batch, self.sizes)

@@ -1,11 +1,9 @@
 """Moving problems between JAX and NumPy, for the work that is done on the host."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -29,15 +27,17 @@ class HostProblem(NamedTuple):
     batch: tuple[int, ...]  # the shape that their leading axes broadcast to
 
 
-def with_weights(cost: Any, a: Any, b: Any) -> HostProblem:
-    """Checks the shapes, and puts uniform weights in place of None."""
-    if cost.ndim < 2 or 0 in cost.shape[-2:]:
-        raise ValueError(f"cost must have shape [..., n, m] with n, m >= 1, not {cost.shape}")
+def with_weights(cost: Any, a: Any, b: Any, least: int = 1) -> HostProblem:
+    """Checks the shapes, and puts uniform weights in place of None. A side needs ``least`` points."""
+    if cost.ndim < 2 or min(cost.shape[-2:]) < least:
+        raise ValueError(f"cost must have shape [..., n, m] with n, m >= {least}, not {cost.shape}")
     weights = []
     for name, given, size in (("a", a, cost.shape[-2]), ("b", b, cost.shape[-1])):
         if given is not None and given.shape[-1:] != (size,):
             raise ValueError(f"{name} must have shape [..., {size}] to match cost, not {given.shape}")
-        weights.append(np.full(size, 1 / size, problems.working_type(cost, a, b)) if given is None else given)
+        if given is None:
+            given = np.full(size, 1 / max(size, 1), problems.working_type(cost, a, b))
+        weights.append(given)
     a, b = weights
     shapes = cost.shape[:-2], a.shape[:-1], b.shape[:-1]
     try:
@@ -64,21 +64,6 @@ class FlatBatch(NamedTuple):
 
     def unflattened(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(self.shape + values.shape[1:])
-
-
-def call_back(function: Callable[..., Any], results: Any, *arguments: tuple[Any, int]) -> Any:
-    """Calls ``function`` on the host from traced code, once for a whole batch, even under ``vmap``.
-
-    Each argument comes with the number of its axes that are not batch axes.
-    """
-    rank = max(jnp.ndim(x) - axes for x, axes in arguments)
-    aligned = [jnp.expand_dims(x, range(rank + axes - jnp.ndim(x))) for x, axes in arguments]
-    found = jax.pure_callback(
-        lambda *arrays: function(*map(np.asarray, arrays)), results, *aligned, vmap_method="expand_dims"
-    )
-    # Under shard_map, the results must vary over the devices as the arguments do.
-    zero = sum(jnp.zeros_like(x.ravel()[:1]).sum() for x in aligned)
-    return jax.tree.map(lambda x: x + jnp.asarray(zero, x.dtype), found)
 
 
 def readable_as_numpy(*arrays: Any) -> tuple[Any, ...]:

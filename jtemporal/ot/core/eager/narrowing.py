@@ -15,6 +15,7 @@ from jax import Array, lax
 from jtemporal.ot.core.eager import host
 from jtemporal.ot.core.eager.buckets import Uniform, bucketed, solution_axes
 from jtemporal.ot.core.linalg import inner, safe_divide
+from jtemporal.ot.core.precision import minus
 from jtemporal.ot.core.problem import as_arrays, given_or_uniform, marginals, working_type
 from jtemporal.ot.solution import Solution
 
@@ -46,7 +47,7 @@ def solve_narrowed(
     """``solve(*problem)`` on the narrowed cost, with the offsets added back.
 
     Args:
-        share: the factor on ⟨T, C⟩ in the objective.
+        cost_factor: the factor on ⟨T, C⟩ in the objective.
         epsilon: given by a solver whose plan depends on some offsets, so that they must stay in the cost. The
             rounding error of the costs in use must then be far below it.
         if_unshifted: replaces ``solve`` when no offset is subtracted.
@@ -137,11 +138,10 @@ def narrowed(cost: Any, a: Any, b: Any, invariance: Invariance, dtype: np.dtype 
         plain, real = cost.astype(dtype), _unpadded(cost, a, b)
         if _offsets_are_small(plain if real is None or real.all() else np.where(real, plain, np.inf)):
             return Narrowed(plain)
-        wide = cost.astype(np.float64 if cost.dtype == np.float64 else np.longdouble)  # which holds any int64
-        wide = wide if real is None else np.where(real, wide, np.inf)
-        if ((plain == wide) | ~np.isfinite(wide)).all():
+        wide = minus(cost) if real is None else np.where(real, minus(cost), np.inf)
+        if ((minus(cost, plain) == 0) | ~np.isfinite(wide)).all():
             return Narrowed(plain)
-        return _without_offsets(wide, invariance, real is not None, dtype)
+        return _without_offsets(cost, wide, invariance, real is not None, dtype)
 
 
 def _unpadded(cost: np.ndarray, a: Any, b: Any) -> np.ndarray | None:
@@ -180,8 +180,13 @@ def _offsets_are_small(cost: np.ndarray) -> bool:
 
 
 def _without_offsets(
-    wide: np.ndarray, invariance: Invariance, padding_known: bool, dtype: np.dtype
+    cost: np.ndarray, wide: np.ndarray, invariance: Invariance, padding_known: bool, dtype: np.dtype
 ) -> Narrowed:
+    """``wide`` is ``cost`` as floats, with infinity on padding."""
+
+    def less(*offsets: np.ndarray) -> np.ndarray:
+        return np.where(np.isfinite(wide), minus(cost, *offsets), wide)
+
     def lowest(values: np.ndarray, axis: Any) -> np.ndarray:
         finite = np.isfinite(values)
         low = values.min(axis, keepdims=True, initial=np.inf, where=finite)
@@ -195,8 +200,8 @@ def _without_offsets(
         rows, columns = (side + lowest(wide, (-2, -1)) / 2 for side in (rows, columns))
     elif invariance != "none":
         rows = lowest(wide, -1)
-        columns = columns if invariance == "rows" else lowest(wide - rows, -2)
-    reduced, limits = wide - rows - columns, np.finfo(dtype)
+        columns = columns if invariance == "rows" else lowest(less(rows), -2)
+    reduced, limits = less(rows, columns), np.finfo(dtype)
     largest = np.abs(wide).max((-2, -1), initial=0, where=np.isfinite(wide))
     if ((largest > 0) & (largest < 1e8 * limits.tiny)).any() or max(
         abs(rows).max(), abs(columns).max()

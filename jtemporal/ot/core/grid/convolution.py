@@ -63,7 +63,9 @@ def _in_widest_tiles(h: Array, y: Array, x: Array, span: Array, sharpness: Array
 
     def in_tiles() -> Array:
         empty = jnp.zeros_like(h, shape=(len(padded), len(h)))
-        _, outputs = lax.while_loop(lambda state: state[0] < len(x), add_tile, (jnp.int32(0), empty))
+        _, outputs = lax.while_loop(
+            lambda state: state[0] < len(x), add_tile, (jnp.zeros_like(x, jnp.int32, shape=()), empty)
+        )
         return outputs[: len(x)]
 
     return lax.cond(max_over_vmap(jnp.ptp(x) * span > _RANGE), in_tiles, lambda: _on_tile(h, y, x, sharpness))

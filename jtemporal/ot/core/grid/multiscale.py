@@ -52,8 +52,15 @@ def solve(problem: GridProblem, tol: Array, max_iters: int, gradient: str) -> Op
         cost = semidual.as_optimal_value(_dual_by_axes, problem, g, cost)
     else:
         rows, cost = semidual.with_derivatives_of(GridProblem.rows_and_cost, (rows, cost), problem, g)
+    if gradient == "implicit":
+        # The residual's derivative is zero but for the linear system's error, which is in the cost's too.
+        cost = cost - semidual.with_derivatives_of(_residual_at_g, jnp.zeros_like(cost), problem, g)
     value = (GridProblem.dual if gradient == "unrolled" else optimal_value)(problem, g, rows.log_sums)
     return Optimum(g, rows, cost, value, lax.stop_gradient(error), iterations)
+
+
+def _residual_at_g(problem: GridProblem, g: Array) -> Array:
+    return (lax.stop_gradient(g) * problem.residual(g)).sum()
 
 
 def _dual_by_axes(problem: GridProblem, g: Array) -> Array:

@@ -30,26 +30,38 @@ class CloudProblem(NamedTuple):
 def checked_clouds(
     x_parts: Parts, y_parts: Parts, a: Array | None, b: Array | None, epsilon: Array
 ) -> tuple[CloudProblem, Array]:
-    """The input in one type and batch shape, with equal masses and zeros for padding; and its ``Fault``."""
+    """``real_clouds``, with weights that are checked and have equal masses; and the problem's ``Fault``."""
+    tolerance = problems.mass_tolerance(a, b)
+    x, y, a, b, finite = real_clouds(x_parts, y_parts, a, b, jnp.asarray(epsilon))
+    a, b, epsilon, fault = problems.validated(a, b, jnp.asarray(epsilon, a.dtype) + jnp.zeros_like(a[..., 0]))
+    a, b, mass_fault = problems.balanced(a, b, tolerance)
+    x, y = _zero_unless(a > 0, x), _zero_unless(b > 0, y)
+    return CloudProblem(x, y, a, b, epsilon), jnp.where(finite, jnp.maximum(fault, mass_fault), Fault.SETTING)
+
+
+def real_clouds(
+    x_parts: Parts, y_parts: Parts, a: Array | None, b: Array | None, *settings: Array
+) -> tuple[Parts, Parts, Array, Array, Array]:
+    """The input in one type and batch shape, with zeros for padding; and whether the points were finite."""
     x, y = leading(x_parts), leading(y_parts)
     if min(x.ndim, y.ndim) < 2 or x.shape[-1] != y.shape[-1] or 0 in (x.shape[-2], y.shape[-2]):
         raise ValueError(f"points must have shapes [..., n, d] and [..., m, d], not {x.shape} and {y.shape}")
-    dtype, tolerance = problems.working_type(x, y, a, b), problems.mass_tolerance(a, b)
+    dtype = problems.working_type(x, y, a, b)
     a, b = (
         problems.given_or_uniform(name, w, p.shape[-2], dtype) for name, w, p in (("a", a, x), ("b", b, y))
     )
-    epsilon = jnp.asarray(epsilon, dtype)
-    zero = problems.batch_zeros(dtype, x[..., 0, 0], y[..., 0, 0], a[..., 0], b[..., 0], epsilon)
-    a, b, epsilon, fault = problems.validated(a + zero[..., None], b + zero[..., None], epsilon + zero)
-    a, b, mass_fault = problems.balanced(a, b, tolerance)
-    finite = (jnp.isfinite(x).all(-1) | (a == 0)).all(-1) & (jnp.isfinite(y).all(-1) | (b == 0)).all(-1)
-    fault = jnp.where(finite, jnp.maximum(fault, mass_fault), Fault.SETTING)
+    zero = problems.batch_zeros(dtype, x[..., 0, 0], y[..., 0, 0], a[..., 0], b[..., 0], *settings)
+    a, b = a + zero[..., None], b + zero[..., None]
+    finite = (jnp.isfinite(x).all(-1) | ~(a > 0)).all(-1) & (jnp.isfinite(y).all(-1) | ~(b > 0)).all(-1)
+    x_parts, y_parts = (
+        _zero_unless((w > 0) & finite[..., None], map_parts(lambda part: part.astype(dtype), parts))
+        for parts, w in ((x_parts, a), (y_parts, b))
+    )
+    return x_parts, y_parts, a, b, finite
 
-    def real(parts: Parts, weights: Array) -> Parts:
-        kept = ((weights > 0) & finite[..., None])[..., None]
-        return map_parts(lambda part: jnp.where(kept, part.astype(dtype), 0), parts)
 
-    return CloudProblem(real(x_parts, a), real(y_parts, b), a, b, epsilon), fault
+def _zero_unless(kept: Array, points: Parts) -> Parts:
+    return map_parts(lambda part: jnp.where(kept[..., None], part, 0), points)
 
 
 class Factored(NamedTuple):

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, select, vecmat
-from jtemporal.ot.core.logdomain import LOG_ZERO, masked_log, safe_log
+from jtemporal.ot.core.logdomain import LOG_ZERO, masked_log, safe_log, xlogx
 from jtemporal.ot.core.sweeps import optimal_momentum, over_relaxed
 
 _SWEEPS_BETWEEN_CHECKS = 5
@@ -46,6 +46,9 @@ class BarycenterProblem(NamedTuple):
     def residual(self, g: Array) -> Array:
         """The error of each plan's column sums, times its weight. It is minus the gradient of ``dual``."""
         return self.weights[:, None] * (self.plans(g).sum(-2) - self.histograms)
+
+    def regulariser(self, g: Array) -> Array:
+        return self.epsilon * inner(self.weights, xlogx(self.plans(g)).sum((-2, -1)))
 
     def dual(self, g: Array) -> Array:
         gain = inner(self.histograms, g + self.epsilon * safe_log(self.histograms))

@@ -167,7 +167,7 @@ def search(problem: FactorProblem, rank: int, tol: Array, max_iters: int) -> Sea
         clusters = balanced.clusters
         direction = balanced.means - jnp.stack([clusters.mean_x, clusters.mean_y])
         distance = jnp.sqrt(inner(balanced.masses, (direction**2).sum((0, -1))) / 2)
-        error = jnp.maximum(distance, jnp.abs(balanced.imbalance).sum())
+        error = jnp.maximum(distance, balanced.error)
         done = ((epsilon <= target) & ~(error > tol)) | (iterations >= max_iters)
 
         turned_back = (direction * state.direction).sum() < -0.5 * (state.direction**2).sum()
@@ -191,6 +191,11 @@ class _Balance(NamedTuple):
     imbalance: Array  # Q's less R's
     curvature: Array
     means: Array  # [2, r, d]
+
+    @property
+    def error(self) -> Array:
+        """The imbalance. A far cluster's counts for more, since even a little mass there has a large cost."""
+        return inner(jnp.abs(self.imbalance), jnp.maximum((self.means**2).sum((0, -1)) / 8, 1))
 
 
 def _balanced(problem: FactorProblem, clusters: Clusters, tol: Array) -> _Balance:
@@ -218,7 +223,7 @@ def _balanced(problem: FactorProblem, clusters: Clusters, tol: Array) -> _Balanc
 
     def unfinished(state: tuple[Array, _Balance, Array]) -> Array:
         count, last, _ = state
-        return (count == 0) | ((jnp.abs(last.imbalance).sum() > reachable) & (count < _MAX_NEWTON_STEPS))
+        return (count == 0) | ((last.error > reachable) & (count < _MAX_NEWTON_STEPS))
 
     # The first step has no imbalance to correct, so it only evaluates the given λ.
     reachable = jnp.maximum(tol, 16 * jnp.finfo(tol.dtype).eps)

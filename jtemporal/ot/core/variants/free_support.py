@@ -13,7 +13,7 @@ from jax import Array, lax
 from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.autodiff.linear_systems import solve_positive
 from jtemporal.ot.core.linalg import PRECISION, inner, matmul, safe_divide, vecmat
-from jtemporal.ot.core.logdomain import masked_log
+from jtemporal.ot.core.logdomain import masked_log, xlogx
 from jtemporal.ot.core.points.distances import squared_distances
 from jtemporal.ot.core.problem import Potentials, Problem
 from jtemporal.ot.solvers.sinkhorn import annealed
@@ -60,6 +60,11 @@ class SupportProblem(NamedTuple):
 
     def cost(self, x: Array, shares: Array) -> Array:
         return inner(self.weights, inner((shares * self.costs(x)).sum(-1), self.a))
+
+    def regulariser(self, support: Support) -> Array:
+        """ε Σ w KL(T | a⊗b), for plans whose columns are right."""
+        negentropy = inner(xlogx(self.shares(support)).sum(-1), self.a) - xlogx(self.b).sum(-1)
+        return self.epsilon * inner(self.weights, jnp.where(self.weights > 0, negentropy, 0))
 
     def columns(self, shares: Array) -> Array:
         return jnp.where(self.b > 0, vecmat(self.a, shares), 0)

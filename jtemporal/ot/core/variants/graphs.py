@@ -14,6 +14,13 @@ from jtemporal.ot.core.linalg import matmul, matvec, outer_sum, safe_divide, vec
 from jtemporal.ot.core.problem import Problem
 
 
+def check_graphs(cost: Array, x: Array, y: Array) -> None:
+    if cost.ndim < 2 or (*x.shape[-2:], *y.shape[-2:]) != (*cost.shape[-2:-1] * 2, *cost.shape[-1:] * 2):
+        raise ValueError(
+            f"graphs of shapes {x.shape} and {y.shape} do not match a cost of shape {cost.shape}"
+        )
+
+
 class Graphs(NamedTuple):
     cost: Array
     a: Array

@@ -1,0 +1,71 @@
+"""The assignment problem, as exact transport between unit weights."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jtemporal.ot.core import problem as problems
+from jtemporal.ot.core.callback import call_back
+from jtemporal.ot.core.eager import host
+from jtemporal.ot.core.eager.narrowing import Invariance, narrowed
+from jtemporal.ot.core.problem import Fault
+from jtemporal.ot.solvers.exact import solve_on_host
+
+
+def assignment(cost: ArrayLike, a: ArrayLike | None = None, b: ArrayLike | None = None) -> Array:
+    """Pairs rows with columns one to one, at the least total cost: ``[..., n]``, each row's column.
+
+    Every point of the smaller side gets a partner. A row that is left over gets −1.
+
+    Args:
+        cost: ``[..., n, m]``, where n or m may be zero. ``+inf`` forbids a pair.
+        a: ``[..., n]``, a mask or weights. A zero marks padding, which gets −1; other values are not used.
+        b: ``[..., m]``, the same for the columns.
+
+    Raises:
+        ValueError: for bad input, or if no assignment exists. Where the values are traced, all rows of that
+            problem get −1 instead.
+    """
+    arrays = problems.as_arrays(cost, a, b)
+    cost, a, b, batch = host.with_weights(*arrays, least=0)
+    n, m = cost.shape[-2:]
+    if 0 in (*batch, n, m):
+        return jnp.full((*batch, n), -1, np.int32)
+    # A row's offset changes nothing only if the row is sure to be assigned.
+    invariance: Invariance = "rows" if n <= m and arrays[2] is None else "constant"
+    if host.is_readable(cost, a, b):
+        columns, fault = _assigned(narrowed(cost, a, b, invariance, np.dtype(np.float64)).cost, a, b)
+        columns = jax.device_put(columns)
+    else:
+        dtype, cost = problems.working_type(*arrays), narrowed(cost, a, b, invariance).cost
+        cost, a, b = lax.stop_gradient(tuple(jnp.asarray(x.astype(dtype)) for x in (cost, a, b)))
+        results = jax.ShapeDtypeStruct((n,), np.int32), jax.ShapeDtypeStruct((), np.int32)
+        columns, fault = call_back(_assigned, results, (cost, 2), (a, 1), (b, 1))
+    problems.raise_if_known(fault, "", "no assignment exists: the +inf costs leave too few pairs")
+    return columns
+
+
+def _assigned(cost: Any, a: Any, b: Any) -> tuple[np.ndarray, np.ndarray]:
+    """With integer weights, every vertex has integer flows."""
+    cost, a, b, batch = host.with_weights(*map(np.asarray, (cost, a, b)))
+    (n, m), valid = cost.shape[-2:], (a >= 0).all(-1) & (b >= 0).all(-1)
+    rows, columns = np.broadcast_to(a > 0, (*batch, n)), np.broadcast_to(b > 0, (*batch, m))
+    spare = columns.sum(-1, keepdims=True) - rows.sum(-1, keepdims=True)
+    # A dummy row takes the columns that are left over, at no cost, and a dummy column the rows.
+    if (spare > 0).any():
+        cost = np.concatenate([cost, np.zeros_like(cost[..., :1, :])], -2)
+        rows = np.concatenate([rows, np.maximum(spare, 0)], -1)
+    if (spare < 0).any():
+        cost = np.concatenate([cost, np.zeros_like(cost[..., :1])], -1)
+        columns = np.concatenate([columns, np.maximum(-spare, 0)], -1)
+    found = solve_on_host(cost, rows, columns, np.dtype(np.float64), 0.0)
+    fault = np.where(found.converged & (found.fault == Fault.NONE), Fault.NONE, Fault.SETTING)
+    fault = np.where(valid, np.where(found.fault == Fault.COST, Fault.COST, fault), Fault.WEIGHT)
+    chosen = np.full((*batch, n + 1), -1, np.int32)
+    used = np.nonzero((found.flows > 0.5) & (found.columns < m) & (fault == Fault.NONE)[..., None])
+    chosen[(*used[:-1], found.rows[used])] = found.columns[used]
+    return chosen[..., :n], fault.astype(np.int32)
