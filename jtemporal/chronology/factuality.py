@@ -21,7 +21,9 @@ _POSSIBLE = re.compile(
     r"(?:\b(?:(?-i:may)|might|could|would|can|should|must|perhaps|possibl[ey]|maybe"
     r"|potential(?:ly)?|proposed|planned)"
     r"|\b(?:(?:plan|hope|want|intend|aim|expect|wish|seek|need"
-    r"|threaten|promise|offer|propose)(?:s|e?d|n?ing|ned)?"
+    r"|threaten|promise|offer|propose|agree|attempt|vow)(?:s|e?d|n?ing|ned)?"
+    r"|(?:ask|urge|beg|invite|advise|want|expect)(?:s|e?d|ged|ing)?(?: [\w'’-]+){0,3}?"
+    r"|supposed|meant|scheduled|tr(?:y|ies|ied|ying)"
     rf"|hoping|proposing|(?:un)?likely|sought|ought) to){_HELPERS}"
     r"|\b(?:if|unless|whether|in case)\s(?:[\w'’-]+\s+){1,6}$",
     re.IGNORECASE,
@@ -63,7 +65,7 @@ _DENIES = re.compile(
 )
 # Where the writer's own voice resumes.
 _RESUMES = re.compile(
-    r";|\b(?:but|however|although|though|whereas|yet)\b|, (?:and|so|which)\b"
+    r";|\b(?:but|however|although|though|whereas|yet)\b|, (?:and(?! that)|so|which)\b"
     r"|\band (?:then |later |now |soon )?(?:was|were|is|are|will|has"
     r"|faces?|pleaded|said|says|denie[sd]|admit\w*)\b",
     re.IGNORECASE,

@@ -20,6 +20,10 @@ from jtemporal.report.wording import clause_parts
             for x in ("It may {x}.", "It could soon be {x}.", "They plan to {x}.", "If it {x}, we go.")
         ),
         *(
+            ("possible", x)
+            for x in ("He asked the mayor to {x}.", "It was supposed to {x}.", "We tried to {x}.")
+        ),
+        *(
             ("stated", x)
             for x in ("It will {x}.", "In May {x} began.", "It not only {x}.", "If it {a} we {x}.")
         ),
@@ -34,6 +38,9 @@ def test_status(status, text):
     ("status", "text"),
     [
         ("alleged", "The suit alleges that the firm, in May 2020, {dumped} waste."),
+        ("alleged", "The suit alleges that it {a} waste, and that it {hid} this."),
+        ("stated", "It closed due to {flooding}."),
+        ("stated", "The delay was due to {floods}."),
         ("alleged", "The driver allegedly {a} the light and {fled}."),
         ("alleged", "Reportedly, the keeper {left} the gate open."),
         ("alleged", "She is accused of {taking} the cash."),

@@ -10,8 +10,8 @@ from jtemporal.extract.times import linking
 from jtemporal.nn.encoding import split_into_words
 
 
-def links(marked, date=None, arguments=None):
-    """Events stand in braces and times in `<words=value>`. Every time surely dates every event."""
+def links(marked, date=None, arguments=None, probability=0.95):
+    """Events stand in braces and times in `<words=value>`. Each time has the same odds for each event."""
     text, events, times = "", [], []
     for piece in re.split(r"({\w+}|<[^>]+>)", marked):
         words, _, value = piece.strip("{}<>").partition("=")
@@ -24,7 +24,7 @@ def links(marked, date=None, arguments=None):
         text += words
     encoding = split_into_words(Document("story", text, tuple(events), date=date))
     options = linking.candidates(encoding, [(time.start, time.end) for time in times], None, None)
-    options = [[option._replace(probability=0.95) for option in its] for its in options]
+    options = [[option._replace(probability=probability) for option in its] for its in options]
     found = []
     for event in events:
         own = [(words, text.index(words)) for words in (arguments or {}).get(event.id, ())]
@@ -44,6 +44,7 @@ def links(marked, date=None, arguments=None):
         ("It had been {x} by <1945>.", ("before", "end")),
         ("After the {x} in <1911>, the school closed.", ("is_included", "whole")),
         ("In <1911>, after a long search, they {x} it.", ("is_included", "whole")),
+        ("A street was {x} and named after her in <1988>.", ("is_included", "whole")),
         ("After the vote he {x} on <2020-05-04>.", ("is_included", "whole")),
     ],
 )
@@ -66,3 +67,35 @@ def test_an_entry_dates_what_happens_in_it_more_surely_than_what_it_mentions():
 def test_a_date_that_heads_an_article_dates_none_of_its_events():
     article = "<4 May 2020=2020-05-04> Last updated at noon. " + "More words here. " * 20 + "The dam {burst}."
     assert links(article, date="2020-05-04") == {}
+
+
+def test_the_word_that_stamps_a_document_has_its_date():
+    found = links("Report, {updated} <4 May 2020=2020-05-04>\n\nThe dam {burst}.", date="2020-05-04")
+    assert list(found) == ["updated"] and found["updated"].confidence > 0.8
+
+
+@pytest.mark.parametrize(
+    ("marked", "is_a_fact"),
+    [
+        ("She {x} the night porter in <1990>.", True),
+        ("She {x} that the porter was there in <1990>.", False),
+        ("She {x} the porter, who was there in <1990>.", False),
+        ("She {x} the papers of <1990>.", False),
+    ],
+)
+def test_a_likely_link_is_sure_if_its_words_leave_no_other_reading(marked, is_a_fact):
+    assert (links(marked, probability=0.7)["x"].confidence >= 0.8) == is_a_fact
+
+
+@pytest.mark.parametrize(
+    "marked", ["The {x} planned for <2020-05-01> is off.", "They have {scheduled} a vote on <2020-05-09>."]
+)
+def test_the_date_of_a_plan_is_no_fact(marked):
+    (link,) = links(marked, date="2020-05-04").values()
+    assert link.confidence < 0.8
+
+
+@pytest.mark.parametrize(("verb", "point"), [("began", "start"), ("ended", "end"), ("failed", "whole")])
+def test_a_time_dates_only_the_start_of_what_begins_then(verb, point):
+    found = links(f"The {{siege}} {{{verb}}} in <1683>.", arguments={verb: ["The siege"]})
+    assert (found["siege"].point, found[verb].point) == (point, "whole")

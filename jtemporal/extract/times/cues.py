@@ -28,9 +28,15 @@ _CUES = {
     "by|as of|no later than": _NO_LATER,
 }
 _PATTERNS = {re.compile(rf"\b(?:{words})\s+(?:the\s+)?$", re.IGNORECASE): cue for words, cue in _CUES.items()}
+_PHASES = {
+    re.compile(
+        r"beg[aiu]n(?:s|ning)?|(?:start|launch|erupt)(?:e?s|ed|ing)?|commenc\w+", re.IGNORECASE
+    ): _BEGINS,
+    re.compile(r"(?:end|finish|halt)(?:e?s|ed|ing)?|ceas\w+|stop(?:s|ped)?", re.IGNORECASE): _ENDS,
+}
 _REACH = 24  # characters
 _SUBORDINATE = re.compile(
-    r"\b(?:(?P<later>after|following|since|once)|before|until|ahead of|prior to)\s"
+    r"(?<!named )(?<!looked )\b(?:(?P<later>after|following|since|once)|before|until|ahead of|prior to)\s"
     r"(?:[^,;:()—]|(?<=\d)[,:](?=\d| \d{4}))+",
     re.IGNORECASE,
 )
@@ -61,3 +67,8 @@ def across_clauses(text: str, sentence: Span, event: Mention, time: Time) -> Cue
         if has_event != has_time and not time.start <= phrase.start() < time.end:
             return _NO_EARLIER if has_time == bool(phrase["later"]) else _NO_LATER
     return WITHIN
+
+
+def of_a_phase(governors: Sequence[str]) -> Cue:
+    """In "the siege began in May", only the start of the siege is in May."""
+    return next((cue for verbs, cue in _PHASES.items() if any(map(verbs.fullmatch, governors))), WITHIN)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from jtemporal.data.documents import DOCUMENT_DATE, Mention, Span, Time
+from jtemporal.data.documents import DOCUMENT_DATE, Document, Mention, Span, Time
 from jtemporal.data.io.prose import datelines
 from jtemporal.data.timelines import TimeLink
 from jtemporal.extract.events import ExtractedEvent
@@ -29,6 +29,14 @@ _IN_AN_ENTRY = 0.95
 _ALONE = 0.9  # without the heads, for the only event and the only time of a sentence
 _DOUBTFUL = 0.75  # the most for a link that a rule doubts: enough for an estimate, but not for a fact
 _ANOTHER_CLAUSE = re.compile(r";|\b(?:but|because|although|though|whereas|which|who|whose|where)\b")
+_PLAINLY_ATTACHED = 0.85  # the least for a likely link whose words leave no other reading
+_ATTACHMENT = re.compile(
+    r"(?: (?!(?:and|or|that|to|of|from)\b)[\w'’-]+){0,5}? (?:at|on|in)(?: about| around)? "
+)
+_ONLY_PLANNED = re.compile(r"\b(?:scheduled|planned|slated|set|due|booked) for (?:the )?$", re.IGNORECASE)
+_OF_PLANNING = ("scheduled", "planned", "slated", "postponed", "rescheduled")
+_NO_TENSE = re.compile(r"\b(?:to|would|could|should|might)\s+(?:(?:be|not|\w+ly)\s+)*$")
+_STAMP = re.compile(r":?(?: on)? ")  # as after "written" or "updated"
 _LONGEST_LONE_ENTRY = 300  # characters
 _NEAR = 128  # words
 
@@ -108,11 +116,20 @@ def time_links(
             if option.probability > (_LINKED if place else _BEST_OF_ITS_TIME):
                 if _is_doubtful(text, times[index], option.event, place > 0, scores):
                     option = option._replace(probability=min(option.probability, _DOUBTFUL))
+                elif (
+                    not place
+                    and option.probability > _LINKED
+                    and _is_attached(document, option, times[index])
+                ):
+                    option = option._replace(probability=max(option.probability, _PLAINLY_ATTACHED))
                 chosen[option.event] = max(chosen.get(option.event, option), option, key=rank)
+    for option in (option for index in own_date for option in options[index]):
+        if _STAMP.fullmatch(document.text, document.events[option.event].end, times[option.time].start):
+            chosen[option.event] = option._replace(probability=_IN_AN_ENTRY)
     for entry in found:
         for event in _dated_by(text, entry.start, entry.end, scores):
             if event not in chosen or not values.period_of(times[chosen[event].time]):
-                is_mentioned = extracted is not None and _is_only_mentioned(extracted, event)
+                is_mentioned = extracted is not None and _governors(extracted, event)
                 chosen[event] = Candidate(_DOUBTFUL if is_mentioned else _IN_AN_ENTRY, event, entry.time)
     meanings, links = cues.cues(document.text, times), []
     for index, option in sorted(chosen.items()):
@@ -121,6 +138,8 @@ def time_links(
             cue = meanings[time]
             if cue == cues.WITHIN and time not in apart:
                 cue = cues.across_clauses(document.text, _sentence_of(text, mention), mention, times[time])
+            if cue == cues.WITHIN and extracted:
+                cue = cues.of_a_phase(_governors(extracted, index))
             links.append(
                 TimeLink(mention.id, times[time].id, cue.label, round(option.probability, 4), cue.point)
             )
@@ -135,27 +154,39 @@ def _sentence_of(text: Encoding, event: Mention) -> Span:
     return text.words[max(first, word - _NEAR)][0], text.words[min(after, word + _NEAR) - 1][1]
 
 
+def _is_attached(document: Document, option: Candidate, time: Time) -> bool:
+    """As in "paged the engineer at 14:41": a preposition, and no other event or clause between."""
+    event, following = document.events[option.event], document.events[option.event + 1 : option.event + 2]
+    between = re.sub(r"\s+", " ", document.text[event.end : time.start])
+    is_nearest = all(other.start >= time.start for other in following)
+    return is_nearest and bool(_ATTACHMENT.fullmatch(between)) and not _ANOTHER_CLAUSE.search(between)
+
+
 def _is_doubtful(
     text: Encoding, time: Time, index: int, has_a_rival: bool, scores: WordScores | None
 ) -> bool:
-    """If the time is more likely that of another clause, or lies ahead of an event that is over."""
+    """If the time may be that of another clause or of a plan, or lies ahead of an event that is over."""
     document, event = text.document, text.document.events[index]
     between = min(event.end, time.end), max(event.start, time.start)
     if has_a_rival and _ANOTHER_CLAUSE.search(document.text, *between):
         return True
+    if _ONLY_PLANNED.search(document.text, max(time.start - 20, 0), time.start):
+        return True
     period, written = values.period_of(time), values.period_of_value((document.date or "")[:10])
-    is_past = scores is not None and scores.tenses[text.words_of(event).start, PAST] > _SURE_TENSE
+    is_past = event.text.lower() in _OF_PLANNING or (
+        scores is not None and scores.tenses[text.words_of(event).start, PAST] > _SURE_TENSE
+    )
     return bool(is_past and period and written and period.start >= written.end)
 
 
-def _is_only_mentioned(events: Sequence[ExtractedEvent], index: int) -> bool:
-    """As the delay is in "14:35: A customer reports the delay": it is an argument of another event."""
+def _governors(events: Sequence[ExtractedEvent], index: int) -> list[str]:
+    """The words of the events that have it as an argument: "reports" for "a customer reports the delay"."""
 
     def holds(outer: ExtractedEvent, inner: ExtractedEvent) -> bool:
         return any(argument.start <= inner.start < argument.end for argument in outer.arguments)
 
-    event = events[index]
-    return any(holds(x, event) and not holds(event, x) for x in events[max(index - 8, 0) : index + 9])
+    event, near = events[index], events[max(index - 8, 0) : index + 9]
+    return [other.predicate for other in near if holds(other, event) and not holds(event, other)]
 
 
 def _ranges(text: str, times: Sequence[Time]) -> dict[int, list[int]]:
@@ -201,6 +232,10 @@ def date_links(text: Encoding, scores: WordScores) -> list[TimeLink]:
             link = dataclasses.replace(
                 link, label="after", confidence=round(tenses[FUTURE], 4), point="start"
             )
-        if link.confidence > _SURE_TENSE:
+        # "Asked him to leave" and "would leave" are told in the past, but the leaving may still lie ahead.
+        is_open = link.label == "before" and _NO_TENSE.search(
+            text.document.text, max(event.start - 30, 0), event.start
+        )
+        if link.confidence > _SURE_TENSE and not is_open:
             links.append(link)
     return links
