@@ -1,7 +1,8 @@
 """The texts that a language model wrote and labelled for this project, as documents.
 
 dated_pairs/ has pairs of sentences whose dates settle their order. other_genres.txt is a dev set that is not
-news: in ``[word|3]``, the number is the event's place by its start.
+news, and narratives.txt one that is told nearly in order. In ``[word|3]``, the number is the event's place
+by its start.
 """
 
 import csv
@@ -40,8 +41,16 @@ def dated_pairs(split: str) -> Iterator[DatedPair]:
 
 
 def other_genres() -> list[Document]:
-    texts = (_HERE / "other_genres.txt").read_text(encoding="utf-8").strip().split("\n\n")
-    return [_labelled(f"other-{number}", text) for number, text in enumerate(texts, 1)]
+    return _read("other_genres.txt", "other")
+
+
+def narratives() -> list[Document]:
+    return _read("narratives.txt", "narrative")
+
+
+def _read(file: str, name: str) -> list[Document]:
+    texts = (_HERE / file).read_text(encoding="utf-8").strip().split("\n\n")
+    return [_labelled(f"{name}-{number}", text) for number, text in enumerate(texts, 1)]
 
 
 def _labelled(name: str, marked: str) -> Document:

@@ -2,8 +2,10 @@
 
 python -m experiments.ship.timeline_scores
 python -m experiments.ship.timeline_scores --release CHECKOUT    # beside those of an earlier release
+python -m experiments.ship.timeline_scores --split dev           # with the estimates at each threshold
 """
 
+import hashlib
 import json
 import os
 import subprocess
@@ -12,16 +14,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import jtemporal
 from experiments.common.graph_runs import documents
-from experiments.common.runs import remembered
+from experiments.common.runs import remembered, weights_hash
 from experiments.common.script import RESULTS, run_script
-from experiments.ship.own_texts import other_genres
+from experiments.ship.own_texts import narratives, other_genres
 from experiments.ship.ucgraph_data import training_documents
 from jtemporal.algebra.relations import START_ORDER
+from jtemporal.chronology import certainty
 from jtemporal.data import Document, Mention
 from jtemporal.data.alignment import aligned
 from jtemporal.data.corpora import caters
@@ -33,10 +37,13 @@ from jtemporal.times.values import period_of_value
 Record = dict[str, Any]  # a timeline's JSON, or one of its events
 DATED = ("eventstoryline", "tempeval3", "tb-dense")
 NEWS = ("matres", "tb-dense", "tdd-man", "tdd-auto", "tempeval3", "tdg")
-_IN_A_RELEASE = """
+THRESHOLDS = (0.5, 0.6, 0.65, 0.7, 0.75, 0.8, 0.9)
+_BATCH = 50_000  # characters
+_IN_A_CHECKOUT = """
 import json, sys, jtemporal, jtemporal.data
-texts = [jtemporal.data.Document(name, text, (), date=date) for name, text, date in json.load(sys.stdin)]
-json.dump([found.to_dict() | {"relations": []} for found in jtemporal.timeline(texts)], sys.stdout)
+model, rows = json.load(sys.stdin)
+texts = [jtemporal.data.Document(name, text, (), date=date) for name, text, date in rows]
+json.dump([found.to_dict() for found in jtemporal.timeline(texts, model)], sys.stdout)
 """
 
 
@@ -49,7 +56,7 @@ def gold_sets(split: str) -> tuple[dict[str, list[Document]], dict[str, list[Doc
     )
     if split == "test":
         return dated, ordered | {"omnitemp": documents("omnitemp", split), "caters": caters.read()}
-    return dated, ordered | {"other genres": other_genres()}
+    return dated, ordered | {"other genres": other_genres(), "narratives": narratives()}
 
 
 def matched(gold: Document, timeline: Record) -> dict[str, Record]:
@@ -142,20 +149,34 @@ def scores(
     dated: dict[str, list[Document]], ordered: dict[str, list[Document]], found: dict[str, Record]
 ) -> dict[str, Any]:
     """``found`` holds the timeline of each text."""
-    # Where two corpora mark one text, the first one's dates count.
-    every = {document.text: document for gold in reversed(dated.values()) for document in gold}
+    dated = dated | {"all": _each_text_once(dated)}
     return {
-        "dates": {
-            name: date_scores(gold, found) for name, gold in (dated | {"all": [*every.values()]}).items()
-        },
+        "dates": {name: date_scores(gold, found) for name, gold in dated.items()},
         "order": {name: order_scores(gold, found) for name, gold in ordered.items()},
     }
 
 
-def timelines_of_a_release(checkout: str, texts: list[Document]) -> list[Record]:
+def by_threshold(dated: dict[str, list[Document]], found: dict[str, Record]) -> dict[float, Any]:
+    """The estimates' scores for each least confidence of a chain. No model runs again."""
+    gold, curve = _each_text_once(dated), {}
+    saved = [jtemporal.Timeline.from_dict(found[document.text]) for document in gold]
+    for least in THRESHOLDS:
+        with mock.patch.object(certainty, "LEAST_FOR_AN_ESTIMATE", least):
+            again = {timeline.text: timeline.corrected([]).to_dict() for timeline in saved}
+        curve[least] = date_scores(gold, again).get("estimate")
+    return curve
+
+
+def _each_text_once(dated: dict[str, list[Document]]) -> list[Document]:
+    """Where two corpora mark one text, the first one's dates count."""
+    return [*{document.text: document for gold in reversed(dated.values()) for document in gold}.values()]
+
+
+def timelines_of(checkout: str, digest: str, model: str | None, texts: list[Document]) -> list[Record]:
+    """``digest`` only tells cached results apart."""
     finished = subprocess.run(
-        [sys.executable, "-P", "-c", _IN_A_RELEASE],
-        input=json.dumps([(text.id, text.text, text.date) for text in texts]),
+        [sys.executable, "-P", "-c", _IN_A_CHECKOUT],
+        input=json.dumps([model, [(text.id, text.text, text.date) for text in texts]]),
         env=os.environ | {"PYTHONPATH": checkout},
         stdout=subprocess.PIPE,
         text=True,
@@ -164,25 +185,39 @@ def timelines_of_a_release(checkout: str, texts: list[Document]) -> list[Record]
     return json.loads(finished.stdout)
 
 
+def in_batches(checkout: Path, model: Path | None, texts: list[Document]) -> Iterator[Record]:
+    """Each batch is kept until the package or the model changes, so that an interrupted run resumes."""
+    package = checkout.resolve() / "jtemporal"
+    files = sorted((*package.rglob("*.py"), *package.rglob("*.safetensors")))
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    digest += weights_hash(model) if model else ""
+    batches = np.cumsum([len(text.text) for text in texts]) // _BATCH
+    for number in np.unique(batches):
+        batch = [text for text, its in zip(texts, batches, strict=True) if its == number]
+        yield from remembered(timelines_of, str(package.parent), digest, model and str(model), batch)
+
+
 def main(
     model: Path | None = None,
     split: str = "test",
     release: Path | None = None,
     most_documents: int | None = None,
-    out: Path = RESULTS / "shipped_timelines.json",
+    out: Path | None = None,
 ) -> None:
     dated, ordered = ({n: gold[:most_documents] for n, gold in sets.items()} for sets in gold_sets(split))
     gold = {d.text: d for sets in (dated, ordered) for part in sets.values() for d in part}
     texts = [Document(d.id, d.text, (), date=d.date) for d in gold.values()]
-    found = {"now": [timeline.to_dict() for timeline in jtemporal.timeline(texts, model)]}
-    if release:
-        found["earlier release"] = remembered(timelines_of_a_release, str(release.resolve()), texts)
-    results = {
-        name: scores(dated, ordered, dict(zip(gold, timelines, strict=True)))
-        for name, timelines in found.items()
-    }
+    systems = {"earlier release": (release, None)} if release else {}
+    results = {}
+    for name, (checkout, its_model) in (
+        systems | {"now": (Path(jtemporal.__file__).parents[1], model)}
+    ).items():
+        found = dict(zip(gold, in_batches(checkout, its_model, texts), strict=True))
+        results[name] = scores(dated, ordered, found)
+    if split == "dev":
+        results["estimates by threshold"] = by_threshold(dated, found)
     print(json.dumps(results, indent=1))
-    save(out, {"split": split, **results})
+    save(out or RESULTS / f"shipped_timelines_{split}.json", {"split": split, **results})
 
 
 if __name__ == "__main__":
