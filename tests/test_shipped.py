@@ -131,3 +131,17 @@ def test_caters_chains_and_mctaco_questions():
     assert all(event.predicate.split()[0] in event.text for chain in chains for event in chain.events)
     assert len(questions) > 200
     assert {len(sequence.events) for sequence, _ in questions} == {2}
+
+
+@pytest.mark.weights
+def test_an_incident_that_is_told_outcome_first_is_put_in_order_with_no_false_date():
+    found = jtemporal.timeline(
+        "Search was restored at 09:52 on 16 March, once an operator had rebuilt the index. The trouble "
+        "started at 08:05. Latency doubled at 08:11. An engineer noticed the graphs and opened a ticket. "
+        "He first restarted the nodes and then examined the logs.\n\nThe job had been rewritten on 10 March.",
+        date="2023-03-21",
+    )
+    words = "rewritten started doubled noticed opened restarted examined rebuilt restored".split()
+    events = {event.text: event for event in found.chronology() if event.text in words}
+    assert list(events) == words and events["doubled"].earliest == "2023-03-16T08:11"
+    assert [events[word].earliest for word in words[3:8]] == [None] * 5

@@ -73,7 +73,9 @@ def timeline(  # type: ignore[misc]
         encoding, dates = with_dates(document, graph_model, extractor, times, base)
         own, events = (*document.links, *document.time_links) if keep_links else (), encoding.document.events
         corrections = joined(own, resolved(given, encoding.document, dates.times), {e.id for e in events})
-        one = ucgraph.predict(graph_model, encoding, config, seed=seed, dates=dates, known=corrections)
+        one = ucgraph.predict(
+            graph_model, encoding, config, seed=seed, dates=dates, known=corrections, weigh_telling=True
+        )
         for conflict in one.conflicts:
             logger.warning("%s: %s", document.place, conflict)
         found.append(Timeline(**vars(one)))

@@ -13,20 +13,24 @@ from jtemporal.algebra.point_order import PointOrder, arcs_of
 from jtemporal.algebra.relations import MEANING, START_ORDER, Precedence
 from jtemporal.chronology.certainty import is_sure
 from jtemporal.chronology.constraints import ConstraintNetwork
+from jtemporal.chronology.narration import SHORTEST, having, passages
 from jtemporal.data.documents import DOCUMENT_DATE
 from jtemporal.data.sentences import sentence_numbers
 from jtemporal.data.timelines import Relation
 
 _SIGNS = np.array([{"before": 1, "after": -1}.get(START_ORDER[label], 0) for label in LABELS])
 _TELLING = 0.02  # the weight of the order of telling for two neighbours; it falls with their distance
-_SAME_SENTENCE, _SAME_PARAGRAPH = 0.3, 0.15  # the weights of a date for the events that are told with it
+_SAME_SENTENCE, _SAME_PARAGRAPH = 0.6, 0.15  # the weights of a date for the events that are told with it
 _NEW_PARAGRAPH = re.compile(r"\n\s*\n")
+# The weights of the order of telling within a passage: for a long main line, a short one, and the rest.
+_STORY, _MAIN_LINE, _IN_A_PASSAGE = 3.0, 0.6, 0.1
+_FLASHBACK = 0.1  # the weight of a pluperfect before each event that its passage has told so far
 _BINDING = 100.0  # the weight of a sure order
 _MOST_PASSES = 20
 # How far a text jumps about is the share of its likely relations that go against the order of telling.
 _LIKELY, _PRIOR_PAIRS = 0.7, 10
 # From the first of these shares to the second, the confidence that moves an event falls like this.
-_JUMPING, _LEAST_TO_MOVE = (0.15, 0.3), (0.6, 0.35)
+_JUMPING, _LEAST_TO_MOVE = (0.15, 0.3), (0.6, 0.2)
 
 
 class Place(NamedTuple):
@@ -91,8 +95,16 @@ def _weights(network: ConstraintNetwork, order: PointOrder, relations: Sequence[
     least = np.interp(against.sum() / (likely.sum() + _PRIOR_PAIRS), _JUMPING, _LEAST_TO_MOVE)
     weights, places = np.zeros((count, count), np.float32), np.arange(count, dtype=np.float32)
     weights[sources, targets] = signs * np.maximum(confidence - least, 0)
-    weights += np.triu(_TELLING / np.maximum(places - places[:, None], 1), 1)
     hosts, trust = _hosts(network)
+    for passage in passages(network):
+        main_line, flashbacks = having(passage, "main line"), having(passage, "flashback")
+        told, is_a_story = having(passage, "main line", "rest"), len(main_line) >= SHORTEST
+        for members, weight in (told, _IN_A_PASSAGE), (main_line, _STORY if is_a_story else _MAIN_LINE):
+            weights[np.ix_(members, members)] = weight * (1 - np.tri(len(members)))
+        weights[np.ix_(flashbacks, main_line)] += _FLASHBACK * np.greater.outer(flashbacks, main_line)
+        if is_a_story:  # it runs on from its last date, up to the outcome that was told first
+            trust[told] = _SAME_SENTENCE * (trust[told] > 0)
+    weights += np.triu(_TELLING / np.maximum(places - places[:, None], 1), 1)
     weights += _starts_before(network.facts, count)[np.ix_(hosts, hosts)] * np.minimum.outer(trust, trust)
     weights[_starts_before(order, count)] = _BINDING
     return weights - weights.T

@@ -14,6 +14,7 @@ from jtemporal.chronology.assembly import assembled
 from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.chronology.correction_files import KnownInput, as_known
 from jtemporal.chronology.corrections import resolved
+from jtemporal.chronology.telling import with_the_telling_weighed
 from jtemporal.data import Document
 from jtemporal.data.timelines import Dates, Relation, Timeline
 from jtemporal.errors import require
@@ -76,6 +77,7 @@ def predict(
     features: np.ndarray | None = None,
     dates: Dates | None = None,
     known: KnownInput = (),
+    weigh_telling: bool = False,
 ) -> Timeline:
     """Relates the events of ``document``.
 
@@ -91,6 +93,8 @@ def predict(
             and links that ``document`` has itself are never looked at.
         known: corrections, as ``jtemporal.timeline`` takes them. They hold, whatever the dates and the model
             say.
+        weigh_telling: whether a guess loses confidence if it goes against the order of telling where that
+            is likely to hold, as in a story.
     """
     text, config = document, config or model.completion
     document = text.document if isinstance(text, Encoding) else text
@@ -112,7 +116,7 @@ def predict(
             model.network, config, model.params, features, graph, key, order, protocol == "listed"
         )
         relations += _relations(document, graph, _calibrated(model, graph, jax.device_get(result)))
-    return assembled(settled, relations)
+    return assembled(settled, with_the_telling_weighed(settled, relations) if weigh_telling else relations)
 
 
 def _calibrated(model: Model, graph: Graph, result: Completion) -> Completion:
