@@ -99,3 +99,22 @@ def test_the_date_of_a_plan_is_no_fact(marked):
 def test_a_time_dates_only_the_start_of_what_begins_then(verb, point):
     found = links(f"The {{siege}} {{{verb}}} in <1683>.", arguments={verb: ["The siege"]})
     assert (found["siege"].point, found[verb].point) == (point, "whole")
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "The tower, {built} in <1702>, {fell} in a gale.",
+        "{built} in <1702>, the tower {fell}.",
+        "A gale {fell} on the tower (which was {built} in <1702>).",
+    ],
+)
+def test_a_time_that_is_shut_in_with_one_event_dates_no_other(marked):
+    assert list(links(marked)) == ["built"]
+
+
+def test_an_opening_phrase_bounds_the_main_clause():
+    link = links("Following a {vote} in <1967>, the club {closed}.", probability=0.7)["closed"]
+    assert (link.label, link.point) == ("after", "start") and link.confidence >= 0.8
+    link = links("Following a {vote} in <1967>, the club {closed} in <1970>.", probability=0.7)["closed"]
+    assert (link.target, link.label) == ("t2", "is_included")

@@ -28,6 +28,9 @@ _CUES = {
     "by|as of|no later than": _NO_LATER,
 }
 _PATTERNS = {re.compile(rf"\b(?:{words})\s+(?:the\s+)?$", re.IGNORECASE): cue for words, cue in _CUES.items()}
+_OPENING = re.compile(r"\W*(?:after|following|before|prior to)\s(?:[^,;:]|,(?= \d{4}))+,", re.IGNORECASE)
+_PHRASE_BREAK = re.compile(r"[()—]|,(?! \d{4})")
+_RELATIVE = re.compile(r"\s*(?:(?:which|who|whom|whose|where)\b.*|(?:first|last|\w+ly)\s+)?", re.DOTALL)
 _PHASES = {
     re.compile(
         r"beg[aiu]n(?:s|ning)?|(?:start|launch|erupt)(?:e?s|ed|ing)?|commenc\w+", re.IGNORECASE
@@ -72,3 +75,18 @@ def across_clauses(text: str, sentence: Span, event: Mention, time: Time) -> Cue
 def of_a_phase(governors: Sequence[str]) -> Cue:
     """In "the siege began in May", only the start of the siege is in May."""
     return next((cue for verbs, cue in _PHASES.items() if any(map(verbs.fullmatch, governors))), WITHIN)
+
+
+def end_of_the_opening(text: str, sentence: Span, time: Time) -> int | None:
+    """Where the main clause starts, if the time is in an opening such as "after the merger in 1967,"."""
+    opening = _OPENING.match(text, *sentence)
+    return opening.end() if opening and time.end <= opening.end() else None
+
+
+def is_set_off(text: str, sentence: Span, owner: Mention, time: Time, other: Mention) -> bool:
+    """In "the chimney, erected in 1880, collapsed", the time is shut in with its owner."""
+    breaks = [found.end() for found in _PHRASE_BREAK.finditer(text, *sentence)]
+    start = max((at for at in breaks if at <= owner.start), default=sentence[0])
+    end = min((at for at in breaks if at > owner.start), default=sentence[1])
+    has_no_subject = _RELATIVE.fullmatch(text, start, owner.start) is not None
+    return has_no_subject and owner.end <= time.start < end and not start <= other.start < end

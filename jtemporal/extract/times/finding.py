@@ -11,6 +11,7 @@ from jtemporal.data import Dates, Document, Time, TimeLink
 from jtemporal.extract.extraction import with_arguments
 from jtemporal.extract.model import Model
 from jtemporal.extract.times import conflicts, linking
+from jtemporal.extract.times.attachment import Candidate
 from jtemporal.extract.times.model import TimeModel
 from jtemporal.extract.times.network import EVENT_CLASSES, FUTURE, PAST, PRESENT
 from jtemporal.extract.times.scoring import WordScores, word_scores
@@ -84,9 +85,7 @@ def find_dates(model: Model | None, heads: TimeModel | None, text: Document | En
     return Dated(dataclasses.replace(encoding, document=_with_classes(document, encoding, scores)), dates)
 
 
-def _future(
-    text: Encoding, start: int, options: Sequence[linking.Candidate], scores: WordScores | None
-) -> float:
+def _future(text: Encoding, start: int, options: Sequence[Candidate], scores: WordScores | None) -> float:
     """The probability that a time lies after the document's date, going by its likeliest event."""
     words = text.document.text[max(start - 120, 0) : start].rpartition(". ")[2].lower().split()
     if words[-1:] == ["since"]:
@@ -105,7 +104,7 @@ def _future(
     return float(future if _is_likely(options[0]) else max(future, _UNKNOWN_TENSE))
 
 
-def _event_words(document: Document, options: Sequence[linking.Candidate]) -> list[str]:
+def _event_words(document: Document, options: Sequence[Candidate]) -> list[str]:
     """What a later time may count from. In "she underwent surgery", that is not the verb."""
     words = []
     for event in (document.events[option.event] for option in [*options[:1], *filter(_is_likely, options)]):
@@ -117,11 +116,11 @@ def _event_words(document: Document, options: Sequence[linking.Candidate]) -> li
     return words
 
 
-def _is_likely(option: linking.Candidate) -> bool:
+def _is_likely(option: Candidate) -> bool:
     return option.probability > 0.5
 
 
-def _of_a_later_clause(document: Document, times: Sequence[Time], index: int) -> list[linking.Candidate]:
+def _of_a_later_clause(document: Document, times: Sequence[Time], index: int) -> list[Candidate]:
     """ "A day after" has the value of the event that follows it, in "a day after the bank closed"."""
     time = times[index]
     clause = _LATER_CLAUSE.match(document.text, time.end)
@@ -129,7 +128,7 @@ def _of_a_later_clause(document: Document, times: Sequence[Time], index: int) ->
         return []
     place = bisect.bisect_left(document.events, time.end, key=lambda event: event.start)
     is_there = place < len(document.events) and document.events[place].start < clause.end()
-    return [linking.Candidate(_COUNTED_BACK * is_there, min(place, len(document.events) - 1), index)]
+    return [Candidate(_COUNTED_BACK * is_there, min(place, len(document.events) - 1), index)]
 
 
 def _possible(

@@ -4,16 +4,23 @@ import bisect
 import dataclasses
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from jtemporal.data.documents import DOCUMENT_DATE, Document, Mention, Span, Time
+from jtemporal.data.documents import DOCUMENT_DATE, Span, Time
 from jtemporal.data.io.prose import datelines
 from jtemporal.data.timelines import TimeLink
 from jtemporal.extract.events import ExtractedEvent
 from jtemporal.extract.times import cues
+from jtemporal.extract.times.attachment import (
+    DOUBTFUL,
+    NEAR,
+    SURE_TENSE,
+    Candidate,
+    likely_links,
+    sentence_of,
+)
 from jtemporal.extract.times.network import FUTURE, PAST
 from jtemporal.extract.times.scoring import WordScores
 from jtemporal.nn import Encoding
@@ -23,28 +30,11 @@ from jtemporal.times.reading import read
 
 _AS_ARGUMENT = 2.0  # added to the log-odds if the extractor takes the time for the event's ARGM-TMP
 _WITHOUT_HEADS = -1.0  # the log-odds for an event beside a time, if there are no time heads
-_LINKED, _BEST_OF_ITS_TIME = 0.6, 0.15  # the probabilities that a link needs
-_SURE_TENSE = 0.95
 _IN_AN_ENTRY = 0.95
 _ALONE = 0.9  # without the heads, for the only event and the only time of a sentence
-_DOUBTFUL = 0.75  # the most for a link that a rule doubts: enough for an estimate, but not for a fact
-_ANOTHER_CLAUSE = re.compile(r";|\b(?:but|because|although|though|whereas|which|who|whose|where)\b")
-_PLAINLY_ATTACHED = 0.85  # the least for a likely link whose words leave no other reading
-_ATTACHMENT = re.compile(
-    r"(?: (?!(?:and|or|that|to|of|from)\b)[\w'’-]+){0,5}? (?:at|on|in)(?: about| around)? "
-)
-_ONLY_PLANNED = re.compile(r"\b(?:scheduled|planned|slated|set|due|booked) for (?:the )?$", re.IGNORECASE)
-_OF_PLANNING = ("scheduled", "planned", "slated", "postponed", "rescheduled")
 _NO_TENSE = re.compile(r"\b(?:to|would|could|should|might)\s+(?:(?:be|not|\w+ly)\s+)*$")
 _STAMP = re.compile(r":?(?: on)? ")  # as after "written" or "updated"
 _LONGEST_LONE_ENTRY = 300  # characters
-_NEAR = 128  # words
-
-
-class Candidate(NamedTuple):
-    probability: float
-    event: int
-    time: int
 
 
 def candidates(
@@ -56,7 +46,7 @@ def candidates(
         words = text.words_of(Time("", "", start, end))
         number = bisect.bisect_right(text.sentence_bounds, words.start)
         first, after = text.sentence_bounds[number - 1 : number + 1]
-        near = max(first, words.start - _NEAR), min(after, words.stop + _NEAR)
+        near = max(first, words.start - NEAR), min(after, words.stop + NEAR)
         options = []
         for event in range(*(bisect.bisect_left(starts, bound) for bound in near)):
             odds = _WITHOUT_HEADS - 0.05 * abs(starts[event] - words.start)
@@ -110,18 +100,8 @@ def time_links(
 
     chosen: dict[int, Candidate] = {}
     for index, its_options in enumerate(options):
-        for place, option in enumerate(
-            its_options if index not in apart and _is_on_the_calendar(times[index]) else ()
-        ):
-            if option.probability > (_LINKED if place else _BEST_OF_ITS_TIME):
-                if _is_doubtful(text, times[index], option.event, place > 0, scores):
-                    option = option._replace(probability=min(option.probability, _DOUBTFUL))
-                elif (
-                    not place
-                    and option.probability > _LINKED
-                    and _is_attached(document, option, times[index])
-                ):
-                    option = option._replace(probability=max(option.probability, _PLAINLY_ATTACHED))
+        if index not in apart and _is_on_the_calendar(times[index]):
+            for option in likely_links(text, times[index], its_options, scores):
                 chosen[option.event] = max(chosen.get(option.event, option), option, key=rank)
     for option in (option for index in own_date for option in options[index]):
         if _STAMP.fullmatch(document.text, document.events[option.event].end, times[option.time].start):
@@ -130,53 +110,20 @@ def time_links(
         for event in _dated_by(text, entry.start, entry.end, scores):
             if event not in chosen or not values.period_of(times[chosen[event].time]):
                 is_mentioned = extracted is not None and _governors(extracted, event)
-                chosen[event] = Candidate(_DOUBTFUL if is_mentioned else _IN_AN_ENTRY, event, entry.time)
+                chosen[event] = Candidate(DOUBTFUL if is_mentioned else _IN_AN_ENTRY, event, entry.time)
     meanings, links = cues.cues(document.text, times), []
     for index, option in sorted(chosen.items()):
         mention = document.events[index]
         for time in ranges.get(option.time, [option.time]):
             cue = meanings[time]
             if cue == cues.WITHIN and time not in apart:
-                cue = cues.across_clauses(document.text, _sentence_of(text, mention), mention, times[time])
+                cue = cues.across_clauses(document.text, sentence_of(text, mention), mention, times[time])
             if cue == cues.WITHIN and extracted:
                 cue = cues.of_a_phase(_governors(extracted, index))
             links.append(
                 TimeLink(mention.id, times[time].id, cue.label, round(option.probability, 4), cue.point)
             )
     return links
-
-
-def _sentence_of(text: Encoding, event: Mention) -> Span:
-    """Or as much of a very long one as is near the event."""
-    word = text.words_of(event).start
-    number = bisect.bisect_right(text.sentence_bounds, word)
-    first, after = text.sentence_bounds[number - 1 : number + 1]
-    return text.words[max(first, word - _NEAR)][0], text.words[min(after, word + _NEAR) - 1][1]
-
-
-def _is_attached(document: Document, option: Candidate, time: Time) -> bool:
-    """As in "paged the engineer at 14:41": a preposition, and no other event or clause between."""
-    event, following = document.events[option.event], document.events[option.event + 1 : option.event + 2]
-    between = re.sub(r"\s+", " ", document.text[event.end : time.start])
-    is_nearest = all(other.start >= time.start for other in following)
-    return is_nearest and bool(_ATTACHMENT.fullmatch(between)) and not _ANOTHER_CLAUSE.search(between)
-
-
-def _is_doubtful(
-    text: Encoding, time: Time, index: int, has_a_rival: bool, scores: WordScores | None
-) -> bool:
-    """If the time may be that of another clause or of a plan, or lies ahead of an event that is over."""
-    document, event = text.document, text.document.events[index]
-    between = min(event.end, time.end), max(event.start, time.start)
-    if has_a_rival and _ANOTHER_CLAUSE.search(document.text, *between):
-        return True
-    if _ONLY_PLANNED.search(document.text, max(time.start - 20, 0), time.start):
-        return True
-    period, written = values.period_of(time), values.period_of_value((document.date or "")[:10])
-    is_past = event.text.lower() in _OF_PLANNING or (
-        scores is not None and scores.tenses[text.words_of(event).start, PAST] > _SURE_TENSE
-    )
-    return bool(is_past and period and written and period.start >= written.end)
 
 
 def _governors(events: Sequence[ExtractedEvent], index: int) -> list[str]:
@@ -236,6 +183,6 @@ def date_links(text: Encoding, scores: WordScores) -> list[TimeLink]:
         is_open = link.label == "before" and _NO_TENSE.search(
             text.document.text, max(event.start - 30, 0), event.start
         )
-        if link.confidence > _SURE_TENSE and not is_open:
+        if link.confidence > SURE_TENSE and not is_open:
             links.append(link)
     return links
