@@ -2,6 +2,7 @@
 
 import re
 
+from jtemporal.chronology.verbs import is_past
 from jtemporal.data.documents import Mention, Span, Status
 
 _SEEN = 160  # characters before an event in which a negation or a modal can govern it
@@ -25,7 +26,7 @@ _POSSIBLE = re.compile(
     r"|(?:ask|urge|beg|invite|advise|want|expect)(?:s|e?d|ged|ing)?(?: [\w'’-]+){0,3}?"
     r"|supposed|meant|scheduled|tr(?:y|ies|ied|ying)"
     rf"|hoping|proposing|(?:un)?likely|sought|ought) to){_HELPERS}"
-    r"|\b(?:if|unless|whether|in case)\s(?:[\w'’-]+\s+){1,6}$",
+    r"|(?:\b(?:if|unless|whether|in case)|^\W*(?-i:Had))\s(?:[\w'’-]+\s+){1,6}$",
     re.IGNORECASE,
 )
 _MAY_NOT = re.compile(rf"\b(?:may|might) not{_HELPERS}", re.IGNORECASE)
@@ -39,11 +40,16 @@ _ALLEGES = re.compile(
     rf"|\b(?:claim|contend|assert|purport|insinuat|suspect)(?:e?s|e?d|ing|e)? {_IN_COURT}(?={_CLAUSE})"
     r"|\b(?:accus(?:e|es|ed|ing)|suspect(?:s|ed)?) (?:[\w'’.-]+ ){0,6}?of\b"
     r"|\bcharg(?:e|es|ed|ing) (?:[\w'’.-]+ ){0,4}?with\b"
-    r"|\b(?:indicted|on trial) for\b|\bcharges? (?:of|that)\b"
+    r"|\b(?:indicted|on trial) for\b|\b(?:acquitted|cleared) of\b|\bcharges? (?:of|that)\b"
     r"|\b(?:rumou?red|said|believed|thought|reported) to have\b"
     r"|\baccording to (?:\w+ ){0,2}(?:complaint|indictment|lawsuit|suit|charges|plaintiffs?|prosecut\w+)\b"
     r"|\b(?:complaint|indictment|lawsuit|prosecutors?|plaintiffs?) (?:sa(?:ys?|id)|state[sd]?|argue[sd]?)\b",
     re.IGNORECASE,
+)
+# As in "she claims the coach struck her", with no "that".
+_CLAIMS_OF = re.compile(
+    r"\b(?:claim|contend|assert)(?:s|ed|ing)? "
+    r"(?:(?!(?:and|or|of|to|by|for|in|was|were|is|are)\b)[\w'’-]+ ){1,4}$"
 )
 _ADVERB = re.compile(r"\b(?:allegedly|reportedly|supposedly|purportedly)\b,?", re.IGNORECASE)
 _ADJECTIVE = re.compile(
@@ -98,7 +104,7 @@ def _is_alleged(before: str, word: str, after: str) -> bool:
         return True
     if any(found.end() <= len(before) for found in _ALLEGES.finditer(f"{before}{word}{after}")):
         return True
-    return bool(_AFTERWARDS.match(after))
+    return bool(_AFTERWARDS.match(after) or (is_past(word) and _CLAIMS_OF.search(before)))
 
 
 def _own_status(before: str, event: Mention, previous: Mention | None) -> Status:

@@ -27,8 +27,12 @@ _IS_AGAINST = np.array([START_ORDER[label] != "before" and label != "vague" for 
 def with_the_telling_weighed(network: ConstraintNetwork, relations: Sequence[Relation]) -> list[Relation]:
     """The labels stay. A relation's source must be the first in the text."""
     (sources, targets, labels), line = network.columns(relations), np.full(len(network.index), -1)
+    is_flashback = np.zeros(len(line), bool)
     for number, passage in enumerate(passages(network)):
-        line[having(passage, "main line")] = number
+        line[having(passage, "main line", "flashback")] = number
+        is_flashback[having(passage, "flashback")] = True
+    in_a_line = (line[sources] == line[targets]) & (line[sources] >= 0) & ~is_flashback[sources]
+    looks_back = in_a_line & is_flashback[targets]
     sentences = np.array(sentence_numbers(network.document), int)
     apart = sentences[targets] - sentences[sources]
     in_a_chronicle = _IN_A_CHRONICLE ** np.interp(
@@ -36,13 +40,15 @@ def with_the_telling_weighed(network: ConstraintNetwork, relations: Sequence[Rel
     )
     factors = np.minimum.reduce(
         [
-            np.where((line[sources] == line[targets]) & (line[sources] >= 0), _IN_A_MAIN_LINE, 1),
+            np.where(in_a_line, _IN_A_MAIN_LINE, 1),
             np.where(apart > 1, in_a_chronicle, 1),
             np.where(apart > _FAR, _FAR_APART, 1),
         ]
     )
+    # A pluperfect tells what came earlier, so there it is "before" that goes against the text.
+    is_against = np.where(looks_back, labels == LABELS.index("before"), _IS_AGAINST[labels])
     found = list(relations)
-    for index in np.flatnonzero((factors < 1) & _IS_AGAINST[labels]).tolist():
+    for index in np.flatnonzero((factors < 1) & is_against).tolist():
         if (guess := found[index]).basis == "model":
             weight = float(factors[index]) * guess.confidence
             found[index] = dataclasses.replace(

@@ -104,6 +104,11 @@ def test_what_is_told_with_a_dated_event_moves_with_it():
 def test_in_a_text_that_jumps_about_a_weak_guess_counts_for_more_than_the_telling():
     jumps = [f"{a} after {b} 0.9" for a, b in itertools.combinations("abcde", 2)]
     found = built(
-        "{a} {b} {c} {d} {e} {f} {g}", Dates(), *jumps, "a before f 0.9", "a before g 0.9", "f after g 0.5"
+        "He said {a} {b} {c} {d} {e} {f} {g}",
+        Dates(),
+        *jumps,
+        "a before f 0.9",
+        "a before g 0.9",
+        "f after g 0.5",
     )
     assert order(found) == "e d c b a g ?f"

@@ -41,12 +41,18 @@ def order(timeline):
         (STORY.replace("A bus", "Buses {run} late. A bus"), ["woke dressed"]),
         ("He {left} after she {called}, and {drove} off in the car that he {hired}.", ["left drove"]),
         ("After she {called}, he {left}.", ["called left"]),
+        ("Before she {called}, he {left} and {hid}.", ["left hid"]),
+        (
+            "Ann {wakes} and {dresses}. She {runs}. Buses {pass}. She {waves}.",
+            ["wakes dresses runs pass waves"],
+        ),
+        ("Ann {cooks} and {sings}.", []),
         ("He has {left} and is {wanted}.", []),
         (NEWS, []),
         ("", []),
     ],
 )
-def test_a_main_line_is_in_the_simple_past_and_quotes_nobody(marked, lines):
+def test_a_main_line_keeps_one_tense_and_quotes_nobody(marked, lines):
     assert main_lines(marked) == lines
 
 
@@ -88,3 +94,8 @@ def test_nor_is_one_against_a_text_whose_dates_run_on_as_it_is_told():
 def test_nor_is_one_between_events_that_are_far_apart():
     text = " ".join(f"There is a {{x{n}}}." for n in range(20))
     assert weighed(text, "x0 after x19") < 0.8 < weighed(text, "x0 after x9")
+
+
+def test_nor_is_one_that_puts_a_pluperfect_later():
+    text = "She {sold} the car that she had {won}."
+    assert weighed(text, "sold before won") < 0.8 < weighed(text, "sold after won")
