@@ -6,8 +6,8 @@ around it. The value is None wherever the text does not give what it would have 
 
 import bisect
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from jtemporal.times import zones
 from jtemporal.times.counting import SURELY, TODAY, VAGUEST, Context, counted, value_of, whole_day
@@ -16,22 +16,26 @@ from jtemporal.times.periods import Period
 from jtemporal.times.ranges import RANGE as RANGE
 from jtemporal.times.ranges import shared
 from jtemporal.times.reading import Reading, read
-from jtemporal.times.values import Span, Time, corrected, day_value, days, period_of_value, value_at
+from jtemporal.times.story import Named, Story
+from jtemporal.times.values import (
+    Span,
+    Time,
+    corrected,
+    day_value,
+    days,
+    period_of_value,
+)
 
-_SYNONYMS = {"admi|hospital|stay": "admit", "surg|operat|post.?op": "operate", "death|died": "die"}
+_SYNONYMS = {"admi|hospital|stay": "admit", "surg|operat|post.?op|pod$": "operate", "death|died": "die"}
 _SYNONYMS |= {"birth$|born": "bear", "wedding|marri": "marry"}
 _LATE = {"AF": "afternoon", "EV": "evening", "NI": "night"}
 _SENTENCE_END = re.compile(r"[.;!?]\s|\n\s*[^a-z\s]|^(?:\s[A-Z]|[]:)]| [-–—])")
 _ANOTHER_CLAUSE = re.compile(r"\b(?:and|but|then|after|before|which|that|who)\b")
+_NEW_SUBJECT = re.compile(r"\b(?:and|but|which) (?:(?:it|s?he|they|we|I|now) )?(?:\w+s|are) \D*$")
+_SET_OFF = re.compile(r"[,)] (?:was|were|is|ha[sd]|\w+ed)\b")
 _SIDE = re.compile(r" (?:after|before|following|prior to)\b")
 _REFERS_BACK = re.compile(r"\b(?:That|This|It|The \w+) (?:was|came) $")
 _OPENS_A_SENTENCE = re.compile(r"\W*(?:\w+,? ){,2}")
-
-
-class _Named(NamedTuple):
-    period: Period
-    sentence: int
-    opens: bool  # its sentence, and so sets the scene
 
 
 def resolve(
@@ -60,55 +64,50 @@ def resolve(
         for n, (s, _) in zip(numbers, spans, strict=True)
     ]
     stated = {
-        index: _Named(period, numbers[index], opens[index])
+        index: Named(period, numbers[index], opens[index])
         for index, period in enumerate(stated_periods(readings))
         if period and period.length <= days(VAGUEST["year"])
     }
     own = Context(whole_day(date), is_history=date is None or _reads_as_history(readings, date))
-    stories: dict[Section | None, list[_Named]] = {}
-    dated: dict[str, set[Period]] = {}
+    stories, dated = defaultdict[Section | None, Story](Story), defaultdict[str, set[Period]](set)
     found, entry, entry_end, sentence_with_a_year = list[str | None](), own, 0, -1
     for index, ((start, end), reading, sentence) in enumerate(zip(spans, readings, numbers, strict=True)):
-        future = futures[index] if futures else 0.5
-        if (
-            reading
-            and reading.type == "DURATION"
-            and future > SURELY
-            and text.endswith(("in ", "In "), 0, start)
-        ):
-            reading = readings[index] = (
-                read(f"in {text[start:end]}") or reading
-            )  # "we will leave in three days"
+        future, told = futures[index] if futures else 0.5, text[max(sentences[sentence], start - 300) : start]
+        if reading and reading.type == "DURATION" and future > SURELY and told.endswith(("in ", "In ")):
+            reading = readings[index] = read(f"in {text[start:end]}") or reading  # "we will go in three days"
         if reading and reading.value:
             found.append(reading.value)
             continue
         reading = reading or Reading(unit="day", from_text=True)  # some day that is unknown
         section = next((one for one in sections if one.start <= start < one.end), None)
-        story = stories.setdefault(section and Section(0, 0, section.date), [])
+        story = stories[section and Section(0, 0, section.date)]
         frame = entry if start < entry_end else Context(whole_day(section.date), False) if section else own
-        is_still_to_come = (
-            future > SURELY and frame.today and story and story[-1].period.end <= frame.today.start
-        )
+        last = story.named[-1] if story.named else None
+        is_still_to_come = future > SURELY and frame.today and last and last.period.end <= frame.today.start
+        # "We signed it in 2019, and it ends on 30 June" has come back from that year.
+        is_back = is_still_to_come or (future > 1 - SURELY and _NEW_SUBJECT.search(told[-40:]))
         follows_on = not reading.counts_from_today and (
             (index in range_ends and period_of_value(found[-1]))
             or (index in headings and entry_end)
-            or (sentence == sentence_with_a_year and reading.weekday is None and not is_still_to_come)
+            or (sentence == sentence_with_a_year and reading.weekday is None and not is_back)
         )
         context = Context(
             frame.today,
             bool(follows_on or (frame.is_history and not is_still_to_come)),
-            [one.period for one in story[-20:]],
-            _around(story, [stated[n] for n in range(index + 1, index + 9) if n in stated][:4], sentence),
+            story.to_count_from(sentence, reading.from_text and not reading.event),
+            story.around([stated[n] for n in range(index + 1, index + 9) if n in stated][:4], sentence),
             future,
-            bool(story) and story[-1].sentence == sentence,
+            last is not None and last.sentence == sentence,
         )
         if index in headings and reading.is_a_moment and entry.named:  # a stamp goes on from the last stamp
             context = context._replace(named=entry.named)
-        if reading.event and len(its_times := dated.get(_stem(reading.event), ())) == 1:
+        if reading.event and len(its_times := dated[_stem(reading.event)]) == 1:
             context = context._replace(named=[*its_times])
         elif reading.event:
             spans[index], readings[index], value = _from_the_other_side(text, start, end, reading, context)
             found.append(value)
+            if not (period_of_value(value) or context.follows_closely):
+                story.lose_track(reading.unit, sentence, frame.is_history)
             continue
         elif frame.is_history and reading.counts_from_today and _is_quoted(text, start):
             context = Context()  # said on some other day
@@ -116,27 +115,28 @@ def resolve(
         if index in range_ends and value is None and reading.weekday is not None:
             found[-2] = None  # "Monday to Friday" is over, so its Monday is not this week's
 
-        if reading.from_text and story and value is None:  # after "weeks later", the story's day is unknown
-            value = value_at(story[-1].period.start, "month" if reading.unit == "day" else "year")
         # "Last year" in a history and "a year earlier" in news are asides, and the story goes on as it was.
         is_aside = (
             reading.counts_from_today if frame.is_history else reading.unit == "year" and reading.from_text
         )
         if is_aside or (index < 2 and reading.year and value == date and index + 1 not in headings):
             continue
-        sentence_with_a_year = sentence if reading.year and reading.digits == 4 else sentence_with_a_year
+        is_in_passing = not opens[index] and _SET_OFF.match(text, end)  # "the firm, founded in 2019, shut"
+        if reading.year and reading.digits == 4 and not is_in_passing:
+            sentence_with_a_year = sentence
         period = period_of_value(value)
         if index in headings and (reading.day or reading.year or reading.is_a_moment):
-            story.clear()
-            is_a_day = bool(reading.day or reading.is_a_moment)
-            entry, entry_end = (
-                Context(whole_day(value), not is_a_day, [period] if period else []),
-                headings[index],
+            story.named.clear()
+            entry = Context(
+                whole_day(value), not (reading.day or reading.is_a_moment), [period] if period else []
             )
-        if period and period.length <= days(VAGUEST["year"]):
-            story.append(_Named(period, sentence, opens[index]))
-            for word in events[index] if events and found[-1] else ():
-                dated.setdefault(_stem(word), set()).add(period)
+            entry_end = headings[index]
+        if period:
+            story.add(Named(period, sentence, opens[index]), told)
+            for word in events[index] if events else ():
+                dated[_stem(word)].add(period)
+        elif reading.from_text and value is None:
+            story.lose_track(reading.unit, sentence, frame.is_history)
     return [
         Time(f"t{number}", text[start:end], start, end, reading.type if reading else "DATE", value)
         for number, ((start, end), reading, value) in enumerate(
@@ -168,33 +168,20 @@ def _is_quoted(text: str, start: int) -> bool:
     return len(re.findall('["“”]', text[max(start - 1000, 0) : start].rpartition("\n\n")[2])) % 2 == 1
 
 
-def _around(story: list[_Named], later: list[_Named], sentence: int) -> list[tuple[Period, float]]:
-    """A time counts for more the nearer it stands. A bare year is an aside, unless it sets the scene."""
-    around = []
-    for side, named in ((1.0, story[:-9:-1]), (-0.6, later)):
-        for place, (period, its_sentence, opens) in enumerate(named):
-            weight = side * 0.6**place * 0.9 ** min(abs(its_sentence - sentence), 99)
-            weight *= 4 if side > 0 and its_sentence == sentence else 1
-            around.append(
-                (period, weight * (1 if period.length < days(365) else 2 if opens and side > 0 else 0.3))
-            )
-    return around
-
-
 def _from_the_other_side(
     text: str, start: int, end: int, reading: Reading, context: Context
 ) -> tuple[Span, Reading | None, str | None]:
     """In "she left on 12 April, a day after the bank closed", it is the closing that the words date.
 
-    If the sentence has no such day, all that they say is a duration.
+    If the sentence has no such day, news marks a duration, as TimeML does, and a history an unknown time.
     """
     if not (side := _SIDE.search(text, start, end)):
         return (start, end), None, None
     is_apposed = context.follows_closely and text.endswith((", ", "— ", "– ", "- "), 0, start)
-    is_exact = reading.unit in ("day", "hour", "minute") and not reading.blur and context.named
+    is_exact = reading.unit in ("week", "day", "hour", "minute") and not reading.blur and context.named
     if is_exact and reading.steps and (is_apposed or _REFERS_BACK.search(text, max(start - 40, 0), start)):
         return (start, side.end()), reading, counted(context.named[-1], -reading.steps, reading.unit or "")
-    length = read(text[start : side.start()])
+    length = None if context.is_history else read(text[start : side.start()])
     return (
         ((start, side.start()), length, length.value)
         if length and length.value
@@ -205,8 +192,12 @@ def _from_the_other_side(
 def _reads_as_history(readings: Sequence[Reading | None], date: str) -> bool:
     """It names past years far more often than it says "Tuesday" or "last year"."""
     known = [reading for reading in readings if reading and reading != TODAY]
-    years = sum(r.year is not None and (r.bc or f"{r.year:04}" < date[:4]) for r in known)
-    return years > 4 * sum(r.counts_from_today or (r.year is None and r.weekday is not None) for r in known)
+    past = [r for r in known if r.year is not None and (r.bc or f"{r.year:04}" < date[:4])]
+    # Any text may name a year or two in passing, unless it goes on from there with "the following year".
+    goes_on = any(r.from_text and r.unit == "year" for r in known)
+    background = 0 if goes_on else min(sum(not (r.month or r.part) for r in past), 2)
+    relative = sum(r.counts_from_today or (r.year is None and r.weekday is not None) for r in known)
+    return len(past) - background > 4 * relative
 
 
 def _readings(text: str, spans: Sequence[Span]) -> tuple[list[Reading | None], set[int]]:

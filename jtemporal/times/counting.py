@@ -40,6 +40,8 @@ class Context(NamedTuple):
 def value_of(reading: Reading, context: Context) -> str | None:
     if reading.either_way or (reading.unit and reading.steps is None):
         return None
+    if reading.blur == "bound" and (reading.offset or (reading.from_text and reading.unit != "year")):
+        return None  # "less than a week after 10 May" is not the 17th
     if context.is_history and context.named and reading == TODAY:
         return "PRESENT_REF"  # "nowadays"
     value = _date(reading, context)
@@ -51,6 +53,7 @@ def value_of(reading: Reading, context: Context) -> str | None:
     else:
         value = _at(value, reading.clock)
     period, is_inferred = period_of_value(value), reading.year is None and not reading.counts_from_today
+    is_inferred |= reading.steps == 0 and not reading.offset  # "this August" may be the one that is over
     is_inferred &= reading.day is None or reading.weekday is None  # together they leave no choice of year
     likely = 0.5 if reading.from_text else 1 - SURELY
     return None if period and is_inferred and context.rules_out(period, likely) else value
@@ -63,6 +66,8 @@ def whole_day(value: str | None) -> Period | None:
 
 def counted(anchor: Period | None, steps: int, unit: str, is_a_day: bool = False) -> str | None:
     """As finely as the anchor and the unit allow. A week after a day is a day."""
+    if anchor and unit == "hour" and steps % 24 == 0 and anchor.length == days(1):
+        steps, unit = steps // 24, "day"
     longest = days(VAGUEST[unit]) if unit in VAGUEST else np.timedelta64(1, "h")
     if anchor is None or anchor.length > longest or abs(steps) * VAGUEST.get(unit, 4) > 4e6:
         return None
@@ -105,8 +110,8 @@ def _full_year(reading: Reading, context: Context) -> int:
 
 
 def _in_year(year: int, reading: Reading) -> str | None:
-    if reading.digits < 4:
-        return year_value(year)[: reading.digits - 4] if year or reading.bc else "00"
+    if reading.digits < 4:  # the first centuries AD and BC are 00 and BC00
+        return year_value(year)[: reading.digits - 4] if year not in (0, 1) else "BC" * year + "00"
     if reading.month is not None and reading.day is not None:
         start = values.day_start(year, reading.month, reading.day)
         return None if start is None else day_value(start)

@@ -38,7 +38,7 @@ _SOME = r"(?:(?:a )?few|several|many|some|a number of)"
 _POINTER = r"(?P<pointer>last|this past|this coming|(?:the )?next|this|that same|that|the (?:current|coming"
 _POINTER += r"|previous|preceding|prior|same|following|subsequent))"
 _SIDE = r"(?:after|before|following|prior to)"
-_THING = r"(?:the |his |her |their |its |our |my )?(?P<event>[a-z]+)"
+_THING = r"(?:the |his |her |their |its |our |my |being )?(?P<event>[a-z]+)"
 _FORMS = [
     # Days, months and years
     r"(?P<year>\d{4})(?P<mark>[-–/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
@@ -51,7 +51,7 @@ _FORMS = [
     r"(?P<year>\d{4}) ?(?P<week>w[0-5]\d)",
     rf"(?:the )?{_DAY}(?: day)?(?: of |\. |[ /.])?{_MONTH}{_ITS_YEAR}",
     rf"{_DAY}(?P<mark>[ /.]?){_MONTH}(?P=mark)(?P<year>\d\d)(?![:\d]| [a-z])",
-    rf"(?:(?<!\bin.)|(?=[a-z]+ \d\w*,? \d{{4}})){_MONTH}(?: the)?[ /]?{_DAY}"
+    rf"(?:(?<!\bin.)|(?=[a-z]+ \d\w*,? \d{{4}})){_MONTH}(?: the(?!.\w+.(?-i:[A-Z])))?[ /]?{_DAY}"
     rf"(?! (?:{_NAME}|{UNIT}s|[ap]m)\b){_ITS_YEAR}",
     rf"(?P<year>[12]\d{{3}})(?:,? |/){_MONTH}[ /]{_DAY}",
     rf"(?:the month of )?{_MONTH}{_ITS_YEAR}",
@@ -90,16 +90,20 @@ _FORMS = [
     rf"the (?P<the>(?:fiscal |full |latest )?{UNIT})",
     rf"(?P<amount>{_AMOUNT})(?: or so)?'? (?P<side>ago|from now|hence|time|later|earlier|previously|prior"
     r"|afterwards?|thereafter|beforehand)",
-    rf"(?P<amount>{_AMOUNT}|the {UNIT}) (?P<side>after|before|on|following)"
+    rf"(?P<amount>{_AMOUNT}|the (?!night){UNIT}) (?P<side>after|before|on|following)"
     r"(?: (?:that|this|then)(?! [a-z]+ing)|(?! (?!(?:on|in|at|and|but)\b)\w))",
+    rf"the (?P<amount>{_PART_OF_DAY}) (?P<side>after|before)(?: that\b|(?! \w))",
     r"(?:the )?(?P<amount>year) (?P<side>ago|earlier)",
     rf"(?P<side>in) (?P<amount>{_AMOUNT})",
     # Counted from another time, or from an event
     rf"(?<!for.)(?<!lasting.)(?P<offset>{_AMOUNT}|the {UNIT}) "
-    rf"(?:to the day )?(?P<link>{_SIDE}|from|(?<=week.)on|ago|(?:later|earlier) than)",
+    rf"(?:to the day |on (?=from))?(?P<link>{_SIDE}|from|(?<=week.)on|ago|(?:later|earlier) than)",
+    r"(?P<offset>day) (?P<link>before(?= yesterday)|after(?= tomorrow))",
     r"(?P<offset>the eve) (?P<link>of)",
-    rf"(?P<amount>{_AMOUNT}|the (?:\d+th )?day) (?P<side>{_SIDE}|post) {_THING}",
+    rf"(?P<amount>{_AMOUNT}|the (?:\d+th )?day|day \d+) (?P<side>{_SIDE}|post) {_THING}",
     rf"(?:the )?(?P<amount>\d+th day|day \d+) (?P<side>of) {_THING}",
+    r"the (?P<amount>day) (?P<side>of) (?:his |her )?(?P<event>admission|surgery|discharge|arrival)",
+    r"(?P<event>(?-i:POD)) ?(?P<amount>\d+)",
     r"(?:the )?(?P<amount>\d+th) (?P<event>post ?op(?:erative)?|hospital) day",
     r"(?P<event>post ?op(?:erative)?|hospital) (?P<amount>day \d+)",
     # Not on the calendar
@@ -109,7 +113,7 @@ _FORMS = [
     rf"(?:each|every|per) (?P<every>{_AMOUNT}|{UNIT}|{_NAME}|morning|evening)"
     r"|(?P<often>daily|everyday|nightly|hourly|weekly|monthly|quarterly|yearly|annual(?:ly)?)",
     rf"(?P<every>{'|'.join(WEEKDAYS)})s",
-    rf"(?P<PAST_REF>recent(?:ly)?|the past|previously|lately|(?:{_SOME} )?{UNIT}s ago)",
+    rf"(?P<PAST_REF>recent(?:ly)?|former|the past|previously|lately|(?:{_SOME} )?{UNIT}s ago)",
     rf"(?P<FUTURE_REF>(?:the )?(?:near )?future|soon|the (?:near|short|long) term|(?:the )?coming {UNIT}s)",
     r"(?P<PRESENT_REF>(?:right )?now|nowadays|current(?:ly)?|present(?:ly)?|these days|at this time|to date)",
     rf"(?P<sometime>(?:(?:{_SOME} )?{UNIT}s|much|some ?time|long) (?:later|earlier|afterwards?))",
@@ -123,7 +127,7 @@ _FORMS = [
 ]
 _END = r"(?:(?<=\d)(?!\d)|(?<=[a-z])(?![a-z])|(?<![a-z\d]))"
 _JOINT = re.compile(
-    rf"(?:,?[ {WRAP}](?:at|on|of|in|@)[ {WRAP}]|,[ {WRAP}]?|'s |[ -]|(?<=\d)[t:](?=\d)"
+    rf"(?:,?[ {WRAP}](?:at|on|of|in|@)[ {WRAP}]|,[ {WRAP}]?|'s | |-(?!the )|(?<=\d)[t:](?=\d)"
     rf"|{WRAP}(?=(?-i:[a-z])))",
     re.IGNORECASE,
 )
@@ -148,5 +152,7 @@ def parses(words: str, start: int, filled: Slots | None = None) -> Iterator[tupl
                 continue
             slots = (filled or {}) | slots
             yield found.end(), slots
-            if joint := _JOINT.match(words, found.end()):
+            # "In 2019, on 4 March" is one date, but "it killed 1200 on 4 March" is not.
+            may_be_a_count = [*slots] == ["year"] and start and words[start - 3 : start].lower() != "in "
+            if (joint := _JOINT.match(words, found.end())) and not (may_be_a_count and len(joint[0]) > 2):
                 yield from parses(words, joint.end(), slots)

@@ -20,16 +20,21 @@ _GOVERNS = re.compile(
     rf"(?i)\b(?:(?:(?:\d+|an?|the|few|several) )?(?:\w+ )?(?:{UNIT}|morning|evening)s? (?:after|before|into"
     r"|following|preceding|prior to|ahead of|short of|past|as of)|(?:the )?(?:week(?:end)?s?|anniversary) "
     r"(?:of|ending|beginning|starting|commencing)|(?-i:Easter|Good|Black|Palm|Bloody|Ash|Super|Cyber|Shrove)"
-    r"|(?<!for )a (?:week|fortnight|month|year)|half|this time|the same day)[ -]$"
+    r"|(?<!for )a (?:week|fortnight|month|year)|within (?:\w+ ){1,3}of|half|this time|the same day)[ -]$"
 )
-_COUNTS_FROM = re.compile(rf"(?i)\b(?:\d+|an?|few|several) (?:\w+ ){{,2}}(?:{UNIT}|\w+s) from $")
+_COUNTS_FROM = re.compile(
+    rf"(?i)\b(?:\d+|an?|few|several|some) (?:\w+ ){{,2}}(?:{UNIT}|\w+s)"
+    r"(?: and a half| or \w+)? (?:from|beyond) $"
+)
 _A_COUNT = re.compile(rf"\S+ (?:\w+ )?{UNIT}s?\b(?<!last night)")
 _GOVERNS_A_COUNT = re.compile(
     rf"\b(?:(?:\d+|an?) {UNIT}s?,?(?: and)?|[\d.]+ (?:to|or|and)|\d+th of) $|\d+[-–/]$"
 )
 _A_PERIOD_OF = re.compile(rf" (?:week|fortnight)\b| of (?:[\w']+ ){{,3}}(?:{UNIT}|term|season)\b")
-_OF_A_THING = re.compile(r" of (?:the |that |his |her |its |their )?[a-zA-Z]+")
-_IMPOSSIBLE = re.compile(r"[ T]\d\d:\d\d(?::\d\d)?| [3-9]\d(?:th)?,? \d{4}")  # as in 25:00
+_OF_A_THING = re.compile(r" of (?:the |that |his |her |its |their )?\w+")
+_GOES_ON = re.compile(  # in a way that was not read, as with 25:00
+    rf"[ T]\d\d:\d\d(?::\d\d)?| [3-9]\d(?:th)?,? \d{{4}}| (?:plus|minus|\+) \w+ {UNIT}s?"
+)
 _NTH_WEEKDAY = re.compile(rf"(?i)\b(?:the (?:\w+ )?|\d+th |final )(?:{'|'.join(WEEKDAYS)})$")
 _ITS_ANCHOR = re.compile(r" (?:before|after|following|prior to|of|in) (?:the |last |next |that |this )?\w+")
 _UNREAD = re.compile(rf"\b(?!{SMALL_WORD}|early|late|soon|day|hours)[a-z]{{3}}")
@@ -116,7 +121,7 @@ def _in_context(phrase: str, reading: Reading, before: str, after: str) -> list[
     if reading.unit == "day" or (is_a_weekday and not RANGE.match(after)):
         lead = lead or _COUNTS_FROM.search(before)  # as in "five working days from tomorrow"
     is_open = not (reading.year or reading.event or reading.day or reading.is_a_moment)
-    tail = _IMPOSSIBLE.match(after) or (
+    tail = _GOES_ON.match(after) or (
         is_open and (_A_PERIOD_OF if reading.unit or is_a_weekday else _OF_A_THING).match(after)
     )
     if lead or tail:

@@ -5,14 +5,15 @@ import re
 from jtemporal.times.reading import Reading, read
 from jtemporal.times.tokens import normalised
 
-RANGE = re.compile(r" ?[-–—/] ?|,?\s(?:and|or|to|until|till|through)\s(?:the )?")
+RANGE = re.compile(r" ?[-–—/] ?|,?\s(?:and|or|to|until|till|through|thru)\s(?:the )?")
+_NIGHT_OF = re.compile(r"(?i)^the night of ")
 NUMBER = r"\d{1,4}(?:th|[:.]\d\d)?"
 
 
 def completed(number: str, other: str, is_first: bool) -> Reading | None:
     """A number takes the place of the one beside it: in "3 to 5 May", the first end is "3 May"."""
-    number, (words, _) = normalised(number)[0].removeprefix("the "), normalised(other)
-    place = re.search(rf"^(?:the )?{NUMBER}" if is_first else r"\d+(?:th)?$", words)
+    number, (words, _) = _NIGHT_OF.sub("", normalised(number)[0]).removeprefix("the "), normalised(other)
+    place = re.search(rf"^(?:the )?{NUMBER}" if is_first else r"(?<![\d:])\d+(?:th)?$", words)
     if not (place and (whole := read(other)) and re.fullmatch(rf"{NUMBER}(?:, \d{{4}})?", number)):
         return None
     if is_first:
@@ -31,7 +32,10 @@ def completed(number: str, other: str, is_first: bool) -> Reading | None:
         return (
             own if last.bc is not None or last.digits == 2 or (first.year or 0) < (last.year or 0) else None
         )
-    return own if first.is_a_moment and last.is_a_moment and first.clock else None
+    passes_midnight = (first.clock or "") > (last.clock or "") and (
+        last.day or last.unit or last.weekday is not None
+    )
+    return own if first.is_a_moment and last.is_a_moment and first.clock and not passes_midnight else None
 
 
 def shared(first: str, last: str) -> tuple[Reading | None, Reading | None]:

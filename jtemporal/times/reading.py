@@ -60,9 +60,9 @@ _YEARS = {"decade": ("year", 10), "century": ("year", 100)}
 _DURATIONS = {"second": "PT{}S", "minute": "PT{}M", "hour": "PT{}H", "day": "P{}D", "weekend": "P{}WE"}
 _DURATIONS |= {"week": "P{}W", "month": "P{}M", "quarter": "P{}Q", "year": "P{}Y"}
 _DURATIONS |= {"decade": "P{}DE", "century": "P{}CE"}
-_OFTEN = {"daily": "XXXX-XX-XX", "everyday": "XXXX-XX-XX", "nightly": "XXXX-XX-XXTNI", "annual": "P1Y"}
+_OFTEN = {"daily": "P1D", "everyday": "P1D", "nightly": "XXXX-XX-XXTNI", "annual": "P1Y"}
 _OFTEN |= {name: f"XXXX-WXX-{number}" for number, name in enumerate(WEEKDAYS, 1)} | {"annually": "P1Y"}
-_OFTEN |= {"day": "XXXX-XX-XX"} | {name: f"XXXX-{number:02}" for number, name in enumerate(MONTHS, 1)}
+_OFTEN |= {name: f"XXXX-{number:02}" for number, name in enumerate(MONTHS, 1)}
 _OFTEN |= {name: f"XXXX-XX-XXT{code}" for name, code in PARTS_OF_DAY.items()}
 _BACK = re.compile(r"last|past|previous|preceding|prior|ago|earlier|before|^of$|yesterday")
 
@@ -193,11 +193,13 @@ def _date(slots: Slots) -> dict[str, Any] | None:
 
 def _clock(slots: Slots) -> dict[str, Any] | None:
     part, half, written = slots.get("part_of_day"), slots.get("meridiem"), slots.get("hour")
+    if re.search(r"\bnight", slots.get("unit", "") + slots.get("amount", "") * bool(written)):
+        part = "night"  # as in "at 8:20 two nights ago"
     if written is None:
         return {"clock": PARTS_OF_DAY[part]} if part else {}
     hour, minute = int(written.replace("noon", "12").replace("midnight", "24")), int(slots.get("minute", 0))
     second = slots.get("second", "").replace(",", ".")
-    if hour * 60 + minute > 24 * 60 or minute > 59 or second > "61" or (half == "am" and hour > 12):
+    if hour * 60 + minute > 24 * 60 or minute > 59 or second >= "61" or (half == "am" and hour > 12):
         return None
     if (part or half) and hour <= 12 and written != "noon":
         is_small_hours = part == "night" and (half == "am" or (not half and hour % 12 < 6))
@@ -244,6 +246,7 @@ def _counted(slots: Slots) -> dict[str, Any] | None:
     if kind != "amount":
         return {"steps": 0, "unit": slots.get("unit", words).split()[-1], "from_text": True}
     (count, unit), side, event = _amount(words), slots.get("side", ""), slots.get("event")
+    count = 1 if words in PARTS_OF_DAY else count
     count -= side == "of" or event == "hospital"  # the first day of a stay is the day on which it begins
     count = -count if side != "of" and _BACK.search(side) else count
     from_text = side not in ("ago", "from now", "hence", "time", "in") and words != "year"

@@ -11,6 +11,7 @@ COUNTED = re.compile(
 )
 LAST_END = re.compile(rf"(?:{RANGE.pattern})'?(\d{{1,4}}(?:th)?(?:, \d{{4}})?)(?![\w%]|[.:/-]\d)")
 _A_NAME = re.compile(r"\w+day (?:Times|Mail|Post|Telegraph|school)\b|May (?:said|says|told)\b")
+_IN_A_NAME = re.compile(r"(?:Christmas|Halloween) (?!Day|Eve)(?:[A-Z][a-z]|(?:tree|card|present|gift|party))")
 _CITATION = re.compile(
     r"\d \((?:[A-Z\d][^()]* )?$|[(;] ?(?:see )?[A-Z][^()\d]*?(?<! in)(?<! of)(?<!born),? $"
 )
@@ -33,6 +34,8 @@ def is_a_time(written: str, reading: Reading, before: str, after: str, is_tagged
     if reading.year is not None and is_bare:
         return _is_a_year(reading.year, before, after, is_tagged)
     if _A_NAME.match(written + after) and not _follows(_GOES_WITH_YEARS, before):
+        return False
+    if _IN_A_NAME.match(written + after) or (written == "recently" and after.startswith(" as ")):
         return False
     if reading.year is not None:
         is_plain = opens_line if written.isdigit() else not (reading.lacks_century and reading.digits < 4)
@@ -66,8 +69,15 @@ def _is_a_year(year: int, before: str, after: str, is_tagged: bool) -> bool:
         return False
     if _CITATION.search(before) and re.match(r"[a-c]?[),;:]", after):  # it dates a source, and no event
         return False
+    if year % 100 == 0 and _follows("1 in", before):
+        return False
     if _follows(_GOES_WITH_YEARS, before):
-        return is_tagged and not _follows(r"invest\w* in|tak\w+ in|took in", before) if is_a_count else True
+        # The noun opens the clause in "in 2000 soldiers marched", but not in "after 2000 steps, it fell".
+        ends_a_phrase = is_a_count and re.match(
+            r"[,.]| (?:the|it|s?he|they|we|I)\b", after[is_a_count.end() :]
+        )
+        is_taken = ends_a_phrase or _follows(r"invest\w* in|tak\w+ in|took in", before)
+        return is_tagged and not is_taken if is_a_count else True
     if is_a_count and not _follows(r"the|its|his|her|their|\w+'s", before):
         return False
     if last:

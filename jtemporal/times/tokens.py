@@ -17,6 +17,7 @@ _SHORT = {name[:3]: name for name in (*MONTHS, *WEEKDAYS) if name != "may"}
 _SHORT |= {"sept": "september", "tues": "tuesday", "thur": "thursday", "thurs": "thursday"}
 _SPELLINGS = _SHORT | {f"{word[:-1]}ies": f"{_CARDINALS[word]}s" for word in _TENS}
 _SPELLINGS |= {"hr": "hour", "hrs": "hours", "min": "minute", "mins": "minutes", "yr": "year", "yrs": "years"}
+_SPELLINGS |= {"wk": "week", "wks": "weeks", "thru": "through"}
 _SPELLINGS |= {"centuries": "centurys", "tonight": "this night", "fall": "autumn", "midday": "noon"}
 _SPELLINGS |= {"bce": "bc", "ce": "ad", "’": "'", "‘": "'", "−": "-", "‐": "-", "‑": "-", "—": "–"}
 _CARDINAL = "|".join([*_CARDINALS, *_SCALES])

@@ -9,6 +9,7 @@ import zoneinfo
 _REGIONS = {"ET": "New_York", "CT": "Chicago", "MT": "Denver", "PT": "Los_Angeles", "AET": "Sydney"}
 _REGIONS |= {"EASTERN": "New_York", "CENTRAL": "Chicago", "MOUNTAIN": "Denver", "PACIFIC": "Los_Angeles"}
 _REGIONS |= {"SGT": "Singapore", "BRT": "Sao_Paulo", "UK": "London", "Z": "UTC", "GREENWICH MEAN": "UTC"}
+_REGIONS |= {"BEIJING": "Shanghai", "CHINA": "Shanghai", "INDIA": "Kolkata", "JAPAN": "Tokyo"}
 # Abbreviations are those that these places use. One that has two meanings here, as CST and IST do, has none.
 _PLACES = """UTC London Dublin Lisbon Paris Athens Moscow Jerusalem Lagos Maputo Johannesburg Nairobi Karachi
     Kolkata Jakarta Shanghai Hong_Kong Seoul Tokyo Perth Adelaide Sydney Auckland Honolulu Anchorage
@@ -24,7 +25,8 @@ PATTERN = (
     r"|(?<=:\d\d:\d\d)-\d\d:?\d\d|(?<=\.\d{3})-\d\d:\d\d|(?<=\.\d{6})-\d\d:\d\d|(?<=t\d\d:\d\d)-\d\d:\d\d"
     r"|z|utc|gmt|msk|[ecmp][sd]t|ces?t|(?:local|our|my|your|their|server|ship's) time"
     r"|(?-i:[A-Z][a-z]+/[A-Z][A-Za-z_]+|(?:[A-Z][A-Za-z.]+ ){1,3}[Tt]ime|Eastern|Central|Pacific"
-    rf"|{_NO_ZONE}(?:[A-Z]{{1,4}}T|[A-Z]{{3,4}}(?=[.,;)]|$| (?:on|and|but|wh\w+|the) )))"
+    rf"|{_NO_ZONE}(?:[A-Z]{{1,4}}T|[A-Z][a-z][A-Z]{{1,2}}"
+    r"|[A-Z]{3,4}(?=[.,;)]|$| (?:on|and|but|wh\w+|the) )))"
 )
 
 

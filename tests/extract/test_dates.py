@@ -160,3 +160,12 @@ def test_the_time_heads_learn_spans_links_and_classes(extractor, fixtures, tmp_p
     )
     assert [(link.source, link.target) for link in dates.time_links] == [("e2", "t1")]
     assert [event.event_class for event in text.document.events] == ["REPORTING", "OCCURRENCE"]
+
+
+def test_the_hours_of_a_day_date_its_event():
+    text = "It failed on 3 March 2022 between 09:15 and 09:40."
+    found = extract.find_dates(
+        None, None, data.Document("d", text, (data.Mention("e1", "failed", 3, 9),))
+    ).dates
+    values = {time.id: time.value for time in found.times}
+    assert [values[link.target] for link in found.time_links] == ["2022-03-03T09:15", "2022-03-03T09:40"]

@@ -51,6 +51,9 @@ CASES = """
     She left today. The next morning he wrote. = 2024-06-20 ?
     She left. Two days later he wrote. = ?
     She left on 3 May 2021. Weeks later he wrote. The next day she came. = 2021-05-03 ? ?
+    It fell in the 1st century BC. = BC00
+    It ran from 2019-05-03 10:00 to 12:30. = 2019-05-03T10:00 2019-05-03T12:30
+    It will open a week and a half from tomorrow. = ?
     She left on 9 May 2021, three days after the bank shut. = 2021-05-09 2021-05-06
 """
 
@@ -83,13 +86,30 @@ def test_the_phrasings_that_get_a_wrong_value():
         "The alarm rang at 10:15 overnight.",
         "It opened at 10:00 in Tokyo on 5 Novembe",
         "He left on 3 May 2021. At Easter she wro",
+        "She stayed in 1912, the room by the lift",
+        "We signed the original lease in 2019 and",  # it takes the model to see the tense
+        "The storm displaced 1800 May 3.",
+        "The board met on Thursday and voted two ",
+        "The board met. Next week the firm collap",
+        "Opening Night on 4 March 1922\n\nThe owner",
     }
+
+
+def test_a_clause_in_the_present_leaves_the_year_that_its_sentence_named():
+    text = "It reopened today. We built it in 2019 and it closes on 30 June."
+    assert resolve(text, patterns.find(text), "2024-06-20", futures=[0, 0, 0.3])[-1].value == "2024-06-30"
+
+
+def test_a_flashback_does_not_move_the_story():
+    text = "She came on 3 May 2019. She had fallen in 2014 and quit two years later. She left on 10 May."
+    assert values(text, None) == "2019-05-03 2014 2016 2019-05-10"
+    assert values("She came on 3 May 2019. She had quit in 2016. A year later he left.", None).endswith("?")
 
 
 def test_an_offset_counts_from_the_event_that_it_names():
     text = "She was admitted on 2 March 2020 and moved on 6 March. She woke two days after admission."
     assert values(text, None, [["admitted"], ["moved"], ["woke"]]) == "2020-03-02 2020-03-06 2020-03-04"
-    assert values(text, None, [["seen"], ["moved"], ["woke"]]) == "2020-03-02 2020-03-06 P2D"
+    assert values(text, None, [["seen"], ["moved"], ["woke"]]) == "2020-03-02 2020-03-06 ?"
 
 
 @pytest.mark.parametrize("zone", ["IST", "CST", "XYZT", "local time"])

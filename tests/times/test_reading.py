@@ -176,7 +176,7 @@ def test_the_word_before_a_time_says_what_it_bounds():
     text, its_times = times("in {1990}, since {1991}, before {1992}, from {1993} to {1994}, by {1995}")
     assert [tuple(cue) for cue in cues.cues(text, its_times)] == [
         ("is_included", "whole"),
-        ("is_included", "start"),
+        ("after", "start"),
         ("before", "whole"),
         ("is_included", "start"),
         ("is_included", "end"),
@@ -190,3 +190,8 @@ def test_an_event_in_a_list_is_dated_only_by_its_one_full_date():
     )
     for event in ("leave on Friday", "save up for May 2030", "ruled from May 1990 to June 1995", "read 1984"):
         assert stated_periods([patterns.stated_date(event)])[0] is None
+
+
+def test_a_range_that_runs_backwards_still_holds_its_event():
+    text, its_times = times("in {1995} or {1990}")
+    assert [tuple(cue) for cue in cues.cues(text, its_times)] == [("before", "end"), ("after", "start")]

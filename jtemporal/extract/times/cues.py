@@ -8,6 +8,7 @@ from jtemporal.algebra.relations import Label
 from jtemporal.data.documents import Mention, Span, Time
 from jtemporal.data.timelines import Point
 from jtemporal.times.anchoring import RANGE
+from jtemporal.times.values import period_of
 
 
 class Cue(NamedTuple):
@@ -57,6 +58,9 @@ def cues(text: str, times: Sequence[Time]) -> list[Cue]:
         cue = next((cue for pattern, cue in _PATTERNS.items() if pattern.search(before)), WITHIN)
         if index and is_range(text, times[index - 1], time):
             found[-1], cue = (_BEGINS, _ENDS) if found[-1] == _BEGINS else (_NO_EARLIER, _NO_LATER)
+            first, last = period_of(times[index - 1]), period_of(time)
+            if first and last and last.end <= first.start:  # as in "the 4th or 5th century BC"
+                found[-1], cue = _NO_LATER, _NO_EARLIER
         found.append(cue)
     return found
 

@@ -2,6 +2,7 @@
 
 import bisect
 import dataclasses
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -30,6 +31,7 @@ _PUTS_OFF = re.compile(  # these look ahead, though their verbs are in the past
     r"(?:until|till)|(?:postponed|adjourned|rescheduled|deferred) to|(?:set|slated|planned|scheduled) for"
     r"|payable(?: on)?|effective|as soon as|(?:is|are|(?<!was )(?<!were )set) to \w+(?: \w+){,4})$"
 )
+_THEN_ITS_HOURS = re.compile(r",? (?:between|from) ")
 _COUNTED_BACK = 0.85
 _LATER_CLAUSE = re.compile(r"\s(?!(?:on|in|at|and|but)\b)\w[^.,;]{,60}")
 _TAKES_AN_EVENT = re.compile(r"underwent|undergone|had|held|performed|suffered|received")
@@ -67,6 +69,7 @@ def find_dates(model: Model | None, heads: TimeModel | None, text: Document | En
         document.text, spans, document.date, sentences, futures, events, document.sections
     )
     options = [_of_a_later_clause(document, times, index) or its for index, its in enumerate(options)]
+    options = _to_the_hours(document.text, times, options)
     taken = {event.id for event in document.events}
     times = [dataclasses.replace(time, id=f"time-{time.id}") if time.id in taken else time for time in times]
     if document.times:
@@ -129,6 +132,19 @@ def _of_a_later_clause(document: Document, times: Sequence[Time], index: int) ->
     place = bisect.bisect_left(document.events, time.end, key=lambda event: event.start)
     is_there = place < len(document.events) and document.events[place].start < clause.end()
     return [Candidate(_COUNTED_BACK * is_there, min(place, len(document.events) - 1), index)]
+
+
+def _to_the_hours(
+    text: str, times: Sequence[Time], options: list[list[linking.Candidate]]
+) -> list[list[linking.Candidate]]:
+    """In "on 3 March between 09:15 and 09:40", the hours date whatever the day dates."""
+    options = list(options)
+    for index, (day, hour) in enumerate(itertools.pairwise(times)):
+        is_within = day.value and (hour.value or "").startswith(f"{day.value}T")
+        if is_within and _THEN_ITS_HOURS.fullmatch(text, day.end, hour.start):
+            moved = [option._replace(time=index + 1) for option in options[index]]
+            options[index : index + 2] = [], sorted([*moved, *options[index + 1]], reverse=True)
+    return options
 
 
 def _possible(
