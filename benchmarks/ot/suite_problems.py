@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.ot.workloads import Batch
 from jtemporal.errors import InputError, require
-from jtemporal.ot.core.eager.host import with_weights
+from jtemporal.ot.frontend.host import with_weights
 
 
 def read_problems(path: Path) -> Batch:

@@ -12,9 +12,10 @@
 """
 
 from jtemporal.ot import testing
-from jtemporal.ot.costs import cosine_cost, pnorm_cost, sqeuclidean_cost
 from jtemporal.ot.defaults.relative import relative_epsilon
 from jtemporal.ot.defaults.settings import default_settings
+from jtemporal.ot.geometry.costs import cosine_cost, pnorm_cost, sqeuclidean_cost
+from jtemporal.ot.geometry.time_costs import time_aware_cost
 from jtemporal.ot.maps import barycentric_map
 from jtemporal.ot.optimality import optimality_gap
 from jtemporal.ot.solution import Solution
@@ -39,7 +40,6 @@ from jtemporal.ot.solvers.soft_sort import soft_rank, soft_sort
 from jtemporal.ot.solvers.unbalanced import unbalanced
 from jtemporal.ot.solvers.unbalanced_divergence import unbalanced_divergence
 from jtemporal.ot.solvers.wasserstein_1d import wasserstein_1d
-from jtemporal.ot.time_costs import time_aware_cost
 from jtemporal.ot.toolkit.solver import implicit_solver
 
 __all__ = [

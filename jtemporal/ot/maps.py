@@ -7,9 +7,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager.buckets import bucketed
 from jtemporal.ot.core.linalg import matmul, safe_divide
 from jtemporal.ot.core.problem import Fault
+from jtemporal.ot.frontend.buckets import bucketed
 
 
 class _Mapped(NamedTuple):

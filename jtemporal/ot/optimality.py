@@ -9,9 +9,9 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.callback import call_back
-from jtemporal.ot.core.eager import host
 from jtemporal.ot.core.problem import Fault
+from jtemporal.ot.frontend import host
+from jtemporal.ot.frontend.callback import call_back
 from jtemporal.ot.solution import Solution
 
 _CHUNK_ENTRIES = 2**18

@@ -10,11 +10,11 @@ from jax import Array, lax
 
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.callback import fill_on_host
-from jtemporal.ot.core.eager import host
 from jtemporal.ot.core.linalg import safe_divide
 from jtemporal.ot.core.powers import absolute_power
 from jtemporal.ot.core.problem import Fault
+from jtemporal.ot.frontend import host
+from jtemporal.ot.frontend.callback import fill_on_host
 
 _FEW_POINTS = 1024  # up to here in a whole batch, XLA's sort takes less time than a call to the host
 # Rounded weights leave slivers of mass between groups of points that should balance, and at a high power a
@@ -92,7 +92,7 @@ def _staircase(x: Array, y: Array, a: Array, b: Array) -> Staircase:
 
 def staircase_on_host(x: Array, y: Array, a: Array, b: Array) -> Staircase:
     """On a CPU, NumPy sorts many times faster than XLA."""
-    from jtemporal.ot.kernels.north_west import fill_plan
+    from jtemporal.ot.simplex.north_west import fill_plan
 
     entries = (x.shape[-1] + y.shape[-1] - 1,)
     results = tuple(jax.ShapeDtypeStruct(entries, dtype) for dtype in (np.int32, np.int32, a.dtype))

@@ -7,10 +7,10 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager.buckets import Uniform, bucketed
-from jtemporal.ot.core.eager.narrowing import narrowed, narrowed_weights
 from jtemporal.ot.core.linalg import inner, matvec, safe_divide
 from jtemporal.ot.core.problem import Fault
+from jtemporal.ot.frontend.buckets import Uniform, bucketed
+from jtemporal.ot.frontend.narrowing import narrowed, narrowed_weights
 
 Scale = Literal["std", "mean", "max"]
 

@@ -12,18 +12,18 @@ from jax import Array
 
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager.buckets import Filled, Uniform, bucketed, sharded
-from jtemporal.ot.core.eager.narrowing import Invariance, narrowed, narrowed_weights
-from jtemporal.ot.core.grid.problem import usable_axes
 from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
 from jtemporal.ot.core.logdomain import safe_log
-from jtemporal.ot.core.points.clouds import real_clouds
 from jtemporal.ot.core.precision import Parts
-from jtemporal.ot.core.variants.divergences import ThreeCosts
-from jtemporal.ot.core.variants.graphs import check_graphs
-from jtemporal.ot.costs import split_directions, unit_length
 from jtemporal.ot.defaults import scales
 from jtemporal.ot.defaults.scales import first_positive, normalised
+from jtemporal.ot.entropic.divergences import ThreeCosts
+from jtemporal.ot.frontend.buckets import Filled, Uniform, bucketed, sharded
+from jtemporal.ot.frontend.narrowing import Invariance, narrowed, narrowed_weights
+from jtemporal.ot.geometry.clouds import real_clouds
+from jtemporal.ot.geometry.costs import split_directions, unit_length
+from jtemporal.ot.geometry.grid import usable_axes
+from jtemporal.ot.nonconvex.graphs import check_graphs
 
 Settings = dict[str, Array]
 

@@ -16,14 +16,14 @@ from jax import Array, lax
 from jtemporal.ot.autodiff import primitive
 from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.batching import chunk_shared_cost
 from jtemporal.ot.core.branching import where_needed
-from jtemporal.ot.core.eager.narrowing import Invariance
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, same_length, vecmat
-from jtemporal.ot.core.points.clouds import centred_differentiably
 from jtemporal.ot.core.powers import positive_power
 from jtemporal.ot.core.precision import Parts, difference
 from jtemporal.ot.core.problem import Problem
+from jtemporal.ot.frontend.batching import chunk_shared_cost
+from jtemporal.ot.frontend.narrowing import Invariance
+from jtemporal.ot.geometry.clouds import centred_differentiably
 
 # The ratios of a point's mean square to its side's median at which it starts to lose weight, and has none.
 _ORDINARY, _OUTLYING = 30.0, 120.0

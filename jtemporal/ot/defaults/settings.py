@@ -6,8 +6,8 @@ from typing import Any
 
 from jax import Array
 
-from jtemporal.ot.core.variants.divergences import three_costs
 from jtemporal.ot.defaults import rules
+from jtemporal.ot.entropic.divergences import three_costs
 from jtemporal.ot.solvers import barycenter, free_barycenter, grid_barycenter, sinkhorn_grid, soft_sort
 
 # For each solver, its rule as a function of some of its own arguments.

@@ -11,17 +11,17 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager import host
-from jtemporal.ot.core.eager.buckets import Filled, Uniform, bucketed
-from jtemporal.ot.core.eager.narrowing import narrowed, narrowed_weights
 from jtemporal.ot.core.linalg import select
 from jtemporal.ot.core.logdomain import safe_log
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient
-from jtemporal.ot.core.variants import bregman
-from jtemporal.ot.core.variants.bregman import BarycenterProblem
-from jtemporal.ot.core.variants.histograms import UNEQUAL_MASSES, checked_histograms
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic import bregman
+from jtemporal.ot.entropic.bregman import BarycenterProblem
+from jtemporal.ot.frontend import host
+from jtemporal.ot.frontend.buckets import Filled, Uniform, bucketed
+from jtemporal.ot.frontend.histograms import UNEQUAL_MASSES, checked_histograms
+from jtemporal.ot.frontend.narrowing import narrowed, narrowed_weights
 
 
 class Barycenter(NamedTuple):

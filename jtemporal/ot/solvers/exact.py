@@ -12,11 +12,11 @@ from jax.typing import ArrayLike
 from jtemporal.ot.autodiff.rules import differentiable, linear_rule
 from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.callback import call_back
-from jtemporal.ot.core.eager import host
-from jtemporal.ot.core.eager.buckets import sharded
-from jtemporal.ot.core.eager.narrowing import solve_narrowed
 from jtemporal.ot.core.problem import Problem
+from jtemporal.ot.frontend import host
+from jtemporal.ot.frontend.buckets import sharded
+from jtemporal.ot.frontend.callback import call_back
+from jtemporal.ot.frontend.narrowing import solve_narrowed
 from jtemporal.ot.solution import Solution
 
 _FEASIBLE = 4e-6  # the largest marginal error that rounding the weights to float32 can explain
@@ -79,7 +79,7 @@ class _Sparse(NamedTuple):
 
 
 def solve_on_host(cost: Any, a: Any, b: Any, dtype: np.dtype, tolerance: float) -> _Sparse:
-    from jtemporal.ot.kernels import batches  # Numba takes long to import
+    from jtemporal.ot.simplex import batches  # Numba takes long to import
 
     (n, m), batch = cost.shape[-2:], host.FlatBatch.of(cost, a, b, host.with_weights(cost, a, b).batch)
     coarse = any(w.dtype.kind not in "iub" and w.dtype != np.float64 for w in (a, b))

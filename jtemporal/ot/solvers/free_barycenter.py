@@ -12,17 +12,17 @@ from jax.typing import ArrayLike
 from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager.buckets import Uniform, bucketed
-from jtemporal.ot.core.eager.narrowing import narrowed_weights
 from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
 from jtemporal.ot.core.logdomain import safe_log
-from jtemporal.ot.core.points.clouds import BAD_POINT, centred, centred_differentiably
 from jtemporal.ot.core.precision import Parts, difference, leading, map_parts, sum_parts
 from jtemporal.ot.core.problem import Fault, Gradient
-from jtemporal.ot.core.variants import free_support
-from jtemporal.ot.core.variants.free_support import SupportProblem
-from jtemporal.ot.core.variants.histograms import Histograms, checked_histograms
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.frontend.buckets import Uniform, bucketed
+from jtemporal.ot.frontend.histograms import Histograms, checked_histograms
+from jtemporal.ot.frontend.narrowing import narrowed_weights
+from jtemporal.ot.geometry.clouds import BAD_POINT, centred, centred_differentiably
+from jtemporal.ot.nonconvex import free_support
+from jtemporal.ot.nonconvex.free_support import SupportProblem
 
 
 class FreeBarycenter(NamedTuple):

@@ -9,15 +9,15 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager.buckets import sharded
-from jtemporal.ot.core.eager.narrowing import narrowed_weights
-from jtemporal.ot.core.grid import multiscale
-from jtemporal.ot.core.grid.problem import BAD_AXES, GridProblem, checked_axes, flattened, usable_axes
 from jtemporal.ot.core.linalg import inner
 from jtemporal.ot.core.logdomain import safe_log
 from jtemporal.ot.core.problem import Fault, Gradient
-from jtemporal.ot.core.variants.histograms import UNEQUAL_MASSES, checked_histograms
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic import log_domain as multiscale
+from jtemporal.ot.frontend.buckets import sharded
+from jtemporal.ot.frontend.histograms import UNEQUAL_MASSES, checked_histograms
+from jtemporal.ot.frontend.narrowing import narrowed_weights
+from jtemporal.ot.geometry.grid import BAD_AXES, GridProblem, checked_axes, flattened, usable_axes
 from jtemporal.ot.solvers.barycenter import Barycenter, scaled_to_mass
 
 

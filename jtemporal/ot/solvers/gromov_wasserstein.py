@@ -12,18 +12,18 @@ from jtemporal.ot.autodiff import rules
 from jtemporal.ot.autodiff.gromov_wasserstein import envelope_rule, implicit_rule
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.batching import chunked_on_cpu, natively_batched
 from jtemporal.ot.core.branching import where_needed
-from jtemporal.ot.core.eager.buckets import MATRIX_AXES, bucketed
-from jtemporal.ot.core.eager.narrowing import solve_narrowed
 from jtemporal.ot.core.linalg import inner, matvec, outer_sum, safe_divide, select
 from jtemporal.ot.core.logdomain import safe_log
-from jtemporal.ot.core.points.distances import central_point
 from jtemporal.ot.core.precision import Parts, leading, map_parts
 from jtemporal.ot.core.problem import Fault, Gradient, Potentials, Problem
-from jtemporal.ot.core.variants import saddles
-from jtemporal.ot.core.variants.graphs import Graphs, check_graphs
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.frontend.batching import chunked_on_cpu, natively_batched
+from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
+from jtemporal.ot.frontend.narrowing import solve_narrowed
+from jtemporal.ot.geometry.distances import central_point
+from jtemporal.ot.nonconvex import saddles
+from jtemporal.ot.nonconvex.graphs import Graphs, check_graphs
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers import sinkhorn
 

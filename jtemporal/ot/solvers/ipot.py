@@ -16,24 +16,24 @@ from jax.typing import ArrayLike
 from jtemporal.ot.autodiff.rules import Solver, differentiable, linear_rule
 from jtemporal.ot.core import logdomain
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.batching import (
+from jtemporal.ot.core.linalg import safe_divide, select
+from jtemporal.ot.core.logdomain import LogPlan
+from jtemporal.ot.core.problem import Fault, Gradient, Problem
+from jtemporal.ot.entropic.potentials import Potential
+from jtemporal.ot.frontend.batching import (
     chunked_if_cost_is_shared,
     chunked_on_cpu,
     natively_batched,
     simd_padder,
 )
-from jtemporal.ot.core.eager.buckets import MATRIX_AXES, bucketed
-from jtemporal.ot.core.eager.narrowing import solve_narrowed
-from jtemporal.ot.core.linalg import safe_divide, select
-from jtemporal.ot.core.logdomain import LogPlan
-from jtemporal.ot.core.potentials import Potential
-from jtemporal.ot.core.problem import Fault, Gradient, Problem
-from jtemporal.ot.core.proximal.certificate import Certificate, Criterion, Rounding, certify
-from jtemporal.ot.core.proximal.residuals import marginal_residual
-from jtemporal.ot.core.proximal.steps import adaptive_steps
-from jtemporal.ot.kernels.pallas import algorithm_1 as algorithm_1_kernel
-from jtemporal.ot.kernels.pallas import ipot as ipot_kernel
-from jtemporal.ot.kernels.pallas.launch import Backend, check_backend
+from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
+from jtemporal.ot.frontend.narrowing import solve_narrowed
+from jtemporal.ot.pallas import algorithm_1 as algorithm_1_kernel
+from jtemporal.ot.pallas import ipot as ipot_kernel
+from jtemporal.ot.pallas.launch import Backend, check_backend
+from jtemporal.ot.proximal.certificate import Certificate, Criterion, Rounding, certify
+from jtemporal.ot.proximal.residuals import marginal_residual
+from jtemporal.ot.proximal.steps import adaptive_steps
 from jtemporal.ot.solution import Solution
 
 _STEPS_BETWEEN_CERTIFICATES = 10

@@ -13,14 +13,14 @@ from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.autodiff.linear_systems import solve_general
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager.buckets import Uniform, bucketed
-from jtemporal.ot.core.eager.narrowing import narrowed_weights
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, vecmat
-from jtemporal.ot.core.points.clouds import BAD_POINT, CloudProblem, centred_differentiably, checked_clouds
 from jtemporal.ot.core.precision import Parts, difference
 from jtemporal.ot.core.problem import Gradient
-from jtemporal.ot.core.variants import factors
-from jtemporal.ot.core.variants.factors import Clusters, FactorProblem
+from jtemporal.ot.frontend.buckets import Uniform, bucketed
+from jtemporal.ot.frontend.narrowing import narrowed_weights
+from jtemporal.ot.geometry.clouds import BAD_POINT, CloudProblem, centred_differentiably, checked_clouds
+from jtemporal.ot.nonconvex import factors
+from jtemporal.ot.nonconvex.factors import Clusters, FactorProblem
 
 
 class LowRankSolution(NamedTuple):

@@ -7,14 +7,14 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.batching import chunked_if_cost_is_shared
-from jtemporal.ot.core.eager.buckets import MATRIX_AXES, bucketed
-from jtemporal.ot.core.eager.narrowing import solve_narrowed
 from jtemporal.ot.core.linalg import inner, outer_sum
 from jtemporal.ot.core.logdomain import safe_log
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.frontend.batching import chunked_if_cost_is_shared
+from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
+from jtemporal.ot.frontend.narrowing import solve_narrowed
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.sinkhorn import solution_and_fault
 

@@ -10,18 +10,18 @@ from jax.typing import ArrayLike
 from jtemporal.ot.autodiff.linear_systems import solve_marginal_system
 from jtemporal.ot.autodiff.rules import through_cost
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.batching import chunked_if_cost_is_shared
-from jtemporal.ot.core.eager.buckets import MATRIX_AXES, bucketed
-from jtemporal.ot.core.eager.narrowing import solve_narrowed
 from jtemporal.ot.core.linalg import inner, outer_sum, safe_divide
 from jtemporal.ot.core.logdomain import LOG_ZERO, safe_log
-from jtemporal.ot.core.marginals import UpperBound, relative_to
-from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient
-from jtemporal.ot.core.variants import relaxed
-from jtemporal.ot.core.variants.relaxed import RelaxedProblem, UnitPlan
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic import relaxed
+from jtemporal.ot.entropic.marginals import UpperBound, relative_to
+from jtemporal.ot.entropic.potentials import Potential
+from jtemporal.ot.entropic.relaxed import RelaxedProblem, UnitPlan
+from jtemporal.ot.frontend.batching import chunked_if_cost_is_shared
+from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
+from jtemporal.ot.frontend.narrowing import solve_narrowed
 from jtemporal.ot.solution import Solution
 
 _BAD_MASS = (

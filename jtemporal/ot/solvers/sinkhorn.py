@@ -9,20 +9,20 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff import primitive, rules
 from jtemporal.ot.autodiff import shared_cost as shared_rules
-from jtemporal.ot.core import annealing, initialisation, logdomain
+from jtemporal.ot.core import logdomain
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.batching import chunk_shared_cost, shares_cost
-from jtemporal.ot.core.eager.buckets import MATRIX_AXES, bucketed
-from jtemporal.ot.core.eager.narrowing import solve_narrowed
 from jtemporal.ot.core.linalg import matvec, safe_divide, select, vecmat
-from jtemporal.ot.core.potentials import PlanFactors, mean_reduced_cost
 from jtemporal.ot.core.problem import Fault, Gradient, Potentials, Problem
-from jtemporal.ot.core.shared import shared_cost
-from jtemporal.ot.core.shared.shared_cost import EntropicResult
-from jtemporal.ot.core.sweeps import sinkhorn_update
 from jtemporal.ot.defaults import rules as defaults
-from jtemporal.ot.kernels.pallas import sinkhorn as sinkhorn_kernel
-from jtemporal.ot.kernels.pallas.launch import Backend, check_backend
+from jtemporal.ot.entropic import annealing, initialisation, shared_cost
+from jtemporal.ot.entropic.potentials import PlanFactors, mean_reduced_cost
+from jtemporal.ot.entropic.shared_cost import EntropicResult
+from jtemporal.ot.entropic.sweeps import sinkhorn_update
+from jtemporal.ot.frontend.batching import chunk_shared_cost, shares_cost
+from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
+from jtemporal.ot.frontend.narrowing import solve_narrowed
+from jtemporal.ot.pallas import sinkhorn as sinkhorn_kernel
+from jtemporal.ot.pallas.launch import Backend, check_backend
 from jtemporal.ot.solution import Solution
 
 

@@ -10,14 +10,14 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.branching import where_needed
-from jtemporal.ot.core.eager.buckets import bucketed
 from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
 from jtemporal.ot.core.logdomain import safe_log
 from jtemporal.ot.core.problem import Gradient
-from jtemporal.ot.core.variants.divergences import LAYOUT, spoiled_by_rounding, three_costs, verdict
-from jtemporal.ot.core.variants.unit_mass import at_unit_mass
-from jtemporal.ot.costs import sqeuclidean_cost
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic.divergences import LAYOUT, spoiled_by_rounding, three_costs, verdict
+from jtemporal.ot.entropic.unit_mass import at_unit_mass
+from jtemporal.ot.frontend.buckets import bucketed
+from jtemporal.ot.geometry.costs import sqeuclidean_cost
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.sinkhorn import sinkhorn
 from jtemporal.ot.solvers.sinkhorn_points import CloudSolution

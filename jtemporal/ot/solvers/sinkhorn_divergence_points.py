@@ -13,18 +13,18 @@ from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.branching import where_needed
-from jtemporal.ot.core.eager.buckets import Uniform, bucketed
 from jtemporal.ot.core.linalg import inner, outer_sum, safe_divide
 from jtemporal.ot.core.logdomain import masked_log
-from jtemporal.ot.core.points import distances
-from jtemporal.ot.core.points.blocks import Blocks, Scanned, rows_in_block
-from jtemporal.ot.core.points.clouds import centred, factored
 from jtemporal.ot.core.precision import Parts, leading, map_parts
 from jtemporal.ot.core.problem import Gradient
-from jtemporal.ot.core.variants.divergences import verdict
-from jtemporal.ot.core.variants.unit_mass import at_unit_mass
-from jtemporal.ot.costs import is_zero, split_directions, unit_length
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic.divergences import verdict
+from jtemporal.ot.entropic.unit_mass import at_unit_mass
+from jtemporal.ot.frontend.buckets import Uniform, bucketed
+from jtemporal.ot.geometry import distances
+from jtemporal.ot.geometry.blocks import Blocks, Scanned, rows_in_block
+from jtemporal.ot.geometry.clouds import centred, factored
+from jtemporal.ot.geometry.costs import is_zero, split_directions, unit_length
 from jtemporal.ot.solvers.sinkhorn_divergence import Divergence
 from jtemporal.ot.solvers.sinkhorn_points import Metric, sinkhorn_points
 

@@ -9,14 +9,14 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager.buckets import sharded
-from jtemporal.ot.core.grid import multiscale
-from jtemporal.ot.core.grid.problem import BAD_AXES, GridProblem, checked_axes, flattened, usable_axes
 from jtemporal.ot.core.linalg import safe_divide
 from jtemporal.ot.core.logdomain import safe_log
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient, Problem
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic import log_domain as multiscale
+from jtemporal.ot.frontend.buckets import sharded
+from jtemporal.ot.geometry.grid import BAD_AXES, GridProblem, checked_axes, flattened, usable_axes
 from jtemporal.ot.solvers.sinkhorn_points import CloudSolution
 
 

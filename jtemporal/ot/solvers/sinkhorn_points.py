@@ -13,15 +13,20 @@ from jax.typing import ArrayLike
 from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.annealing import COOLING, initial_epsilon
 from jtemporal.ot.core.branching import where_needed
-from jtemporal.ot.core.eager.buckets import Uniform, bucketed
-from jtemporal.ot.core.eager.narrowing import narrowed_weights
 from jtemporal.ot.core.linalg import inner, matmul, safe_divide, select, vecmat
 from jtemporal.ot.core.logdomain import masked_log, safe_log, xlogx
-from jtemporal.ot.core.points import distances
-from jtemporal.ot.core.points.blocks import Block, Blocks, Clouds, Scanned, rows_in_block
-from jtemporal.ot.core.points.clouds import (
+from jtemporal.ot.core.precision import Parts
+from jtemporal.ot.core.problem import Gradient
+from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic.annealing import COOLING, initial_epsilon
+from jtemporal.ot.entropic.potentials import Potential
+from jtemporal.ot.entropic.sweeps import optimal_momentum, over_relaxed
+from jtemporal.ot.frontend.buckets import Uniform, bucketed
+from jtemporal.ot.frontend.narrowing import narrowed_weights
+from jtemporal.ot.geometry import distances
+from jtemporal.ot.geometry.blocks import Block, Blocks, Clouds, Scanned, rows_in_block
+from jtemporal.ot.geometry.clouds import (
     BAD_POINT,
     CloudProblem,
     checked_clouds,
@@ -29,14 +34,9 @@ from jtemporal.ot.core.points.clouds import (
     factored,
     spread,
 )
-from jtemporal.ot.core.potentials import Potential
-from jtemporal.ot.core.precision import Parts
-from jtemporal.ot.core.problem import Gradient
-from jtemporal.ot.core.sweeps import optimal_momentum, over_relaxed
-from jtemporal.ot.costs import is_zero, split_directions, unit_length
-from jtemporal.ot.defaults import rules as defaults
-from jtemporal.ot.kernels.pallas.launch import Backend, check_backend
-from jtemporal.ot.kernels.pallas.points import row_sums
+from jtemporal.ot.geometry.costs import is_zero, split_directions, unit_length
+from jtemporal.ot.pallas.launch import Backend, check_backend
+from jtemporal.ot.pallas.points import row_sums
 
 Metric = Literal["sqeuclidean", "cosine"]
 _SWEEPS_BETWEEN_TUNINGS = 3

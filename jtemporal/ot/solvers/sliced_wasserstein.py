@@ -11,12 +11,12 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.core import line
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager.buckets import Uniform, bucketed
-from jtemporal.ot.core.eager.narrowing import narrowed_weights
 from jtemporal.ot.core.linalg import matmul, safe_divide, vecmat
 from jtemporal.ot.core.powers import checked_order
 from jtemporal.ot.core.problem import Fault
-from jtemporal.ot.costs import check_shapes
+from jtemporal.ot.frontend.buckets import Uniform, bucketed
+from jtemporal.ot.frontend.narrowing import narrowed_weights
+from jtemporal.ot.geometry.costs import check_shapes
 
 
 def sliced_wasserstein(

@@ -10,10 +10,10 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.core import line
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.eager.buckets import Uniform, bucketed
 from jtemporal.ot.core.linalg import matvec, safe_divide, vecmat
 from jtemporal.ot.core.problem import Fault, Gradient
 from jtemporal.ot.defaults.scales import first_positive, of_clouds
+from jtemporal.ot.frontend.buckets import Uniform, bucketed
 from jtemporal.ot.solvers.sinkhorn import solution_and_fault
 
 _EPSILON = 0.01  # for values that span about 1

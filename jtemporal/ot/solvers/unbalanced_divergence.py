@@ -6,11 +6,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jtemporal.ot.core.eager.buckets import bucketed
 from jtemporal.ot.core.problem import Gradient
-from jtemporal.ot.core.variants.divergences import LAYOUT, spoiled_by_rounding, three_costs, verdict
-from jtemporal.ot.costs import sqeuclidean_cost
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic.divergences import LAYOUT, spoiled_by_rounding, three_costs, verdict
+from jtemporal.ot.frontend.buckets import bucketed
+from jtemporal.ot.geometry.costs import sqeuclidean_cost
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.sinkhorn_divergence import Divergence
 from jtemporal.ot.solvers.unbalanced import BAD_RHO, solved

@@ -14,14 +14,14 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff.semidual import differentiated_as
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.batching import chunk_shared_cost, chunked_on_cpu
-from jtemporal.ot.core.eager import host
-from jtemporal.ot.core.eager.buckets import MATRIX_AXES, Filled, bucketed
-from jtemporal.ot.core.eager.narrowing import solve_narrowed
 from jtemporal.ot.core.linalg import inner, matvec, outer_sum, safe_divide
-from jtemporal.ot.core.potentials import finite_row_minima
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient, Problem
+from jtemporal.ot.entropic.potentials import finite_row_minima
+from jtemporal.ot.frontend import host
+from jtemporal.ot.frontend.batching import chunk_shared_cost, chunked_on_cpu
+from jtemporal.ot.frontend.buckets import MATRIX_AXES, Filled, bucketed
+from jtemporal.ot.frontend.narrowing import solve_narrowed
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.toolkit import derivatives, fixed_point
 from jtemporal.ot.toolkit.system import Formulas, System

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from jtemporal import ot
-from jtemporal.ot.core.eager import buckets
+from jtemporal.ot.frontend import buckets
 
 
 @contextlib.contextmanager

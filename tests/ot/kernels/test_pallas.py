@@ -14,8 +14,8 @@ from scipy.special import logsumexp
 
 from jtemporal import ot
 from jtemporal.ot.core.problem import Problem
-from jtemporal.ot.core.proximal.certificate import cost_scale
-from jtemporal.ot.kernels.pallas.points import row_sums
+from jtemporal.ot.pallas.points import row_sums
+from jtemporal.ot.proximal.certificate import cost_scale
 from jtemporal.ot.testing import check_solver
 
 sinkhorn, ipot, sinkhorn_points = (
@@ -139,7 +139,7 @@ def test_the_gpus_layout_gives_the_tpus_results(shape):
     """In Pallas's simulation of a GPU, whose option has no public name yet."""
     from jax._src.pallas.mosaic_gpu.interpret.params import InterpretGPUParams
 
-    from jtemporal.ot.kernels.pallas import gpu, sweeps, tile, tpu
+    from jtemporal.ot.pallas import gpu, sweeps, tile, tpu
 
     def one_stage(ops, problem, settings):
         return sweeps.run_stage(ops, problem, sweeps.first_answer(ops, problem), *settings).answer
@@ -197,7 +197,7 @@ SHARDED = """
 import jax, numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
 from jtemporal import ot
-from jtemporal.ot.kernels.pallas.points import row_sums
+from jtemporal.ot.pallas.points import row_sums
 
 mesh = jax.make_mesh((2, 2), ("outer", "inner"), axis_types=(AxisType.Auto,) * 2)
 cost = np.random.default_rng(0).random((6, 4, 5), np.float32)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
 from jtemporal import ot
-from jtemporal.ot.core.grid.convolution import log_convolve
+from jtemporal.ot.geometry.convolution import log_convolve
 
 # The first is long enough to be coarsened, and the second is uneven and out of order.
 AXES = [np.linspace(0, 1, 33), np.array([0.0, 0.5, 0.1])]

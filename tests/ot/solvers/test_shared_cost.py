@@ -10,7 +10,7 @@ import references as ref
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jtemporal import ot
-from jtemporal.ot.core.batching import chunk_shared_cost
+from jtemporal.ot.frontend.batching import chunk_shared_cost
 
 COUNT = 67  # more than one matrix product takes, and not a multiple of it
 

@@ -1,0 +1,109 @@
+"""What the divergences share: each solves x to y, x to x and y to y, in that order."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jtemporal.ot.core import precision
+from jtemporal.ot.core import problem as problems
+from jtemporal.ot.frontend.buckets import Uniform, bucketed, solution_axes
+from jtemporal.ot.frontend.narrowing import narrowed_weights
+from jtemporal.ot.geometry.costs import cosine_cost, sqeuclidean_cost
+
+_PAIRS = ("nm", "nn", "mm")
+# For ``bucketed``: the axes of the three solutions, and of the fields of ``ThreeCosts``.
+LAYOUT: dict[str, Any] = {
+    "solutions": [*map(solution_axes, _PAIRS)],
+    "costs": _PAIRS,
+    "rerounded": "nm",
+    "a": Uniform("n"),
+    "b": Uniform("m"),
+}
+_TOO_WIDE = (
+    "these points need more than 32 bits, which is all that a cost function of your own gets: "
+    "subtract a common offset from x and y first, or turn on jax_enable_x64"
+)
+
+
+class ThreeCosts(NamedTuple):
+    costs: list[Array]
+    rerounded: Array | None  # the cost from x to y with the points rounded the other way, if they are rounded
+    a: Any
+    b: Any
+
+    def raise_if_known(self, spoiled: Array) -> None:
+        if self.rerounded is None or isinstance(spoiled, jax.core.Tracer):
+            return
+        if np.asarray(spoiled).any():
+            raise ValueError(_TOO_WIDE)
+
+
+def three_costs(
+    x: ArrayLike,
+    y: ArrayLike,
+    a: ArrayLike | None,
+    b: ArrayLike | None,
+    cost: Callable[[ArrayLike, ArrayLike], Array],
+) -> ThreeCosts:
+    x, y = problems.as_array(x), problems.as_array(y)
+    if min(x.ndim, y.ndim) < 2:
+        raise ValueError(f"points must have shapes [..., n, d] and [..., m, d], not {x.shape} and {y.shape}")
+    a, b = map(narrowed_weights, problems.as_arrays(a, b))
+    own_cost = cost not in (sqeuclidean_cost, cosine_cost)
+    given = _without_padding("a", x, a, own_cost), _without_padding("b", y, b, own_cost)
+    x, y = map(_for_own_cost, given) if own_cost else given
+    rerounded = None
+    if own_cost and any(map(precision.is_narrowed, given)):
+        rerounded = cost(*(_for_own_cost(precision.rounded_the_other_way(points)) for points in given))
+    return ThreeCosts([cost(x, y), cost(x, x), cost(y, y)], rerounded, a, b)
+
+
+def spoiled_by_rounding(plan: Array, cost: Array, rerounded: Array | None, size: Array) -> Array:
+    """Whether rounding the points changes the plan's cost by over 1% of ``size``."""
+    if rerounded is None:
+        return jnp.zeros_like(size, bool)
+    return problems.transport_cost(plan, jnp.abs(rerounded - cost)) > 0.01 * size
+
+
+def verdict(solutions: Sequence[Any], value: Array) -> tuple[Array, Array]:
+    """The divergence's ``error`` and ``converged``."""
+    error = functools.reduce(jnp.maximum, (solution.error for solution in solutions))
+    return error, functools.reduce(jnp.logical_and, (x.converged for x in solutions), jnp.isfinite(value))
+
+
+def _without_padding(name: str, points: Any, weights: Any, own_cost: bool) -> Any:
+    """Zeroes the padding points, so that a user's cost function cannot be affected by their values."""
+    if weights is None:
+        return points
+    if weights.shape[-1:] != points.shape[-2:-1]:
+        raise ValueError(
+            f"{name} must have shape [..., {points.shape[-2]}] to match cost, not {weights.shape}"
+        )
+    if isinstance(points, np.ndarray):
+        if not isinstance(weights, jax.core.Tracer):
+            return np.where(np.asarray(weights)[..., None] == 0, points.dtype.type(0), points)
+        if points.dtype.itemsize > 4 or not own_cost:  # JAX would round them
+            return points
+    return _zeroed(points, weights)
+
+
+@bucketed("nd", points="nd", weights="n")
+def _zeroed(points: Array, weights: Array) -> Array:
+    return jnp.where(weights[..., None] == 0, 0, points)
+
+
+def _for_own_cost(points: Any) -> Array:
+    """Casts points to a JAX array, for a user's cost function."""
+    if not isinstance(points, np.ndarray):
+        return points
+    with np.errstate(over="ignore"):
+        narrowed = points.astype(jax.dtypes.canonicalize_dtype(points.dtype))
+    if points.dtype.kind in "iu" and (narrowed != points).any():
+        raise ValueError(_TOO_WIDE)
+    return jax.device_put(narrowed)
