@@ -1,44 +1,50 @@
 """Fast, differentiable optimal transport on padded batches. The contract is in docs/solvers.md.
 
-- ``solvers/``: a file for each public solver.
-- ``solution``, ``costs``, ``time_costs``: what a solver returns, and cost matrices to give it.
+- ``solvers/``: the public solvers. ``solution``: what they return.
+- ``geometry/``: costs from a matrix, from points or from a grid, and the plans that store no matrix.
+- ``entropic/``: Sinkhorn's iteration, for any marginals.
+- ``proximal/``, ``simplex/``: unregularised transport, by IPOT and by the network simplex in Numba.
+- ``nonconvex/``: the steps of Gromov-Wasserstein, low-rank transport and free barycenters.
 - ``defaults/``: the ε and ρ that a solver takes when it is given none.
-- ``maps``: where a plan sends each point.
-- ``optimality``, ``testing``: a bound on any solution's duality gap, and checks for a solver of your own.
-- ``toolkit/``: builds a solver from a regulariser's formulas.
-- ``core/``: the iterations and the input checks that the solvers share.
-- ``autodiff/``: implicit differentiation.
-- ``kernels/``: the network simplex in Numba, and the Pallas kernels.
+- ``frontend/``: padding, narrowing, batching and sharding.
+- ``core/``, ``autodiff/``: checks, precise arithmetic, and implicit differentiation.
+- ``toolkit/``: builds a solver from a regulariser's formulas. ``pallas/``: kernels for GPUs and TPUs.
+- ``maps``, ``optimality``, ``testing``: where a plan sends points, its duality gap, and checks for a solver.
 """
 
 from jtemporal.ot import testing
 from jtemporal.ot.defaults.relative import relative_epsilon
 from jtemporal.ot.defaults.settings import default_settings
 from jtemporal.ot.geometry.costs import cosine_cost, pnorm_cost, sqeuclidean_cost
+from jtemporal.ot.geometry.grid import Grid
+from jtemporal.ot.geometry.plans import Plan
+from jtemporal.ot.geometry.points import Points
 from jtemporal.ot.geometry.time_costs import time_aware_cost
 from jtemporal.ot.maps import barycentric_map
 from jtemporal.ot.optimality import optimality_gap
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.assignment import assignment
 from jtemporal.ot.solvers.barycenter import Barycenter, barycenter
+from jtemporal.ot.solvers.divergences import Divergence, sinkhorn_divergence, unbalanced_divergence
 from jtemporal.ot.solvers.exact import exact
 from jtemporal.ot.solvers.free_barycenter import FreeBarycenter, free_barycenter
-from jtemporal.ot.solvers.grid_barycenter import grid_barycenter
 from jtemporal.ot.solvers.gromov_wasserstein import fused_gromov_wasserstein
 from jtemporal.ot.solvers.ipot import ipot
 from jtemporal.ot.solvers.low_rank import LowRankSolution, low_rank
 from jtemporal.ot.solvers.order_preserving import order_preserving
 from jtemporal.ot.solvers.partial import partial
 from jtemporal.ot.solvers.quadratic import quadratic
+from jtemporal.ot.solvers.short_forms import (
+    CloudSolution,
+    grid_barycenter,
+    sinkhorn_divergence_points,
+    sinkhorn_grid,
+    sinkhorn_points,
+)
 from jtemporal.ot.solvers.sinkhorn import sinkhorn
-from jtemporal.ot.solvers.sinkhorn_divergence import Divergence, sinkhorn_divergence
-from jtemporal.ot.solvers.sinkhorn_divergence_points import sinkhorn_divergence_points
-from jtemporal.ot.solvers.sinkhorn_grid import sinkhorn_grid
-from jtemporal.ot.solvers.sinkhorn_points import CloudSolution, sinkhorn_points
 from jtemporal.ot.solvers.sliced_wasserstein import sliced_wasserstein
 from jtemporal.ot.solvers.soft_sort import soft_rank, soft_sort
 from jtemporal.ot.solvers.unbalanced import unbalanced
-from jtemporal.ot.solvers.unbalanced_divergence import unbalanced_divergence
 from jtemporal.ot.solvers.wasserstein_1d import wasserstein_1d
 from jtemporal.ot.toolkit.solver import implicit_solver
 
@@ -47,7 +53,10 @@ __all__ = [
     "CloudSolution",
     "Divergence",
     "FreeBarycenter",
+    "Grid",
     "LowRankSolution",
+    "Plan",
+    "Points",
     "Solution",
     "assignment",
     "barycenter",

@@ -8,7 +8,7 @@ from jtemporal.ot.autodiff import rules
 from jtemporal.ot.autodiff.linear_systems import solve_marginal_system, solve_positive
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import outer_sum
-from jtemporal.ot.core.logdomain import safe_log
+from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.nonconvex.graphs import Graphs
 from jtemporal.ot.solution import Solution
 

@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jtemporal.ot.autodiff.linear_systems import solve_marginal_system
 from jtemporal.ot.core.linalg import inner, outer_sum, safe_divide
-from jtemporal.ot.core.logdomain import safe_log
+from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.core.problem import Problem, centred, marginals
 from jtemporal.ot.solution import Solution
 

@@ -6,9 +6,9 @@ from jax import Array, lax
 
 from jtemporal.ot.autodiff.rules import Rule, tangents_by
 from jtemporal.ot.core.linalg import outer_sum
-from jtemporal.ot.core.logdomain import safe_log
+from jtemporal.ot.core.logarithms import safe_log
+from jtemporal.ot.core.potentials import PlanFactors
 from jtemporal.ot.core.problem import Problem
-from jtemporal.ot.entropic.potentials import PlanFactors
 from jtemporal.ot.entropic.shared_cost import ABSENT, EntropicResult
 from jtemporal.ot.frontend.batching import chunk_size, map_in_chunks
 from jtemporal.ot.solution import Solution

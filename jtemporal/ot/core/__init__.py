@@ -1,7 +1,7 @@
 """What the solvers share.
 
 - ``problem``: a transport problem, the checks on its input, and the measures of a solution.
-- ``sweeps``, ``logdomain``, ``marginals``: Sinkhorn's iteration, on a stored kernel or on logarithms.
+- ``sweeps``, ``logarithms``, ``marginals``: Sinkhorn's iteration, on a stored kernel or on logarithms.
 - ``annealing``, ``initialisation``: ε-scaling, and where it starts.
 - ``anderson``: acceleration of a fixed-point iteration.
 - ``potentials``, ``precision``: numbers with more digits than one float has.

@@ -96,3 +96,9 @@ def select(condition: Array, chosen: Tree, otherwise: Tree) -> Tree:
         return jnp.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
 
     return jax.tree.map(pick, chosen, otherwise)
+
+
+def normalised(weights: Array) -> Array:
+    """Of mass 1, or all zero. What is no valid weight counts as zero."""
+    weights = jnp.where((weights > 0) & (weights < jnp.inf), weights, 0)
+    return safe_divide(weights, weights.sum(-1, keepdims=True))

@@ -26,6 +26,8 @@ class Fault(enum.IntEnum):
     WEIGHT = 4
     REGULARISATION = 5
     SETTING = 6
+    POINT = 7
+    AXES = 8
 
 
 _MESSAGES = {
@@ -35,6 +37,8 @@ _MESSAGES = {
     Fault.WEIGHT: "a weight is negative, NaN or infinite",
     Fault.REGULARISATION: "{name} must be positive and finite",
     Fault.SETTING: "{setting}",
+    Fault.POINT: "a point is NaN or infinite, and its weight is not zero",
+    Fault.AXES: "a coordinate in axes is NaN or infinite",
 }
 
 
@@ -112,7 +116,7 @@ def check_count(name: str, count: int) -> None:
 
 def build(cost: Array, a: Array | None, b: Array | None, regularisation: Array) -> tuple[Problem, Array]:
     """Broadcasts the input and equalises its masses. A problem with a ``Fault`` gets zero weights."""
-    problem, _ = _broadcast(cost, a, b, regularisation, 0.0)
+    problem, _ = broadcast(cost, a, b, regularisation, 0.0)
     masses = _mass(problem.a), _mass(problem.b)
     regularisation, fault = _checked_regularisation(problem.regularisation, *masses)
     mass_a, mass_b = (jnp.where(fault == Fault.NONE, mass, 0) for mass in masses)
@@ -124,12 +128,12 @@ def build_unbalanced(
     cost: Array, a: Array | None, b: Array | None, regularisation: Array, setting: ArrayLike = 0.0
 ) -> tuple[Problem, Array, Array]:
     """As ``build``, with the masses left as they are, and one more ``setting`` for each problem."""
-    problem, setting = _broadcast(cost, a, b, regularisation, setting)
+    problem, setting = broadcast(cost, a, b, regularisation, setting)
     a, b, regularisation, fault = validated(problem.a, problem.b, problem.regularisation)
     return Problem(problem.cost, a, b, regularisation), setting, fault
 
 
-def _broadcast(
+def broadcast(
     cost: Array, a: Array | None, b: Array | None, regularisation: Array, setting: ArrayLike
 ) -> tuple[Problem, Array]:
     if cost.ndim < 2 or 0 in cost.shape[-2:]:

@@ -3,26 +3,25 @@
 A rule raises for a wrong shape, as its solver would. It leaves wrong values for the solver to refuse.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
-from jtemporal.ot.core.logdomain import safe_log
+from jtemporal.ot.core.linalg import inner, normalised, safe_divide, vecmat
+from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.core.precision import Parts
 from jtemporal.ot.defaults import scales
-from jtemporal.ot.defaults.scales import first_positive, normalised
+from jtemporal.ot.defaults.scales import first_positive
 from jtemporal.ot.entropic.divergences import ThreeCosts
-from jtemporal.ot.frontend.buckets import Filled, Uniform, bucketed, sharded
+from jtemporal.ot.frontend.buckets import Uniform, bucketed
+from jtemporal.ot.frontend.geometries import compiled, weights_of
 from jtemporal.ot.frontend.narrowing import Invariance, narrowed, narrowed_weights
+from jtemporal.ot.geometry.base import ARRAY_AXES, Arrays, Form, Geometry
 from jtemporal.ot.geometry.clouds import real_clouds
-from jtemporal.ot.geometry.costs import split_directions, unit_length
-from jtemporal.ot.geometry.grid import usable_axes
 from jtemporal.ot.nonconvex.graphs import check_graphs
 
 Settings = dict[str, Array]
@@ -66,18 +65,64 @@ def _scale(problem: _Matrix, invariance: Invariance = "rows and columns") -> Arr
     return scales.of_matrix(*problem, invariance)
 
 
-@bucketed(problem=tuple(_MATRIX))
-def _fractions(problem: _Matrix, fractions: tuple[tuple[str, float], ...]) -> Settings:
-    scale = _scale(problem)
-    return {name: _of_scale(fraction, scale) for name, fraction in fractions}
-
-
 def sinkhorn(cost: Any, a: Any, b: Any) -> Settings:
-    return _fractions(_matrix(cost, a, b), (("epsilon", _SINKHORN),))
+    return _for_solver(cost, a, b, "rows and columns")
+
+
+def unbalanced(cost: Any, a: Any, b: Any) -> Settings:
+    return _for_solver(cost, a, b, "none")
+
+
+def partial(cost: Any, a: Any, b: Any) -> Settings:
+    return _for_solver(cost, a, b, "constant")
+
+
+def _for_solver(cost: Any, a: Any, b: Any, invariance: Invariance, divergence: bool = False) -> Settings:
+    """``invariance`` says which offsets of the costs leave the solver's plan as it is."""
+    if not isinstance(cost, Geometry):
+        return _on_matrix(_matrix(cost, a, b, invariance), invariance)
+    arrays, form = cost.parts()
+    return compiled(_on_geometry, form)(arrays, *weights_of(form, a, b), form, invariance, divergence)
+
+
+def _entropic(spread: Array, size: Callable[[Invariance], Array], invariance: Invariance) -> Settings:
+    if invariance == "rows and columns":
+        return {"epsilon": _of_scale(_SINKHORN, spread)}
+    epsilon = _of_scale(_SINKHORN, spread + _OFFSETS * (scale := size(invariance)))
+    return {"epsilon": epsilon} | ({"rho": _of_scale(_RHO, scale)} if invariance == "none" else {})
+
+
+@bucketed(problem=tuple(_MATRIX))
+def _on_matrix(problem: _Matrix, invariance: Invariance) -> Settings:
+    return _entropic(_scale(problem), functools.partial(_scale, problem), invariance)
+
+
+@bucketed(arrays=ARRAY_AXES, a=Uniform("n"), b=Uniform("m"))
+def _on_geometry(
+    arrays: Arrays, a: Any, b: Any, form: Form, invariance: Invariance, divergence: bool
+) -> Settings:
+    arrays, a, b, _ = form.checked(arrays, a, b)
+    size = functools.partial(scales.of_geometry, form, arrays, a, b)
+    if form.grid:
+        epsilon = _grid_epsilon(arrays.shared, normalised(a) + normalised(b))
+        return _entropic(epsilon, size, invariance) | {"epsilon": epsilon}
+    pairs = (
+        [(arrays._replace(y=arrays.x), a, a), (arrays._replace(x=arrays.y), b, b)]
+        if divergence
+        else [(arrays, a, b)]
+    )
+    spreads = [scales.of_geometry(form, *pair, "rows and columns") for pair in pairs]
+    return _entropic(sum(spreads[1:], spreads[0]) / len(spreads), size, invariance)
 
 
 def order_preserving(cost: Any, a: Any, b: Any) -> Settings:
-    return _fractions(_matrix(cost, a, b), (("epsilon", _ORDER_PRESERVING), ("locality", _LOCALITY)))
+    return _order_preserving(_matrix(cost, a, b))
+
+
+@bucketed(problem=tuple(_MATRIX))
+def _order_preserving(problem: _Matrix) -> Settings:
+    scale = _scale(problem)
+    return {"epsilon": _of_scale(_ORDER_PRESERVING, scale), "locality": _of_scale(_LOCALITY, scale)}
 
 
 def quadratic(cost: Any, a: Any, b: Any) -> Settings:
@@ -92,61 +137,20 @@ def _quadratic(problem: _Matrix) -> Settings:
     return {"epsilon": _of_scale(_QUADRATIC, _scale(problem)) / first_positive(weight, 1)}
 
 
-def unbalanced(cost: Any, a: Any, b: Any) -> Settings:
-    return _relaxed(_matrix(cost, a, b, "none"), "none")
-
-
-def partial(cost: Any, a: Any, b: Any) -> Settings:
-    return _relaxed(_matrix(cost, a, b, "constant"), "constant")
-
-
-@bucketed(problem=tuple(_MATRIX))
-def _relaxed(problem: _Matrix, invariance: Invariance) -> Settings:
-    size = _scale(problem, invariance)
-    epsilon = {"epsilon": _of_scale(_SINKHORN, _scale(problem) + _OFFSETS * size)}
-    return epsilon | ({"rho": _of_scale(_RHO, size)} if invariance == "none" else {})
-
-
-def divergence(clouds: ThreeCosts, relaxed: bool) -> Settings:
-    return _divergence(clouds.costs, clouds.a, clouds.b, relaxed)
+def divergence(clouds: ThreeCosts | tuple[Geometry, Any, Any], relaxed: bool) -> Settings:
+    """From each cloud's costs to itself. The scale between them vanishes if one has collapsed to a point."""
+    invariance: Invariance = "none" if relaxed else "rows and columns"
+    if isinstance(clouds, ThreeCosts):
+        return _divergence(clouds.costs, clouds.a, clouds.b, invariance)
+    return _for_solver(*clouds, invariance, divergence=True)
 
 
 @bucketed(costs=("nm", "nn", "mm"), a=Uniform("n"), b=Uniform("m"))
-def _divergence(costs: list[Array], a: Array | None, b: Array | None, relaxed: bool) -> Settings:
-    """From each cloud's costs to itself. The scale between them vanishes if one has collapsed to a point."""
+def _divergence(costs: list[Array], a: Array | None, b: Array | None, invariance: Invariance) -> Settings:
     between, within_x, within_y = map(_Matrix, costs, (a, a, b), (b, a, b))
-    within = (_scale(within_x) + _scale(within_y)) / 2
-    if not relaxed:
-        return {"epsilon": _of_scale(_SINKHORN, within)}
-    size = _scale(between, "none")
-    return {"epsilon": _of_scale(_SINKHORN, within + _OFFSETS * size), "rho": _of_scale(_RHO, size)}
-
-
-def sinkhorn_points(x: Any, y: Any, a: Any, b: Any, metric: str) -> Settings:
-    """The same value as for the cost matrix."""
-    return _for_clouds(x, y, a, b, metric, within=False)
-
-
-def sinkhorn_divergence_points(x: Any, y: Any, a: Any, b: Any, metric: str) -> Settings:
-    return _for_clouds(x, y, a, b, metric, within=True)
-
-
-def _for_clouds(x: Any, y: Any, a: Any, b: Any, metric: str, within: bool) -> Settings:
-    split = split_directions if metric == "cosine" else precision.split
-    return _points(split(x), split(y), *map(narrowed_weights, problems.as_arrays(a, b)), metric, within)
-
-
-@bucketed(x="nd", y="md", a=Uniform("n"), b=Uniform("m"))
-def _points(x: Parts, y: Parts, a: Array | None, b: Array | None, metric: str, within: bool) -> Settings:
-    x, y, a, b, _ = real_clouds(x, y, a, b)
-    share = 1.0
-    if metric == "cosine":  # half the squared distance between unit vectors
-        x, y, share = unit_length(x), unit_length(y), 0.5
-    if within:
-        scale = (scales.of_clouds(x, x, a, a) + scales.of_clouds(y, y, b, b)) / 2
-    else:
-        scale = scales.of_clouds(x, y, a, b)
-    return {"epsilon": _of_scale(_SINKHORN, share * scale)}
+    return _entropic(
+        (_scale(within_x) + _scale(within_y)) / 2, functools.partial(_scale, between), invariance
+    )
 
 
 @bucketed(y="knd", b="kn", weights=Uniform("k"))
@@ -157,34 +161,30 @@ def free_barycenter(y: Parts, b: Array, weights: Array | None) -> Settings:
     return {"epsilon": _of_scale(_FREE_BARYCENTER, inner(weights, each))}
 
 
-@bucketed(cost=Filled("nm", np.inf), histograms="km", weights=Uniform("k"))
-def barycenter(cost: Array, histograms: Array, weights: Array | None) -> Settings:
+def barycenter(arrays: Arrays, form: Form, histograms: Any, weights: Any) -> Settings:
+    return compiled(_barycenter, form)(arrays, None, histograms, weights, form)
+
+
+@bucketed(arrays=ARRAY_AXES, support=Uniform("n"), histograms="km", weights=Uniform("k"))
+def _barycenter(
+    arrays: Arrays, support: Any, histograms: Array, weights: Array | None, form: Form
+) -> Settings:
     """The scale between the whole support and the mean of the histograms."""
-    dtype = problems.working_type(cost, histograms, weights)
+    dtype = problems.working_type(histograms, weights)
     weights = normalised(problems.given_or_uniform("weights", weights, histograms.shape[-2], dtype))
-    mean = vecmat(weights, normalised(histograms.astype(dtype)))
-    support = (jnp.isfinite(cost) & (mean[..., None, :] > 0)).any(-1).astype(dtype)
-    return {"epsilon": _of_scale(_BARYCENTER, _scale(_Matrix(cost, support, mean)))}
+    arrays, support, mean, _ = form.checked(
+        arrays, support, vecmat(weights, normalised(histograms.astype(dtype)))
+    )
+    if form.grid:
+        return {"epsilon": _grid_epsilon(arrays.shared, mean)}
+    return {
+        "epsilon": _of_scale(_BARYCENTER, scales.of_geometry(form, arrays, support, mean, "rows and columns"))
+    }
 
 
-def sinkhorn_grid(a: Any, b: Any, axes: tuple[Any, ...]) -> Settings:
-    """For flattened histograms."""
-    return _grid((a[..., None, :], b[..., None, :]), None, axes)
-
-
-def grid_barycenter(histograms: Any, weights: Any, axes: tuple[Any, ...]) -> Settings:
-    return _grid((histograms,), weights, axes)
-
-
-@sharded(histograms="kn", weights="k", axes="d")
-def _grid(histograms: tuple[Array, ...], weights: Array | None, axes: tuple[Array, ...]) -> Settings:
-    """A blur of about one bin. Float32 cannot resolve that on a fine grid, so the mean cost counts too."""
-    dtype = problems.working_type(*histograms, weights)
-    problems.batch_zeros(dtype, *(h[..., 0, 0] for h in histograms))
-    weights = normalised(problems.given_or_uniform("weights", weights, histograms[0].shape[-2], dtype))
-    mixture = sum(vecmat(weights, normalised(h.astype(dtype))) for h in histograms)
-    axes, _ = usable_axes(axes, dtype)
-    mixture = normalised(mixture).reshape(*mixture.shape[:-1], *map(len, axes))
+def _grid_epsilon(axes: tuple[Array, ...], mixture: Array) -> Array:
+    """A blur of under a bin. Float32 cannot resolve that on a fine grid, so the mean cost counts too."""
+    dtype, mixture = mixture.dtype, normalised(mixture).reshape(*mixture.shape[:-1], *map(len, axes))
     variance, spacings = 0, []
     for index, x in enumerate(axes):
         masses = mixture.sum([other - len(axes) for other in range(len(axes)) if other != index])
@@ -192,7 +192,7 @@ def _grid(histograms: tuple[Array, ...], weights: Array | None, axes: tuple[Arra
         steps = jnp.diff(jnp.sort(x))
         count = (steps > 0).sum().astype(dtype)
         spacings.append(jnp.where(count > 0, jnp.exp(2 * safe_divide(safe_log(steps).sum(), count)), 0))
-    return {"epsilon": _of_scale(1, _GRID_BINS * jnp.stack(spacings).mean() + _GRID_COST * 2 * variance)}
+    return _of_scale(1, _GRID_BINS * jnp.stack(spacings).mean() + _GRID_COST * 2 * variance)
 
 
 def fused_gromov_wasserstein(

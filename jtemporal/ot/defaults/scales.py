@@ -17,17 +17,20 @@ from jtemporal.ot.autodiff import primitive
 from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.branching import where_needed
-from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, same_length, vecmat
+from jtemporal.ot.core.linalg import inner, matmul, matvec, normalised, safe_divide, same_length, vecmat
 from jtemporal.ot.core.powers import positive_power
 from jtemporal.ot.core.precision import Parts, difference
 from jtemporal.ot.core.problem import Problem
 from jtemporal.ot.frontend.batching import chunk_shared_cost
 from jtemporal.ot.frontend.narrowing import Invariance
+from jtemporal.ot.geometry.base import Arrays
 from jtemporal.ot.geometry.clouds import centred_differentiably
+from jtemporal.ot.geometry.grid import coordinates
 
 # The ratios of a point's mean square to its side's median at which it starts to lose weight, and has none.
 _ORDINARY, _OUTLYING = 30.0, 120.0
 _ROUNDS = 5  # an outlier also pulls the means, so all is measured again without it
+_SAMPLE = 1024  # points of each cloud
 _GAP = 30.0  # the largest cost stands for +inf if it is this many times any other
 
 
@@ -50,11 +53,6 @@ class _Scale(NamedTuple):
 def first_positive(*values: Any) -> Array:
     """The first value that is positive and finite, or else the last."""
     return functools.reduce(lambda rest, x: jnp.where((x > 0) & (x < jnp.inf), x, rest), values[::-1])
-
-
-def normalised(weights: Array) -> Array:
-    weights = jnp.where((weights > 0) & (weights < jnp.inf), weights, 0)
-    return safe_divide(weights, weights.sum(-1, keepdims=True))
 
 
 def of_matrix(cost: Array, a: Array | None, b: Array | None, invariance: Invariance) -> Array:
@@ -126,31 +124,70 @@ def _above_rounding(mean_square: Array, size: Array) -> Array:
     return jnp.where(mean_square > (4 * jnp.finfo(size.dtype).eps * size) ** 2, mean_square, 0)
 
 
-def of_clouds(x: Parts, y: Parts, a: Array, b: Array) -> Array:
+def of_clouds(x: Parts, y: Parts, a: Array, b: Array, invariance: Invariance = "rows and columns") -> Array:
     """``of_matrix`` for the squared distances, from finite points and weights of one batch shape."""
-    return each_problem(_of_two_clouds, a.shape[:-1], x, y, normalised(a), normalised(b))
+    return each_problem(
+        functools.partial(_of_two_clouds, invariance), a.shape[:-1], x, y, normalised(a), normalised(b)
+    )
 
 
-def _of_two_clouds(x_parts: Parts, y_parts: Parts, a: Array, b: Array) -> Array:
+def _of_two_clouds(invariance: Invariance, x_parts: Parts, y_parts: Parts, a: Array, b: Array) -> Array:
     clouds = centred_differentiably(x_parts, a), centred_differentiably(y_parts, b)
+    gap = difference(clouds[0].anchor, clouds[1].anchor)[0] + (clouds[0].mean - clouds[1].mean)
     x_unit, y_unit = (lax.stop_gradient(jnp.abs(cloud.points).max(initial=0)) for cloud in clouds)
+    if invariance != "rows and columns":
+        x_unit = y_unit = x_unit + y_unit + lax.stop_gradient(jnp.abs(gap).max(initial=0))
     x, y = safe_divide(clouds[0].points, x_unit), safe_divide(clouds[1].points, y_unit)
 
     def squares(a: Array, b: Array) -> _Squares:
+        """Of half the costs, which are u ⊕ v − ⟨p, q⟩ and a constant."""
         p, q = x - vecmat(a, x), y - vecmat(b, y)
         if p.shape[-1] ** 2 > len(a) * len(b):  # the covariances would be larger than the costs
             products = matmul(p, q.T) ** 2
             rows, columns = matvec(products, b), vecmat(a, products)
         else:
             rows, columns = (inner(matmul(u, matmul(v.T * w, v)), u) for u, v, w in ((p, q, b), (q, p, a)))
+        if invariance != "rows and columns":
+            apart = safe_divide(gap, x_unit) + (vecmat(a, x) - vecmat(b, y))
+            u, v = inner(p, p / 2 + apart), inner(q, q / 2 - apart)
+            mean = inner(a, u) + inner(b, v) + inner(apart, apart) / 2 if invariance == "none" else 0
+            u, v = u - inner(a, u), v - inner(b, v)
+            rows += (u + mean) ** 2 + inner(b, v**2) - 2 * matvec(p, vecmat(b * v, q))
+            columns += (v + mean) ** 2 + inner(a, u**2) - 2 * matvec(q, vecmat(a * u, p))
         sizes = [jnp.sqrt(lax.stop_gradient(inner(w, inner(z, z)))) for z, w in ((x, a), (y, b))]
         return _Squares(rows, columns, _above_rounding(inner(a, rows), sizes[0] * sizes[1]))
 
-    gap = difference(clouds[0].anchor, clouds[1].anchor)[0] + (clouds[0].mean - clouds[1].mean)
     spreads = (inner(w, inner(cloud.points, cloud.points)) for cloud, w in zip(clouds, (a, b), strict=True))
-    return first_positive(
-        2 * x_unit * y_unit * _without_outliers(squares, a, b).rms, sum(spreads, inner(gap, gap))
-    )
+    rms = _without_outliers(squares, a, b).rms
+    return first_positive(2 * x_unit * y_unit * rms, sum(spreads, inner(gap, gap)))
+
+
+def of_geometry(form: Any, arrays: Arrays, a: Array, b: Array, invariance: Invariance) -> Array:
+    """``of_matrix`` for checked input. Unless a squared distance gives it, some rows and columns stand for all."""
+    if arrays.matrix is not None:
+        return of_matrix(arrays.matrix, a, b, invariance)
+    if form.grid:
+        bins = (coordinates(arrays.shared) + jnp.zeros_like(a)[..., None],)
+        return of_clouds(bins, bins, a, b, invariance)
+    if form.factor:
+        return form.factor * of_clouds(*form.embedded(arrays), a, b, invariance)
+
+    def sampled(x: Parts, y: Parts, a: Array, b: Array) -> tuple[Array, Array, Array]:
+        (x, a), (y, b) = _sample(x, a), _sample(y, b)
+        rows = jax.checkpoint(lambda point: form.costs(tuple(z[None] for z in point), y, arrays.shared)[0])
+        return lax.map(rows, x, batch_size=64), a, b
+
+    return of_matrix(*each_problem(sampled, a.shape[:-1], arrays.x, arrays.y, a, b), invariance)
+
+
+def _sample(points: Parts, weights: Array) -> tuple[Parts, Array]:
+    """Evenly spaced ones of the real points, so that padding changes nothing."""
+    if len(weights) <= _SAMPLE:
+        return points, weights
+    ranks, places = jnp.cumsum(weights > 0), jnp.arange(_SAMPLE)
+    wanted = (places * jnp.maximum(ranks[-1] / _SAMPLE, 1)).astype(ranks.dtype)
+    index = jnp.searchsorted(ranks, jnp.minimum(wanted + 1, ranks[-1]))
+    return tuple(part[index] for part in points), jnp.where(places < ranks[-1], weights[index], 0)
 
 
 def of_graph(graph: Array, weights: Array) -> Array:

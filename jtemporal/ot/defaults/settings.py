@@ -7,8 +7,13 @@ from typing import Any
 from jax import Array
 
 from jtemporal.ot.defaults import rules
-from jtemporal.ot.entropic.divergences import three_costs
-from jtemporal.ot.solvers import barycenter, free_barycenter, grid_barycenter, sinkhorn_grid, soft_sort
+from jtemporal.ot.solvers import barycenter, divergences, free_barycenter, soft_sort
+from jtemporal.ot.solvers.short_forms import grid_of, points_of
+
+
+def _barycenter(cost: Any, histograms: Any, weights: Any) -> rules.Settings:
+    return rules.barycenter(*barycenter.prepared(cost, histograms, weights)[:4])
+
 
 # For each solver, its rule as a function of some of its own arguments.
 _RULES: dict[str, Callable[..., rules.Settings]] = {
@@ -18,16 +23,20 @@ _RULES: dict[str, Callable[..., rules.Settings]] = {
     "order_preserving": rules.order_preserving,
     "quadratic": rules.quadratic,
     "fused_gromov_wasserstein": rules.fused_gromov_wasserstein,
-    "sinkhorn_points": rules.sinkhorn_points,
-    "sinkhorn_divergence_points": rules.sinkhorn_divergence_points,
-    "sinkhorn_divergence": lambda x, y, a, b, cost: rules.divergence(three_costs(x, y, a, b, cost), False),
-    "unbalanced_divergence": lambda x, y, a, b, cost: rules.divergence(three_costs(x, y, a, b, cost), True),
-    "sinkhorn_grid": lambda a, b, axes: rules.sinkhorn_grid(*sinkhorn_grid.prepared(a, b, axes)),
-    "grid_barycenter": lambda histograms, weights, axes: rules.grid_barycenter(
-        *grid_barycenter.prepared(histograms, weights, axes)
+    "sinkhorn_divergence": lambda x, y, a, b, cost: rules.divergence(
+        divergences.prepared(x, y, a, b, cost), False
     ),
-    "barycenter": lambda cost, histograms, weights: rules.barycenter(
-        *barycenter.prepared(cost, histograms, weights)[:3]
+    "unbalanced_divergence": lambda x, y, a, b, cost: rules.divergence(
+        divergences.prepared(x, y, a, b, cost), True
+    ),
+    "barycenter": _barycenter,
+    "sinkhorn_points": lambda x, y, a, b, metric: rules.sinkhorn(points_of(x, y, metric, None, None), a, b),
+    "sinkhorn_divergence_points": lambda x, y, a, b, metric: rules.divergence(
+        (points_of(x, y, metric, None, None), a, b), False
+    ),
+    "sinkhorn_grid": lambda a, b, axes: rules.sinkhorn(grid_of(a, axes), a, b),
+    "grid_barycenter": lambda histograms, weights, axes: _barycenter(
+        grid_of(histograms, axes, 1), histograms, weights
     ),
     "free_barycenter": lambda x, y, a, b, weights: rules.free_barycenter(
         *free_barycenter.prepared(x, y, a, b, weights)[2:]

@@ -1,5 +1,19 @@
-"""Sinkhorn for a batch of weights on one cost matrix.
+"""Entropic transport: a geometry, two marginals, and one of two loops.
 
-- ``shared_kernel``: the sweeps, as matrix products with one kernel.
-- ``shared_cost``: runs them, and solves separately each problem that they cannot handle.
+On any geometry, in the log domain:
+
+- ``marginals``: fixed, penalised, bounded, or shared by the plans of a barycenter.
+- ``transport``: one problem, its sweep and its dual.
+- ``log_domain``: the loop. ``anderson`` accelerates it.
+- ``optimum``: the answer, with every kind of derivative.
+
+On a stored kernel, which is faster where a matrix fits:
+
+- ``sweeps``: the loop. ``constraints``: its updates for marginals that are not fixed.
+- ``annealing``, ``initialisation``: ε-scaling, and where it starts.
+- ``balanced``, ``relaxed``, ``bregman``: run those for Sinkhorn, for unbalanced and partial transport, and
+  for a barycenter.
+- ``shared_cost``, ``shared_kernel``: a batch of weights on one matrix.
+
+``divergences`` and ``unit_mass`` have what the divergences share.
 """

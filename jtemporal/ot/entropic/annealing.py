@@ -5,21 +5,20 @@ into the potentials, lowers ε, and extrapolates g to the new ε.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core.linalg import joint_max, safe_divide, scale_matrix, select
-from jtemporal.ot.core.problem import Fault, Problem, row_and_column_minima
-from jtemporal.ot.entropic.potentials import (
+from jtemporal.ot.core.potentials import (
     Potential,
     finite_row_minima,
     gibbs_kernel,
     mean_reduced_cost,
     reduced_cost,
 )
+from jtemporal.ot.core.problem import Fault, Problem, row_and_column_minima
 from jtemporal.ot.entropic.sweeps import MAX_MOMENTUM, Constraint, Scaling, scale_kernel
 
 COOLING = 4.0  # the largest factor by which ε falls between stages
@@ -48,10 +47,10 @@ class Schedule(NamedTuple):
 
     epsilon: Array
     tol: Array  # the marginal error that the last stage may keep
-    early_tol: Callable[[Array], Array]  # the same for an earlier stage, as a function of its ε
+    early_tol: Array  # the same for the stages shortly before it
     limit: Array  # the most sweeps in all; a problem with zero is skipped
     patience: Array  # after this many sweeps, go straight to the last stage
-    min_beta: Array | float = 0.0  # no stage raises 1/ε by more than 1/min_beta
+    history: Array | None = None  # room for each sweep's error
 
     def constraints(
         self, problem: Problem, f: Potential, row_offset: Array, g: Potential, epsilon: Array
@@ -63,8 +62,8 @@ class Schedule(NamedTuple):
         """A stage's tolerance, and its limit on sweeps."""
         # Only stages near the target ε get the loose tolerance. Mass that a much larger ε leaves misplaced
         # would take the later stages very many sweeps to move.
-        loose = ~last & (epsilon < jnp.maximum(20 * self.epsilon, self.min_beta))
-        tol = jnp.where(loose, self.early_tol(epsilon), self.tol)
+        loose = ~last & (epsilon < 20 * self.epsilon)
+        tol = jnp.where(loose, self.early_tol, self.tol)
         reachable = jnp.maximum(tol, 16 * jnp.finfo(tol.dtype).eps)
         return jnp.where(last, tol, reachable), jnp.where(last, self.limit, self.patience)
 
@@ -162,7 +161,7 @@ def _next_stage(
     """Absorbs the scalings, lowers ε if they were solved, and builds the kernel."""
     floor = lowest_epsilon(state, schedule.epsilon)
     out_of_patience = state.scaling.iterations >= schedule.patience
-    cooled = state.epsilon * jnp.maximum(1 / COOLING, schedule.min_beta / (schedule.min_beta + state.epsilon))
+    cooled = state.epsilon / COOLING
     cooled = jnp.where(out_of_patience | (cooled < floor * 1.001), jnp.minimum(floor, state.epsilon), cooled)
     epsilon = jnp.where(active & (state.solved | out_of_patience), cooled, state.epsilon)
     cooling = epsilon < state.epsilon

@@ -3,128 +3,98 @@
 A sweep sets vₖ = bₖ / (Kᵀ uₖ) for each histogram bₖ, the barycenter p ∝ Πₖ (K vₖ) ** wₖ, and uₖ = p / (K vₖ).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, select, vecmat
-from jtemporal.ot.core.logdomain import LOG_ZERO, masked_log, safe_log, xlogx
+from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log, safe_log
+from jtemporal.ot.core.potentials import finite_row_minima
+from jtemporal.ot.entropic.log_domain import Found, Progress, counted
+from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.entropic.sweeps import optimal_momentum, over_relaxed
+from jtemporal.ot.entropic.transport import Sweep, Transport
 
 _SWEEPS_BETWEEN_CHECKS = 5
 _TINY = 2e-38
 _LOG_GAIN = 30.0  # a kernel is scaled by exp of this, so that fewer of its entries underflow
 
 
-class BarycenterProblem(NamedTuple):
-    """One problem of mass 1. Its methods take the histograms' potentials g, ``[k, m]``."""
-
-    cost: Array
-    histograms: Array
-    weights: Array
-    epsilon: Array
-
-    @property
-    def log_kernel(self) -> Array:
-        allowed = jnp.isfinite(self.cost)
-        return jnp.where(allowed, -jnp.where(allowed, self.cost, 0) / self.epsilon, LOG_ZERO)
-
-    def rows(self, g: Array) -> tuple[Array, Array]:
-        """Each plan's logits ``[k, n, m]``, and the log of its row sums before they are scaled."""
-        logits = self.log_kernel + (g / self.epsilon + masked_log(self.histograms))[:, None, :]
-        return logits, jax.nn.logsumexp(logits, -1)
-
-    def log_plans(self, g: Array) -> Array:
-        logits, sums = self.rows(g)
-        return logits + (jax.nn.log_softmax(vecmat(self.weights, sums)) - sums)[..., None]
-
-    def plans(self, g: Array) -> Array:
-        return jnp.where(self.histograms[:, None, :] > 0, jnp.exp(jnp.minimum(self.log_plans(g), 1)), 0)
-
-    def residual(self, g: Array) -> Array:
-        """The error of each plan's column sums, times its weight. It is minus the gradient of ``dual``."""
-        return self.weights[:, None] * (self.plans(g).sum(-2) - self.histograms)
-
-    def regulariser(self, g: Array) -> Array:
-        return self.epsilon * inner(self.weights, xlogx(self.plans(g)).sum((-2, -1)))
-
-    def dual(self, g: Array) -> Array:
-        gain = inner(self.histograms, g + self.epsilon * safe_log(self.histograms))
-        linear = inner(self.weights, gain)
-        _, sums = self.rows(g)
-        return linear - self.epsilon * jax.nn.logsumexp(vecmat(self.weights, sums))
-
-    def sweep(self, g: Array) -> Array:
-        """One sweep in the log domain, without over-relaxation."""
-        step = safe_log(self.histograms) - jax.nn.logsumexp(self.log_plans(g), -2)
-        return jnp.where(self.histograms > 0, g + self.epsilon * step, 0)
-
-
-class BregmanState(NamedTuple):
+class _State(NamedTuple):
     g: Array
-    p: Array  # the barycenter
+    sweep: Sweep
     cost: Array
-    value: Array  # the dual objective
-    error: Array
     momentum: Array
-    iterations: Array
+    progress: Progress
 
 
-def solve(problem: BarycenterProblem, tol: Array, max_iters: int) -> BregmanState:
+def search(
+    problem: Transport, init: Any, progress: Progress, tol: Array, options: Options
+) -> tuple[Found, Array]:
     """Sweeps on one kernel for all plans. If that leaves the floats' range, each plan gets its own kernel."""
-    b, zero, log_kernel = problem.histograms, jnp.zeros_like(tol), problem.log_kernel
-    empty, row_logs = b.sum() == 0, log_kernel.max(-1) - _LOG_GAIN
+    b, zero, max_iters = problem.columns.weights, jnp.zeros_like(tol), options.max_iters
+    log_kernel = problem.kernel.log_row(..., problem.epsilon)  # type: ignore[arg-type]
     # The wider the range of the kernel's entries, the more over-relaxation helps from the start.
-    sharpness = jnp.where(log_kernel[0] > LOG_ZERO, log_kernel[0].max() - log_kernel[0], 0).mean()
+    sharpness = jnp.where(log_kernel[0] > LOG_ZERO, -log_kernel[0], 0).mean()
     momentum = jnp.minimum(jnp.log1p(sharpness) / 5, 0.7)
-    start = BregmanState(
-        0 * b, 0 * row_logs, zero, zero, jnp.where(empty, zero, jnp.inf), momentum, jnp.int32(0)
-    )
+    g, empty = 0 * b if init is None else init, b.sum() == 0
+    rows = 0 * problem.rows.weights
+    blank = Sweep(0 * b[:, :1] + rows, rows + LOG_ZERO, masked_log(b))
+    start = _State(g, blank, zero, momentum, progress._replace(error=jnp.where(empty, zero, jnp.inf)))
 
-    def unfinished(current: BregmanState) -> Array:
-        return (current.error > tol) & (current.iterations < max_iters)
+    def unfinished(current: _State) -> Array:
+        return (current.progress.error > tol) & (current.progress.iterations < max_iters)
 
-    def on_own_kernels(current: BregmanState) -> BregmanState:
-        g = problem.sweep(current.g)  # makes progress even if the new kernels fail at once
-        logits, sums = problem.rows(g)
-        kernel, v = jnp.exp(logits - (sums - _LOG_GAIN)[..., None]), (b > 0).astype(b.dtype)
-        current = current._replace(g=g, iterations=current.iterations + 1)
-        return _sweeps(problem, kernel, sums - _LOG_GAIN, v, current, tol, max_iters)
+    def on_own_kernels(current: _State) -> _State:
+        # One sweep in the log domain makes progress even if the new kernels fail at once.
+        g = current.g + problem.epsilon * problem.step(current.g, problem.sweep(current.g))[0]
+        logits = log_kernel + problem.log_v(g)[:, None]
+        sums = jax.nn.logsumexp(logits, -1) - _LOG_GAIN
+        kernel, v = jnp.exp(logits - sums[..., None]), (b > 0).astype(b.dtype)
+        current = current._replace(g=g, progress=counted(current.progress, 1, current.progress.error))
+        return _sweeps(problem, kernel, sums, v, current, tol, max_iters)
 
-    shared = _sweeps(
-        problem, jnp.exp(log_kernel - row_logs[:, None]), row_logs[None], b, start, tol, max_iters
-    )
-    return lax.while_loop(unfinished, on_own_kernels, select(empty, start, shared))
+    top = g.max(-1, keepdims=True)
+    row_logs, v = top / problem.epsilon - _LOG_GAIN, b * jnp.exp((g - top) / problem.epsilon)
+    shared = _sweeps(problem, jnp.exp(log_kernel + _LOG_GAIN), row_logs, v, start, tol, max_iters)
+    end = lax.while_loop(unfinished, on_own_kernels, select(empty, start, shared))
+    return Found(problem, end.g, end.sweep, end.progress), end.cost
 
 
 class _RowUpdate(NamedTuple):
     u: Array
-    log_p: Array  # the log of the barycenter, up to a constant
+    s: Array  # the soft minima
+    log_p: Array
 
 
 class _Carry(NamedTuple):
     u: Array
     v: Array
     best_v: Array  # the last v, without over-relaxation, whose error was finite
-    error: Array
     momentum: Array
-    iterations: Array
+    progress: Progress
     running: Array
 
 
 def _sweeps(
-    problem: BarycenterProblem,
+    problem: Transport,
     kernel: Array,
     row_logs: Array,
     first_v: Array,
-    current: BregmanState,
+    current: _State,
     tol: Array,
     max_iters: int,
-) -> BregmanState:
+) -> _State:
     """Sweeps on ``kernel``, ``[n, m]`` or ``[k, n, m]``, whose rows were divided by exp(``row_logs``)."""
-    b, weights = problem.histograms, problem.weights
+    b, weights, epsilon, offsets = (
+        problem.columns.weights,
+        problem.shares,
+        problem.epsilon,
+        problem.kernel.offsets[0],
+    )
+    above_lowest = offsets - finite_row_minima(jnp.where(problem.rows.weights > 0, offsets, jnp.inf))
     real, shared = (weights > 0)[:, None], kernel.ndim == 2
     transposed = kernel.mT  # a product with a stored transpose is the faster one
 
@@ -136,8 +106,9 @@ def _sweeps(
 
     def row_update(v: Array) -> _RowUpdate:
         sums = to_rows(v) + _TINY
-        log_p = vecmat(weights, jnp.where(real, jnp.log(sums) + row_logs, 0))
-        return _RowUpdate(jnp.where(real, jax.nn.softmax(log_p) / sums, 0), log_p)
+        s = problem.soft_minima(jnp.log(sums) + row_logs)
+        log_p = problem.rows.update(s, above_lowest, epsilon)
+        return _RowUpdate(jnp.where(real, jnp.exp(log_p) / sums, 0), s, log_p)
 
     def marginal_error(u: Array, v: Array) -> Array:
         """The largest of any plan. It is infinite if kernel entries that underflowed could matter."""
@@ -146,8 +117,8 @@ def _sweeps(
         return jnp.where(jnp.isfinite(error) & (underflowed_mass < 1e-6).all(), error, jnp.inf)
 
     def block(state: _Carry) -> _Carry:
-        u, v, best_v, last_error, momentum, iterations, _ = state
-        sweeps = jnp.minimum(_SWEEPS_BETWEEN_CHECKS, max_iters - iterations)
+        u, v, best_v, momentum, last, _ = state
+        sweeps = jnp.minimum(_SWEEPS_BETWEEN_CHECKS, max_iters - last.iterations)
 
         def sweep(index: int, scalings: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             u, v, _ = scalings
@@ -157,24 +128,24 @@ def _sweeps(
 
         u, v, exact_v = lax.fori_loop(0, sweeps, sweep, (u, v, v))
         error = marginal_error(row_update(exact_v).u, exact_v)
-        momentum = optimal_momentum(momentum, last_error, error, _SWEEPS_BETWEEN_CHECKS)
-        valid, iterations = error < jnp.inf, iterations + sweeps
-        best_v, error = select(valid, (exact_v, error), (best_v, last_error))
-        running = valid & (error > tol) & (iterations < max_iters)
-        return _Carry(u, v, best_v, error, momentum, iterations, running)
+        momentum = optimal_momentum(momentum, last.error, error, _SWEEPS_BETWEEN_CHECKS)
+        valid = error < jnp.inf
+        progress = counted(last, sweeps, jnp.where(valid, error, last.error))
+        running = valid & (error > tol) & (progress.iterations < max_iters)
+        return _Carry(u, v, select(valid, exact_v, best_v), momentum, progress, running)
 
-    running = (current.iterations < max_iters) & (b.sum() > 0)
-    u = row_update(first_v).u
-    start = _Carry(
-        u, first_v, first_v, current.error + jnp.inf, current.momentum, current.iterations, running
+    running, first = (
+        (current.progress.iterations < max_iters) & (b.sum() > 0),
+        current.progress._replace(error=tol + jnp.inf),
     )
+    start = _Carry(row_update(first_v).u, first_v, first_v, current.momentum, first, running)
     end = lax.while_loop(lambda state: state.running, block, start)
     v = end.best_v
-    u, log_p = row_update(v)
-    error = marginal_error(u, v)
-    g = current.g + problem.epsilon * safe_log(safe_divide(v, first_v))
-    weighted = kernel * jnp.where(jnp.isfinite(problem.cost), problem.cost, 0)
+    u, s, log_p = row_update(v)
+    g = current.g + epsilon * safe_log(safe_divide(v, first_v))
+    reduced = problem.kernel.reduced  # type: ignore[attr-defined]
+    weighted = kernel * jnp.where(reduced < jnp.inf, reduced, 0)
     cost = inner(weights, inner(matmul(u, weighted) if shared else vecmat(u, weighted), v))
-    gain = inner(weights, inner(b, g + problem.epsilon * safe_log(b)))
-    value = gain - problem.epsilon * jax.nn.logsumexp(log_p)
-    return BregmanState(g, jax.nn.softmax(log_p), cost, value, error, end.momentum, end.iterations)
+    cost += inner(jnp.exp(log_p), offsets)
+    sweep = Sweep(s, log_p, masked_log(v * to_columns(u)))
+    return _State(g, sweep, cost, end.momentum, end.progress._replace(error=marginal_error(u, v)))

@@ -1,4 +1,4 @@
-"""What the divergences share: each solves x to y, x to x and y to y, in that order."""
+"""The divergences by cost matrices: each solves x to y, x to x and y to y, in that order."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -12,9 +12,14 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
+from jtemporal.ot.core.branching import where_needed
+from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
+from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.frontend.buckets import Uniform, bucketed, solution_axes
 from jtemporal.ot.frontend.narrowing import narrowed_weights
 from jtemporal.ot.geometry.costs import cosine_cost, sqeuclidean_cost
+from jtemporal.ot.geometry.points import TOO_WIDE
+from jtemporal.ot.solution import Solution
 
 _PAIRS = ("nm", "nn", "mm")
 # For ``bucketed``: the axes of the three solutions, and of the fields of ``ThreeCosts``.
@@ -25,10 +30,6 @@ LAYOUT: dict[str, Any] = {
     "a": Uniform("n"),
     "b": Uniform("m"),
 }
-_TOO_WIDE = (
-    "these points need more than 32 bits, which is all that a cost function of your own gets: "
-    "subtract a common offset from x and y first, or turn on jax_enable_x64"
-)
 
 
 class ThreeCosts(NamedTuple):
@@ -41,7 +42,7 @@ class ThreeCosts(NamedTuple):
         if self.rerounded is None or isinstance(spoiled, jax.core.Tracer):
             return
         if np.asarray(spoiled).any():
-            raise ValueError(_TOO_WIDE)
+            raise ValueError(TOO_WIDE)
 
 
 def three_costs(
@@ -105,5 +106,45 @@ def _for_own_cost(points: Any) -> Array:
     with np.errstate(over="ignore"):
         narrowed = points.astype(jax.dtypes.canonicalize_dtype(points.dtype))
     if points.dtype.kind in "iu" and (narrowed != points).any():
-        raise ValueError(_TOO_WIDE)
+        raise ValueError(TOO_WIDE)
     return jax.device_put(narrowed)
+
+
+def from_duals(solutions: list[Solution], costs: list[Array], a: Array, b: Array, epsilon: Array) -> Array:
+    """The divergence from the duals, whose error is only the square of the marginal error."""
+    (between, within_x, within_y), (cost_xy, cost_xx, cost_yy) = solutions, costs
+    by_x, by_y = between.f - (within_x.f + within_x.g) / 2, between.g - (within_y.f + within_y.g) / 2
+    dual = inner(a, by_x) + inner(b, by_y)
+    cancelled = jnp.abs(dual) < 1e-2 * (inner(a, jnp.abs(between.f)) + inner(b, jnp.abs(between.g)))
+
+    def for_close_clouds() -> Array:
+        """For nearly equal clouds, where the duals cancel: each cloud's own potential also solves x to y."""
+        p, q = (within_x.f + within_x.g) / 2, (within_y.f + within_y.g) / 2
+        forward, forward_residual = _semidual(cost_xy, a, b, q, epsilon)
+        backward, backward_residual = _semidual(cost_xy.mT, b, a, p, epsilon)
+        within = _semidual(cost_xx, a, a, p, epsilon).value + _semidual(cost_yy, b, b, q, epsilon).value
+        solved = forward_residual + backward_residual < 3e-5 * a.sum(-1)
+        return jnp.where(solved, (forward + backward - within) / 2, dual)
+
+    return where_needed(cancelled, for_close_clouds, dual)
+
+
+class _Semidual(NamedTuple):
+    value: Array
+    residual: Array  # the L1 error of the column sums
+
+
+def _semidual(cost: Array, a: Array, b: Array, g: Array, epsilon: Array) -> _Semidual:
+    """The semi-dual objective at g, minus ε times the entropy of b, which cancels in the divergence.
+
+    Without that term the value is small if each point has one partner, and so is its rounding error.
+    """
+    allowed, epsilon = problems.Problem(cost, a, b, epsilon).allowed, epsilon[..., None]
+    potential = g + epsilon * safe_log(b)
+    conditional = jax.nn.softmax((potential[..., None, :] - cost) / epsilon[..., None], where=allowed)
+    rows = (
+        conditional * (jnp.where(conditional > 0, cost, 0) + epsilon[..., None] * safe_log(conditional))
+    ).sum(-1)
+    residual = b - vecmat(a, conditional)
+    potential -= safe_divide(inner(b, potential), b.sum(-1))[..., None]
+    return _Semidual(inner(a, rows) + inner(residual, potential), jnp.abs(residual).sum(-1))

@@ -11,29 +11,32 @@ import jax.numpy as jnp
 from jax import Array
 
 from jtemporal.ot.core.linalg import inner
-from jtemporal.ot.core.problem import Problem
+from jtemporal.ot.core.potentials import Potential, finite_row_minima
+from jtemporal.ot.core.problem import Potentials, Problem
 from jtemporal.ot.entropic.annealing import AnnealingState, Schedule, initial_epsilon, initial_momentum
-from jtemporal.ot.entropic.potentials import Potential, finite_row_minima
 from jtemporal.ot.entropic.sweeps import Scaling
 
 
-def start(problem: Problem, schedule: Schedule) -> tuple[AnnealingState, Array]:
-    """A guessed state and its kernel. C is not checked here: ``anneal`` does that if the guess fails."""
+def start(problem: Problem, schedule: Schedule, init: Potentials | None) -> tuple[AnnealingState, Array]:
+    """A guessed state and its kernel, or that of ``init``. ``anneal`` checks C only if a guess fails."""
+    if init is not None:
+        return _initial_state(problem, *init, schedule.epsilon, schedule.history), jnp.zeros_like(
+            problem.cost
+        )
     row = sampled_costs(problem, schedule.epsilon)
     epsilon = initial_epsilon(row.typical, schedule.epsilon)
     # Other rows' minima may be above or below this row's, so the shift leaves room. 8 ε is exact in floating
     # point, so a fused multiply-add cannot make the kernel's shift differ from the state's.
     shift = row.lowest + 8 * epsilon
     guess = _initial_state(
-        problem, jnp.zeros_like(problem.a) + shift[..., None], jnp.zeros_like(problem.b), epsilon
+        problem,
+        jnp.zeros_like(problem.a) + shift[..., None],
+        jnp.zeros_like(problem.b),
+        epsilon,
+        schedule.history,
     )
     kernel = jnp.exp((shift[..., None, None] - problem.cost) * (1 / epsilon)[..., None, None])
     return guess._replace(guessed=jnp.ones_like(guess.guessed)), jnp.where(problem.unpadded, kernel, 0)
-
-
-def warm_start(problem: Problem, f: Array, g: Array, epsilon: Array) -> tuple[AnnealingState, Array]:
-    """A state from given potentials, and an empty buffer for its kernel. C is not checked."""
-    return _initial_state(problem, f, g, epsilon), jnp.zeros_like(problem.cost)
 
 
 class SampledRow(NamedTuple):
@@ -54,14 +57,18 @@ def sampled_costs(problem: Problem, epsilon: Array) -> SampledRow:
     )
 
 
-def _initial_state(problem: Problem, f: Array, g: Array, epsilon: Array) -> AnnealingState:
+def _initial_state(
+    problem: Problem, f: Array, g: Array, epsilon: Array, history: Array | None
+) -> AnnealingState:
     zero = jnp.zeros_like(epsilon)
     integer_zero, false = jnp.zeros_like(epsilon, jnp.int32), jnp.zeros_like(epsilon, bool)
     return AnnealingState(
         f=Potential.of(f),
         g=Potential.of(g),
         row_offset=jnp.zeros_like(f),
-        scaling=Scaling(problem.b, problem.a, zero + jnp.inf, zero + initial_momentum(problem), integer_zero),
+        scaling=Scaling(
+            problem.b, problem.a, zero + jnp.inf, zero + initial_momentum(problem), integer_zero, history
+        ),
         epsilon=epsilon,
         solved=false,
         g_change=jnp.zeros_like(g),

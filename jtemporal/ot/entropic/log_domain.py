@@ -1,163 +1,173 @@
-"""Accelerated sweeps on a grid, most of which run on a coarser one (as in Schmitzer 2019).
+"""The loop for any geometry: accelerated sweeps in the log domain, while ε falls in stages.
 
-The potentials are smooth on the scale √ε. While that spans several bins, a coarse grid finds them nearly as
-well, and the given grid needs only a few sweeps to finish.
+The potentials are smooth on the scale √ε. While that spans several points, a coarser geometry finds them
+nearly as well, so the first stages run on one where there is one (as in Schmitzer 2019).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jtemporal.ot.autodiff import semidual
-from jtemporal.ot.core.linalg import PRECISION, safe_divide
-from jtemporal.ot.core.logdomain import masked_log
+from jtemporal.ot.core.linalg import inner, select
+from jtemporal.ot.core.logarithms import masked_log, safe_log
+from jtemporal.ot.core.potentials import Potential
+from jtemporal.ot.core.results import recorded
 from jtemporal.ot.entropic.anderson import History
 from jtemporal.ot.entropic.annealing import COOLING, initial_epsilon
-from jtemporal.ot.geometry.grid import GridProblem, Rows, excess, optimal_value
+from jtemporal.ot.entropic.transport import Sweep, Transport
+from jtemporal.ot.geometry.base import EARLY_TOL, Coarser
 
-_COARSENING = 4
-_FEWEST_BINS = 32  # a shorter axis is not coarsened
-_EARLY_TOL = 0.02
+_MAX_SYMMETRIC_SWEEPS = 40  # each more than halves the error
 
 
-class Optimum(NamedTuple):
-    """A solved ``GridProblem``, with the derivatives that were asked for."""
-
-    g: Array
-    rows: Rows
-    cost: Array
-    value: Array  # the dual objective
-    error: Array
+class Progress(NamedTuple):
     iterations: Array
+    error: Array  # the largest L1 distance from a plan's columns to their next update. Its rows are exact
+    history: Array | None
 
 
-def solve(problem: GridProblem, tol: Array, max_iters: int, gradient: str) -> Optimum:
-    if gradient == "unrolled":
-        sweep = jax.checkpoint(lambda g: g + problem.epsilon * problem.column_step(g))
-        g = lax.fori_loop(0, max_iters, lambda _, g: sweep(g), jnp.zeros_like(problem.b))
-        error, iterations = _error(problem, problem.column_step(g)), jnp.int32(max_iters)
-    else:
-        g, error, iterations = _coarse_then_fine(
-            lax.stop_gradient(problem), lax.stop_gradient(tol), max_iters
-        )
-    if gradient == "implicit":
-        g = semidual.as_optimum(GridProblem.residual, GridProblem.curvature, problem, g)
-
-    fixed, fixed_g = lax.stop_gradient((problem, g))
-    rows, cost = fixed.rows_and_cost(fixed_g, differentiable=False)
-    if gradient == "envelope":
-        # With the plans constant, only the axes change the cost, and they change the dual just as much.
-        cost = semidual.as_optimal_value(_dual_by_axes, problem, g, cost)
-    else:
-        rows, cost = semidual.with_derivatives_of(GridProblem.rows_and_cost, (rows, cost), problem, g)
-    if gradient == "implicit":
-        # The residual's derivative is zero but for the linear system's error, which is in the cost's too.
-        cost = cost - semidual.with_derivatives_of(_residual_at_g, jnp.zeros_like(cost), problem, g)
-    value = (GridProblem.dual if gradient == "unrolled" else optimal_value)(problem, g, rows.log_sums)
-    return Optimum(g, rows, cost, value, lax.stop_gradient(error), iterations)
+class Found(NamedTuple):
+    problem: Transport  # whose kernel has absorbed some of the potentials
+    g: Array
+    sweep: Sweep
+    progress: Progress
 
 
-def _residual_at_g(problem: GridProblem, g: Array) -> Array:
-    return (lax.stop_gradient(g) * problem.residual(g)).sum()
+def search(
+    problem: Transport, init: Array | None, progress: Progress, tol: Array, limit: int, again: bool = True
+) -> Found:
+    """Solves a problem whose kernel is quick. From ``init`` it skips the stages."""
+    kernel = problem.kernel
+    epsilon = initial_epsilon(kernel.scale, problem.epsilon) if init is None else problem.epsilon
+    start = None if init is None else Potential.of(init)
+    if init is None and again and limit > 1 and (coarser := kernel.coarser()):
+        start, epsilon, progress = _from_coarser(problem, coarser, progress, tol, limit // 2)
+    kernel, g = kernel.started(start)
+    g = jnp.where(problem.real, g, 0)
+    return _sweeps(problem._replace(kernel=kernel), g, epsilon, progress, tol, limit)
 
 
-def _dual_by_axes(problem: GridProblem, g: Array) -> Array:
-    return lax.stop_gradient(problem)._replace(axes=problem.axes).dual(g)
-
-
-def _error(problem: GridProblem, step: Array) -> Array:
-    """The largest L1 error of a plan's columns. Its rows are exact."""
-    return jnp.abs(excess(masked_log(problem.b), step)).sum(-1).max()
+def _from_coarser(
+    problem: Transport, coarser: Coarser, progress: Progress, tol: Array, limit: int
+) -> tuple[Potential, Array, Progress]:
+    """The potential to start from, and the ε that it is for."""
+    rows, columns = (
+        marginal._replace(weights=pool(marginal.weights))
+        for marginal, pool in ((problem.rows, coarser.pool_rows), (problem.columns, coarser.pool_columns))
+    )
+    epsilon = jnp.maximum(problem.epsilon, coarser.epsilon)
+    tol = jnp.where(epsilon > problem.epsilon, EARLY_TOL, jnp.maximum(0.3 * tol, 1e-4))
+    end = search(Transport(coarser.kernel, rows, columns, epsilon), None, progress, tol, limit, coarser.again)
+    log_sums, offset = (
+        coarser.bridge.log_sums(end.problem.log_u(end.sweep), epsilon),
+        coarser.bridge.offsets[0],
+    )
+    log_v = problem._replace(epsilon=epsilon).fitted_columns(log_sums, offset) - log_sums
+    g = jnp.where(problem.real, epsilon * (log_v - masked_log(problem.columns.reference)), 0)
+    return Potential(jnp.zeros_like(g) + offset, g), epsilon, end.progress
 
 
 class _State(NamedTuple):
-    g: Array
-    log_u: Array
-    epsilon: Array
-    error: Array
-    iterations: Array
+    found: Found
     done: Array
-    history: History  # of the sweeps at this ε
+    anderson: History  # of the sweeps at this ε
     dual: Array  # before the last step
     plain_g: Array  # where that step would have led without acceleration
 
 
-def _coarse_then_fine(problem: GridProblem, tol: Array, max_iters: int) -> tuple[Array, Array, Array]:
-    """The potentials g, their error, and the sweeps spent on both grids."""
-    typical_cost = jnp.stack([jnp.ptp(x) ** 2 for x in problem.axes]).sum() / 6
-    g, epsilon = jnp.zeros_like(problem.b), initial_epsilon(typical_cost, problem.epsilon)
-    iterations = jnp.zeros_like(tol, jnp.int32)
-    if max(map(len, problem.axes)) >= _FEWEST_BINS and max_iters > 1:
-        coarse = _coarsened(problem)
-        coarse_tol = jnp.where(coarse.epsilon > problem.epsilon, _EARLY_TOL, jnp.maximum(0.3 * tol, 1e-4))
-        first_epsilon = jnp.maximum(epsilon, coarse.epsilon)
-        end = _sweeps(coarse, jnp.zeros_like(coarse.b), first_epsilon, iterations, coarse_tol, max_iters // 2)
-        g = jnp.where(problem.b > 0, -coarse.epsilon * coarse.convolved(end.log_u, problem.axes), 0)
-        epsilon, iterations = coarse.epsilon, end.iterations
-    end = _sweeps(problem, g, epsilon, iterations, tol, max_iters)
-    return end.g, end.error, end.iterations
-
-
-def _coarsened(problem: GridProblem) -> GridProblem:
-    """Splits each bin's mass between its neighbours on a coarser grid, in the shares that keep its mean.
-
-    ε is raised, if need be, to the coarse grid's squared spacing.
-    """
-    axes, epsilon = [], problem.epsilon
-    masses = problem.b if problem.a is None else jnp.concatenate([problem.b, problem.a[None]])
-    masses = masses.reshape(len(masses), *map(len, problem.axes))
-    for index, x in enumerate(problem.axes, 1):
-        if len(x) < _FEWEST_BINS:
-            axes.append(x)
-            continue
-        nodes, spacing = jnp.linspace(x.min(), x.max(), len(x) // _COARSENING, retstep=True)
-        shares = jnp.maximum(1 - safe_divide(jnp.abs(x[:, None] - nodes), spacing), 0)
-        shares /= shares.sum(-1, keepdims=True)
-        masses = jnp.moveaxis(jnp.tensordot(masses, shares, (index, 0), precision=PRECISION), -1, index)
-        axes.append(nodes)
-        epsilon = jnp.maximum(epsilon, spacing**2)
-    masses = masses.reshape(len(masses), -1)
-    a = None if problem.a is None else masses[-1]
-    return GridProblem(tuple(axes), a, masses[: len(problem.b)], problem.weights, epsilon)
-
-
-def _sweeps(problem: GridProblem, g: Array, epsilon: Array, spent: Array, tol: Array, limit: int) -> _State:
-    """Sweeps in the log domain from ``g``, and lowers ``epsilon`` in stages to the problem's."""
+def _sweeps(
+    problem: Transport, g: Array, epsilon: Array, progress: Progress, tol: Array, limit: int
+) -> Found:
     target, patience = (
         problem.epsilon,
         limit // 4 * 3,
     )  # the last quarter of the sweeps is kept for the target
-    metric = jnp.sqrt(problem.weights[:, None] * problem.b)
 
-    def sweep(state: _State) -> _State:
-        g, epsilon, stage = state.g, state.epsilon, problem._replace(epsilon=state.epsilon)
-        rows = stage.rows(stage.log_v(g))
-        step = jnp.where(problem.b > 0, -g / epsilon - stage.convolved(rows.log_u), 0)
-        error, dual, iterations = _error(problem, step), stage.dual(g, rows.log_sums), state.iterations + 1
-        done = ((epsilon <= target) & (error <= tol)) | (iterations >= limit)
+    def advance(state: _State) -> _State:
+        stage, g, _, last = state.found
+        epsilon, sweep = stage.epsilon, stage.sweep(g)
+        step, best = stage.step(g, sweep)
+        error = jnp.abs(sweep.columns - best).sum(-1).max() + stage.kernel.skipped
+        progress = counted(last, 1, error)
+        done = ((epsilon <= target) & (error <= tol)) | (progress.iterations >= limit)
 
         # A plain sweep always raises the dual. An accelerated one that lowered it is taken back.
-        rounding = 8 * jnp.finfo(g.dtype).eps * (epsilon + (metric**2 * jnp.abs(g)).sum())
-        failed = (state.history.length > 1) & ~(dual >= state.dual - rounding)
-        plain_g = jnp.where(failed, state.plain_g, g + epsilon * step)
-        history = state.history.add(plain_g, jnp.where(failed, 0, metric * step))
-        cooled = jnp.where(epsilon < 1.001 * COOLING * target, target, epsilon / COOLING)
-        cooled = jnp.where(error <= jnp.maximum(tol, _EARLY_TOL), cooled, epsilon)
-        cooled = jnp.where(iterations >= patience, target, cooled)
-        afresh = failed | (cooled < epsilon)
-        moved = jnp.where(afresh, plain_g, history.extrapolated().reshape(g.shape))
-        history = history._replace(length=jnp.where(afresh, 0, history.length))
+        terms, metric = jnp.stack(stage.dual_terms(g, sweep.s)), jnp.sqrt(stage.shares[..., None] * best)
+        size = epsilon + jnp.abs(terms).sum() + (metric**2 * jnp.abs(g)).sum()
+        noise = 8 * jnp.finfo(g.dtype).eps * size + stage.kernel.skipped * epsilon
+        failed = (state.anderson.length > 1) & ~(terms.sum() >= state.dual - noise)
         done |= ~failed & jnp.isnan(error)
-        return _State(
-            jnp.where(done, g, moved), rows.log_u, cooled, error, iterations, done, history, dual, plain_g
+        plain_g = jnp.where(failed, state.plain_g, g + epsilon * step)
+        anderson = state.anderson.add(plain_g, jnp.where(failed, 0, metric * step))
+
+        early_tol = jnp.where(epsilon > 20 * target, stage.kernel.early_tol(tol), EARLY_TOL)
+        cooled = jnp.where(epsilon < 1.001 * COOLING * target, target, epsilon / COOLING)
+        cooled = jnp.where(error <= jnp.maximum(0.5 * tol, early_tol), cooled, epsilon)
+        cooled = jnp.where(done, epsilon, jnp.where(progress.iterations >= patience, target, cooled))
+        afresh = failed | (cooled < epsilon)
+        moved = jnp.where(done, g, jnp.where(afresh, plain_g, anderson.extrapolated().reshape(g.shape)))
+        kernel, moved = select(cooled < epsilon, stage.kernel.absorbed(sweep.s, moved), (stage.kernel, moved))
+        found = Found(stage._replace(kernel=kernel, epsilon=cooled), moved, sweep, progress)
+        anderson = anderson._replace(length=jnp.where(afresh, 0, anderson.length))
+        return _State(found, done, anderson, terms.sum(), plain_g)
+
+    zero = jnp.zeros_like(tol)
+    blank = jax.tree.map(lambda x: zero + jnp.zeros(x.shape, x.dtype), jax.eval_shape(problem.sweep, g))
+    blank = blank._replace(log_rows=masked_log(blank.log_rows), log_columns=masked_log(blank.log_columns))
+    stage = problem._replace(epsilon=jnp.where(progress.iterations >= patience, target, epsilon))
+    start = _State(Found(stage, g, blank, progress), ~problem.real.any(), History.empty(g), zero, g)
+    end = lax.while_loop(lambda state: ~state.done, advance, start).found
+    return end._replace(problem=end.problem._replace(epsilon=target))
+
+
+def counted(progress: Progress, sweeps: Any, error: Array) -> Progress:
+    count = progress.iterations
+    return Progress(count + sweeps, error, recorded(progress.history, count, count + sweeps, error))
+
+
+def symmetric_start(problem: Transport, tol: Array) -> Array:
+    """The potential from a cloud to itself, by averaging g with f (Feydy et al. 2019), offsets included.
+
+    That takes a few passes at any ε, where alternating updates can take hundreds.
+    """
+    kernel, g = problem.kernel.started(None)
+    problem, (p, q), epsilon = problem._replace(kernel=kernel), kernel.offsets, problem.epsilon
+
+    def advance(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        count, g, _ = state
+        half, weights = problem.fitted_rows(g), problem.rows.weights
+        f = half.s + epsilon * (half.log_rows - safe_log(weights)) + (p - q)
+        step = jnp.where(problem.real, f - g - inner(half.rows, f - g), 0)
+        # Half a step is exact for points far apart. Later, longer steps suit the slowest errors better.
+        return (
+            count + 1,
+            g + jnp.where(count == 0, 0.5, 0.6) * step,
+            0.4 * inner(half.rows, jnp.abs(step)) / epsilon,
         )
 
-    epsilon, zero, empty = (
-        jnp.where(spent >= patience, target, epsilon),
-        jnp.zeros_like(tol),
-        problem.b.sum() == 0,
+    def unfinished(state: tuple[Array, Array, Array]) -> Array:
+        count, _, expected_error = state
+        return (expected_error > tol) & (count < _MAX_SYMMETRIC_SWEEPS)
+
+    _, g, _ = lax.while_loop(unfinished, advance, (jnp.zeros_like(tol, jnp.int32), g, 0 * tol + jnp.inf))
+    return g + q
+
+
+def unrolled(problem: Transport, init: Array | None, progress: Progress, sweeps: int) -> Found:
+    """Plain sweeps, which autodiff can follow."""
+    started, g = lax.stop_gradient(problem.kernel).started(None if init is None else Potential.of(init))
+    problem = problem._replace(kernel=problem.kernel.like(started))
+
+    @jax.checkpoint
+    def advance(g: Array, _: None) -> tuple[Array, Array]:
+        sweep = problem.sweep(g)
+        step, best = problem.step(g, sweep)
+        return g + problem.epsilon * step, lax.stop_gradient(jnp.abs(sweep.columns - best).sum(-1).max())
+
+    g, errors = lax.scan(advance, jnp.where(problem.real, g, 0), length=sweeps)
+    history = None if progress.history is None else errors
+    return Found(
+        problem, g, problem.sweep(g), Progress(progress.iterations + sweeps, advance(g, None)[1], history)
     )
-    start = _State(g, g, epsilon, zero, spent, empty, History.empty(g), zero, g)
-    return lax.while_loop(lambda state: ~state.done, sweep, start)

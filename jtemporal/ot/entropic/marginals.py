@@ -1,89 +1,148 @@
-"""Sinkhorn's update for a marginal that is not fixed, as in unbalanced and partial transport.
+"""What a plan of mass 1 must do, or pay, on one of its sides.
 
-Each class gives the optimal scaling of one side, for a plan of mass 1. With the mass held at 1, no sweeps are
-spent on a constant in the costs, or on a constant moved from f to g.
+The methods take a side's soft minima s = −ε log(K v), or its potential g, each less the kernel's ``offset``.
+
+- ``update``: the logarithm of the best marginal p, which minimises ⟨p, s⟩ + ε KL(p | ``reference``) + penalty.
+- ``value``: that minimum.
+- ``conjugate``: the minimum of ⟨p, g⟩ + penalty, which is the side's term in the dual.
+- ``residual``: zero if these ``sums`` are that minimiser, for a side that is ``held`` near its optimum.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jtemporal.ot.core.logdomain import LOG_ZERO, safe_log
-from jtemporal.ot.entropic.potentials import Potential, finite_row_minima
-
-SMALLEST_SUM = 1e-25
-LOWEST_LOG_SCALING = -60.0  # relative to the weight
-
-
-class KLPenalty(NamedTuple):
-    """A marginal p that is penalised by ρ KL(p | ``weights``)."""
-
-    weights: Array
-    offset: Array  # the potential that the kernel has absorbed, divided by ε
-    softness: Array  # ε / (ρ + ε)
-
-    @staticmethod
-    def of(weights: Array, potential: Potential, epsilon: Array, rho: Array) -> "KLPenalty":
-        """Offsets are taken from the lowest potential, since the points near it have most of the mass."""
-        offset = relative_to(min_potential(potential, weights), potential, weights)
-        return KLPenalty(weights, offset / epsilon[..., None], epsilon / (rho + epsilon))
-
-    def log_scaling(self, log_sums: Array) -> Array:
-        """The optimal log u, given log(K v)."""
-        log_marginal = safe_log(self.weights) + self.softness[..., None] * (log_sums - self.offset)
-        return jax.nn.log_softmax(jnp.where(self.weights > 0, log_marginal, LOG_ZERO)) - log_sums
+from jtemporal.ot.autodiff.semidual import differentiated_as
+from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
+from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log
+from jtemporal.ot.core.potentials import Potential, finite_row_minima
+from jtemporal.ot.entropic.constraints import KLPenalty, UpperBound
 
 
-class UpperBound(NamedTuple):
-    """A marginal that may be anything up to ``capacity`` × ``weights``."""
+class Fixed(NamedTuple):
+    """The marginal is ``weights``. Its offsets only add a constant to the dual, which is left out here."""
 
     weights: Array
-    offset: Array
+
+    @property
+    def reference(self) -> Array:
+        return self.weights
+
+    def update(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        return masked_log(self.weights)
+
+    def value(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        return inner(self.weights, s)
+
+    def conjugate(self, g: Array, offset: Any) -> Array:
+        return inner(self.weights, g)
+
+    def residual(self, g: Array, offset: Any, sums: Array) -> Array:
+        return sums - self.weights
+
+
+class Penalised(NamedTuple):
+    """The marginal pays ρ KL(p | ``weights``). An infinite ρ fixes it."""
+
+    weights: Array
+    rho: Array
+
+    @property
+    def reference(self) -> Array:
+        return self.weights
+
+    def update(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        return KLPenalty.of(self.weights, _total(s, offset), epsilon, self.rho).log_scaling(0 * s)
+
+    def value(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        return soft_minimum(s + offset, self.weights, self.rho + epsilon)
+
+    def conjugate(self, g: Array, offset: Any) -> Array:
+        return soft_minimum(g + offset, self.weights, self.rho)
+
+    def residual(self, g: Array, offset: Any, sums: Array) -> Array:
+        best = jax.nn.softmax(masked_log(self.weights) - (g + offset) / self.rho)
+        return sums - jnp.where(self.weights > 0, best, 0)
+
+
+class Bounded(NamedTuple):
+    """The marginal is at most ``capacity`` × ``weights``. The points below that share the highest potential."""
+
+    weights: Array
     capacity: Array
+    free: Any = None  # at the optimum, each point's share of the mass of those that are below their caps
 
-    @staticmethod
-    def of(weights: Array, potential: Potential, epsilon: Array, capacity: Array) -> "UpperBound":
-        """Offsets are taken from the point whose cap completes the mass: precision matters only near it."""
-        keys, caps = lax.stop_gradient(
-            (jnp.where(weights > 0, potential.high, jnp.inf), weights * capacity[..., None])
+    @property
+    def reference(self) -> Array:
+        return jnp.sign(lax.stop_gradient(self.weights))
+
+    def update(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        bound = UpperBound.of(self.weights, _total(s, offset), epsilon, self.capacity)
+        return jnp.where(self.weights > 0, bound.log_scaling(0 * s), LOG_ZERO)
+
+    def value(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        return self.conjugate(
+            s + epsilon * jnp.where(self.weights > 0, self.update(s, offset, epsilon), 0), offset
         )
-        keys, caps = lax.sort((keys, caps), is_stable=False)
-        needed = (jnp.cumsum(caps, -1) - caps < 1 - 1e-6) & (caps > 0)
-        reference = -finite_row_minima(jnp.where(needed, -keys, jnp.inf))
-        return UpperBound(weights, relative_to(reference, potential, weights) / epsilon[..., None], capacity)
 
-    def log_scaling(self, log_sums: Array) -> Array:
-        """The optimal log u, given log(K v)."""
-        caps = self.weights * self.capacity[..., None]
-        return jnp.minimum(safe_log(caps) - log_sums, self.level(log_sums)[..., None] - self.offset)
+    def conjugate(self, g: Array, offset: Any) -> Array:
+        level = self.level(g + offset)
+        return level - self.capacity * inner(self.weights, level - (g + offset))
 
-    def level(self, log_sums: Array) -> Array:
-        """The potential, divided by ε, that all points below their caps share. This is water-filling.
+    def level(self, potential: Array) -> Array:
+        return -finite_row_minima(jnp.where(self.weights > 0, -potential, jnp.inf))
 
-        As the level rises, the points reach their caps in a known order. For each k, take the level at which
-        the first k caps and the other points' uncapped mass add up to 1. The answer is the highest of these.
-        """
-        caps = self.weights * self.capacity[..., None]
-        free = jnp.where(caps > 0, log_sums - self.offset, LOG_ZERO)
-        _, caps, free = lax.sort((safe_log(caps) - free, caps, free), is_stable=False)
-        remaining = 1 - (jnp.cumsum(caps, -1) - caps)
-        levels = safe_log(remaining) - lax.cumlogsumexp(free, free.ndim - 1, reverse=True)
-        return jnp.where((remaining > 4 * jnp.finfo(caps.dtype).eps) & (caps > 0), levels, LOG_ZERO).max(-1)
+    def residual(self, g: Array, offset: Any, sums: Array) -> Array:
+        excess = jnp.where(self.free > 0, 0, sums - self.capacity * self.weights)
+        return excess - self.free * excess.sum()
 
+    def held(self, g: Array, offset: Any, sums: Array, epsilon: Array) -> "Bounded":
+        """With the points that are below their caps at this optimum."""
+        room = 1 - safe_divide(sums, self.capacity * self.weights)
+        below = (self.weights > 0) & (room >= (self.level(g + offset) - (g + offset)) / epsilon)
+        free = lax.stop_gradient(jnp.where(below, sums + 1e-30, 0))
+        return self._replace(free=safe_divide(free, free.sum()))
 
-def min_potential(potential: Potential, weights: Array) -> Array:
-    """The smallest potential of a real point."""
-    return lax.stop_gradient(finite_row_minima(jnp.where(weights > 0, potential.high, jnp.inf)))
+    def tied(self, g: Array, offset: Any) -> Array:
+        """``g``, with derivatives in which the free points' potentials move together."""
+        return differentiated_as(jnp.where(self.free > 0, inner(self.free, g + offset) - offset, g), g)
 
 
-def relative_to(reference: Array, potential: Potential, weights: Array) -> Array:
-    """``potential`` − ``reference``, precise even if both are large; zero on padding."""
-    return jnp.where(weights > 0, (potential.high - reference[..., None]) + potential.low, 0)
+class Barycentric(NamedTuple):
+    """The rows of k plans share one marginal, which is free. Only the signs of ``weights`` count."""
+
+    weights: Array
+    shares: Array  # of the k plans in the objective
+
+    def _logits(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        return jnp.where(self.weights > 0, -(vecmat(self.shares, s) + offset) / epsilon, LOG_ZERO)
+
+    def update(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        log_p = jax.nn.log_softmax(self._logits(s, offset, epsilon))
+        return jnp.where(self.weights > 0, log_p, LOG_ZERO)
+
+    def value(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        return jnp.where(self.weights.any(), -epsilon * jax.nn.logsumexp(self._logits(s, offset, epsilon)), 0)
 
 
-def exact_scaling(constraint: KLPenalty | UpperBound, sums: Array) -> Array:
-    """The optimal u given ``sums`` = K v, clipped to the range of floats; zero on padding."""
-    relative = constraint.log_scaling(jnp.log(sums + SMALLEST_SUM)) - safe_log(constraint.weights)
-    return constraint.weights * jnp.exp(jnp.clip(relative, LOWEST_LOG_SCALING, 70))
+Marginal = Fixed | Penalised | Bounded
+
+
+def _total(reduced: Array, offset: Any) -> Potential:
+    return Potential.of(reduced).plus(jnp.zeros_like(reduced) + offset)
+
+
+def finite(rho: Array) -> Array:
+    """ρ, or 1 in place of infinity, which would put NaN into derivatives even where it is not selected."""
+    return jnp.where(jnp.isinf(rho), 1, rho)
+
+
+def soft_minimum(values: Array, weights: Array, rho: Array) -> Array:
+    """−ρ log Σ w exp(−values / ρ), for weights of mass 1. It is precise for any ρ, and the mean at infinity."""
+    least = lax.stop_gradient(finite_row_minima(jnp.where(weights > 0, values, jnp.inf)))
+    exponents = jnp.where(weights > 0, least[..., None] - values, 0) / rho[..., None]
+    lost, kept = inner(weights, jnp.expm1(exponents)), inner(weights, jnp.exp(exponents))
+    logs = jnp.where(lost > -0.5, jnp.log1p(jnp.maximum(lost, -0.6)), jnp.log(jnp.where(kept > 0, kept, 1)))
+    return jnp.where(jnp.isinf(rho), inner(weights, values), least - finite(rho) * logs)

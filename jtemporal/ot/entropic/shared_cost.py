@@ -11,9 +11,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core.linalg import select
+from jtemporal.ot.core.potentials import PlanFactors
 from jtemporal.ot.core.problem import Fault, Problem, entropic_solution, potential_for_mass
 from jtemporal.ot.entropic import shared_kernel
-from jtemporal.ot.entropic.potentials import PlanFactors
 from jtemporal.ot.frontend.batching import chunk_size, map_in_chunks
 from jtemporal.ot.solution import Solution
 

@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core.linalg import inner, matmul, safe_divide, select
-from jtemporal.ot.core.logdomain import safe_log
+from jtemporal.ot.core.logarithms import safe_log
+from jtemporal.ot.core.potentials import PlanFactors, Potential, reduced_cost
 from jtemporal.ot.core.problem import Problem, row_and_column_minima
-from jtemporal.ot.entropic.potentials import PlanFactors, Potential, reduced_cost
 from jtemporal.ot.entropic.sweeps import Iterate, Scaling, optimal_momentum, over_relaxed
 
 _SWEEPS_BETWEEN_CHECKS = 5

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core.linalg import joint_sum, matvec, select, vecmat
-from jtemporal.ot.entropic.marginals import KLPenalty, UpperBound, exact_scaling
+from jtemporal.ot.core.results import recorded
+from jtemporal.ot.entropic.constraints import KLPenalty, UpperBound, exact_scaling
 from jtemporal.ot.frontend.batching import CHUNK_ENTRIES, chunked_on_cpu, simd_padder
 
 MAX_MOMENTUM = 0.98
@@ -29,6 +30,7 @@ class Scaling(NamedTuple):
     error: Array  # bounds that plan's marginal error; infinite when the scalings have left the safe range
     momentum: Array  # ω − 1, for the over-relaxation factor ω
     iterations: Array
+    history: Array | None = None
 
 
 class Iterate(NamedTuple):
@@ -111,7 +113,8 @@ def _scale_chunk(
         momentum = optimal_momentum(last.momentum, last.error, error, block)
         if isinstance(b, UpperBound):  # the update has a kink, around which over-relaxation can cycle
             momentum = jnp.where(error > last.error, 0.8 * last.momentum, momentum)
-        best = Scaling(mean_v, mean_kernel_v, error, momentum, last.iterations + sweeps)
+        history = recorded(last.history, last.iterations, last.iterations + sweeps, error)
+        best = Scaling(mean_v, mean_kernel_v, error, momentum, last.iterations + sweeps, history)
         best = select(running, best, last)
         running &= (error > tol) & (error < jnp.inf) & (best.iterations < limit)
         return _Carry(u, v, kernel_v, best, running)

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from jtemporal.ot.core import problem as problems
+from jtemporal.ot.core.results import with_axes
 from jtemporal.ot.frontend import host
 from jtemporal.ot.frontend.buckets import bucketed
 from jtemporal.ot.frontend.narrowing import narrowed_weights
@@ -33,9 +34,9 @@ def at_unit_mass(divergence: Callable[[Any, Any], Any], a: Any, b: Any, epsilon:
     found = divergence(a, b)
     solutions = []
     for solution, (rows, columns) in zip(found[3:], ((a, b), (a, a), (b, b)), strict=True):
-        fields = {name: getattr(solution, name, None) for name in _Scaled._fields}
-        scaled = _scaled(_Scaled(**fields), rows, columns, unit, epsilon)._asdict()
-        solutions.append(solution._replace(**{name: x for name, x in scaled.items() if x is not None}))
+        solutions.append(
+            solution._replace(**_scaled(_Scaled(*solution[:5]), rows, columns, unit, epsilon)._asdict())
+        )
     return found._make((found.value * unit, found.error, found.converged, *solutions))
 
 
@@ -45,6 +46,7 @@ def _divided(weights: Any, unit: Any) -> Any:
     return quotient.astype(weights.dtype) if weights.dtype == jnp.bfloat16 else quotient
 
 
+@with_axes(plan="nm", f="n", g="m")
 class _Scaled(NamedTuple):
     plan: Any
     cost: Any
@@ -58,7 +60,7 @@ def _scaled(solution: _Scaled, a: Array, b: Array, unit: Array, epsilon: Array) 
     """The solution for ``unit`` times the weights."""
     mass, shift = jnp.where(a > 0, a, 0).sum(-1, solution.f.dtype), epsilon * jnp.log(unit)
     return _Scaled(
-        None if solution.plan is None else unit[..., None, None] * solution.plan,
+        unit[..., None, None] * solution.plan,
         unit * solution.cost,
         unit * (solution.objective - shift * mass + epsilon * mass**2 * (unit - 1)),
         solution.f - jnp.where(a > 0, shift[..., None] / 2, 0),

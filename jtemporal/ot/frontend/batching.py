@@ -88,11 +88,16 @@ def chunk_shared_cost(
 
 
 def chunked_if_cost_is_shared(static: int) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
-    """``chunk_shared_cost`` as a decorator. The solver's last ``static`` arguments are passed unchanged."""
+    """``chunk_shared_cost`` as a decorator. The solver's last ``static`` arguments are passed unchanged.
+
+    The one before those is the potentials to start from, or None. With potentials, the batch is not chunked.
+    """
 
     def decorate(solve: Callable[..., Result]) -> Callable[..., Result]:
         @functools.wraps(solve)
         def call(*arguments: Any) -> Result:
+            if arguments[-static - 1] is not None:
+                return solve(*arguments)
             return chunk_shared_cost(lambda *chunk: solve(*chunk, *arguments[-static:]), *arguments[:-static])
 
         return call

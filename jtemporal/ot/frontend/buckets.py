@@ -14,6 +14,7 @@ from jax.sharding import Mesh
 
 from jtemporal import buckets
 from jtemporal.ot.core.problem import as_arrays
+from jtemporal.ot.core.results import leaf_axes
 from jtemporal.ot.frontend import host
 from jtemporal.ot.frontend.compiling import compiler_options
 from jtemporal.ot.frontend.sharding import mesh_of, split_batch
@@ -25,11 +26,6 @@ _PROGRAMS = 32  # that stay compiled; each takes memory, and some hundreds of th
 _FREE_SIDE, _CHEAP_SIDE = 128, 512  # of a square that takes less time than a call, or far less than a compile
 _MANY_ENTRIES = 2**18
 _MOST_ENTRIES = 2**24  # beyond this, padding could cost more than compiling
-_RESULT_AXES = {
-    "plan": "nm",
-    **dict.fromkeys(("f", "histogram", "per_point", "points", "q"), "n"),
-    **dict.fromkeys(("g", "r"), "m"),
-}
 
 
 class Uniform(NamedTuple):
@@ -43,6 +39,10 @@ class Filled(NamedTuple):
 
     axes: str
     value: float
+
+
+class Whole(NamedTuple):
+    """An array that the whole batch shares, and that is never padded."""
 
 
 # The arguments that the solvers of a cost matrix share.
@@ -80,9 +80,9 @@ def bucketed(returns: str = "", **layout: Any) -> Callable[[Function], Function]
     """``sharded``, for a function that zero weights at the end of an axis leave unchanged.
 
     Args:
-        returns: the axes of a result that is a bare array. Those of a named tuple follow from its fields.
+        returns: the axes of a result that is a bare array. Any other declares its own, by ``with_axes``.
         layout: for each argument that is not static, a letter for each axis after the batch's; or a tuple of
-            such. ``n`` and ``m`` are a problem's sides, ``d`` is never padded, and a setting has no letter.
+            such. ``n`` and ``m`` are a problem's sides, ``d`` and ``*`` are never padded, and a setting has no letter.
     """
 
     def decorate(function: Function) -> Any:
@@ -102,6 +102,7 @@ def bucketed(returns: str = "", **layout: Any) -> Callable[[Function], Function]
             result = program(*padded)
             return inputs.cropped(result, returns) if inputs.grown else result
 
+        call.unpadded = jitted  # type: ignore[attr-defined]
         return call
 
     return decorate
@@ -147,7 +148,7 @@ class _Inputs:
         self.layouts, self.arguments = layouts, arguments
         found: list[tuple[Any, Any]] = []
         _map(lambda layout, x: found.append((layout, x)), layouts, arguments)
-        self.arrays = [(_axes(layout), x) for layout, x in found if x is not None]
+        self.arrays = [(_axes(layout, x), x) for layout, x in found if x is not None]
         self.concrete = host.is_readable(*(x for _, x in self.arrays))
         self.sizes: dict[str, int] = {}
         self.batch: tuple[int, ...] = ()
@@ -163,7 +164,7 @@ class _Inputs:
             if rank < 0 or 0 in shape or (_placed(x) and len(x.sharding.device_set) > 1):
                 return False
             for axis, size in zip(axes, shape[rank:], strict=True):
-                if self.sizes.setdefault(axis, size) != size:
+                if axis != "*" and self.sizes.setdefault(axis, size) != size:
                     return False
             try:
                 self.batch = np.broadcast_shapes(self.batch, shape[:rank]) if rank else self.batch
@@ -187,10 +188,13 @@ class _Inputs:
             if not getattr(x, "shape", ()):
                 signature.append(x is None)
                 return x
-            axes = _axes(layout)
+            axes = _axes(layout, x)
             own = x.shape[: x.ndim - len(axes)]
             leading = (old if old == 1 else batch[index - len(own)] for index, old in enumerate(own))
-            shape = (*leading, *(sizes[axis] for axis in axes))
+            shape = (
+                *leading,
+                *(sizes.get(axis, old) for axis, old in zip(axes, x.shape[len(own) :], strict=True)),
+            )
             signature.append((shape, x.dtype))
             # A setting of 1 is sound for every solver.
             return x if shape == x.shape else _grown(x, shape, getattr(layout, "value", 0 if axes else 1))
@@ -203,10 +207,8 @@ class _Inputs:
 
     def cropped(self, result: Any, axes: str) -> Any:
         """Slicing on the device would compile for each shape after all."""
-        named, tree = jax.tree.flatten_with_path(result)
-        leaves, on_host = [x for _, x in named], {}
-        for index, (path, x) in enumerate(named):
-            own = _RESULT_AXES.get(getattr(path[-1], "name", ""), "") if path else axes
+        (leaves, tree), on_host = jax.tree.flatten(result), {}
+        for index, (x, own) in enumerate(zip(leaves, leaf_axes(result, axes), strict=True)):
             shape = (*self.batch, *(self.sizes[axis] for axis in own))
             if x.shape[: len(shape)] == shape:
                 continue
@@ -221,7 +223,7 @@ class _Inputs:
 
 def _map(function: Callable[[Any, Any], Any], layout: Any, x: Any) -> Any:
     """Applies ``function`` to each array and its layout. One layout may stand for a whole tuple."""
-    nested = not isinstance(layout, str | Uniform | Filled)
+    nested = not isinstance(layout, str | Uniform | Filled | Whole)
     if layout is None or (nested and x is None):
         return x
     if not isinstance(x, tuple | list):
@@ -229,10 +231,12 @@ def _map(function: Callable[[Any, Any], Any], layout: Any, x: Any) -> Any:
     if layout == "":
         return function(layout, *as_arrays(x))  # type: ignore[arg-type]
     parts = [_map(function, *pair) for pair in zip(layout if nested else [layout] * len(x), x, strict=True)]
-    return getattr(x, "_make", tuple)(parts)
+    return getattr(x, "_plain", type(x))._make(parts) if hasattr(x, "_make") else tuple(parts)
 
 
-def _axes(layout: str | Uniform | Filled) -> str:
+def _axes(layout: str | Uniform | Filled | Whole, x: Any) -> str:
+    if isinstance(layout, Whole):
+        return "*" * np.ndim(x)
     return layout if isinstance(layout, str) else layout[0]
 
 

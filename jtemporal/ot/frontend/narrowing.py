@@ -42,7 +42,7 @@ def solve_narrowed(
     cost_factor: Any = 1.0,
     epsilon: Any = None,
     dtype: np.dtype | None = None,
-    if_unshifted: Callable[..., Solution] | None = None,
+    init: Any = None,
 ) -> Solution:
     """``solve(*problem)`` on the narrowed cost, with the offsets added back.
 
@@ -50,19 +50,20 @@ def solve_narrowed(
         cost_factor: the factor on ⟨T, C⟩ in the objective.
         epsilon: given by a solver whose plan depends on some offsets, so that they must stay in the cost. The
             rounding error of the costs in use must then be far below it.
-        if_unshifted: replaces ``solve`` when no offset is subtracted.
+        init: potentials to pass on as ``start``. Where offsets are subtracted, they are too coarse for that.
     """
     cost, a, b = as_arrays(*problem)
     narrow, rows, columns, cast_error = narrowed(cost, a, b, invariance, dtype)
     a, b = (w if dtype == np.float64 else narrowed_weights(w) for w in (a, b))
     if rows is None:
-        return (if_unshifted or solve)(narrow, a, b)
+        return solve(narrow, a, b) if init is None else solve(narrow, a, b, start=as_arrays(*init))
     solution = solve(narrow, a, b)
     kind = solution.plan.dtype
     rows, columns, cast_error = (np.asarray(x, kind) for x in (rows, columns, cast_error))
-    solution, rounding = _with_offsets(
+    shifted, rounding = _with_offsets(
         solution, a, b, rows, columns, cast_error, cost_factor, invariance.startswith("rows")
     )
+    solution = solution._replace(**shifted._asdict())
     if epsilon is None:
         return solution
     precise = ~(rounding > 1e-3 * epsilon)

@@ -31,23 +31,21 @@ def log_convolve(
     h: Array,
     sources: Sequence[Array],
     targets: Sequence[Array],
-    sharpness: Array | float = 1.0,
     differentiable: bool = False,
 ) -> Array:
     """log Σ_y exp(h[k, y] − ‖x − y‖²), for y on the grid ``sources`` and x on ``targets``.
 
-    ``sharpness`` must be 1. It multiplies the squared distances, so the derivative by it is minus their mean.
     Reverse mode needs ``differentiable``, which takes longer to compile and to run.
     """
     count, along_last_axis = len(h), _in_fixed_tiles if differentiable else _in_widest_tiles
     # Each turn moves the last axis to the front, for which the product needs no transpose.
     for y, x in zip(sources[::-1], targets[::-1], strict=True):
         span = lax.stop_gradient(jnp.maximum(x.max(), y.max()) - jnp.minimum(x.min(), y.min()))
-        h = along_last_axis(h.reshape(-1, len(y)), y, x, span, jnp.asarray(sharpness))
+        h = along_last_axis(h.reshape(-1, len(y)), y, x, span)
     return h.reshape(-1, count).T.reshape(count, *map(len, targets))
 
 
-def _in_widest_tiles(h: Array, y: Array, x: Array, span: Array, sharpness: Array) -> Array:
+def _in_widest_tiles(h: Array, y: Array, x: Array, span: Array) -> Array:
     """Each tile is computed at one size, and the next overwrites the outputs that were out of its range."""
     size = min(_TILES[0], len(x))
     padded = jnp.pad(x, (0, size), mode="edge")
@@ -56,7 +54,7 @@ def _in_widest_tiles(h: Array, y: Array, x: Array, span: Array, sharpness: Array
         start, outputs = state
         tile = lax.dynamic_slice_in_dim(padded, start, size)
         near = lax.cummax(tile) - lax.cummin(tile) <= _RANGE / span
-        found = _on_tile(h, y, jnp.where(near, tile, tile[0]), sharpness)
+        found = _on_tile(h, y, jnp.where(near, tile, tile[0]))
         return start + jnp.maximum(near.sum(dtype=jnp.int32), 1), lax.dynamic_update_slice_in_dim(
             outputs, found, start, 0
         )
@@ -68,17 +66,17 @@ def _in_widest_tiles(h: Array, y: Array, x: Array, span: Array, sharpness: Array
         )
         return outputs[: len(x)]
 
-    return lax.cond(max_over_vmap(jnp.ptp(x) * span > _RANGE), in_tiles, lambda: _on_tile(h, y, x, sharpness))
+    return lax.cond(max_over_vmap(jnp.ptp(x) * span > _RANGE), in_tiles, lambda: _on_tile(h, y, x))
 
 
 @jax.checkpoint  # or the backward pass would store arrays for every branch
-def _in_fixed_tiles(h: Array, y: Array, x: Array, span: Array, sharpness: Array) -> Array:
+def _in_fixed_tiles(h: Array, y: Array, x: Array, span: Array) -> Array:
     """Reverse mode needs a fixed number of tiles, so there is a branch for each of a few sizes."""
     sizes = [len(x), *(size for size in _TILES if 2 * size < len(x) or size == 1)]
     tilings = [jnp.pad(x, (0, -len(x) % size), mode="edge").reshape(-1, size) for size in sizes]
 
     def on_tiles(tiles: Array) -> Array:
-        found = lax.map(jax.checkpoint(lambda tile: _on_tile(h, y, tile, sharpness)), tiles)
+        found = lax.map(jax.checkpoint(lambda tile: _on_tile(h, y, tile)), tiles)
         return found.reshape(-1, len(h))[: len(x)]
 
     too_wide = jnp.stack([jnp.ptp(tiles, -1).max() * span > _RANGE_FOR_DERIVATIVES for tiles in tilings])
@@ -86,10 +84,10 @@ def _in_fixed_tiles(h: Array, y: Array, x: Array, span: Array, sharpness: Array)
     return lax.switch(max_over_vmap(too_wide.sum(dtype=jnp.int32)), branches)
 
 
-def _on_tile(h: Array, y: Array, x: Array, sharpness: Array) -> Array:
+def _on_tile(h: Array, y: Array, x: Array) -> Array:
     """From ``[rest, len(y)]`` to ``[len(x), rest]``."""
     # The result does not depend on the centre or on the shifts, so all derivatives go through ``squared``.
-    squared = sharpness * (x[:, None] - y) ** 2
+    squared = (x[:, None] - y) ** 2
     x, y = lax.stop_gradient((x, y))
     centre, middle = (x.min() + x.max()) / 2, (y.min() + y.max()) / 2
     shifted, offsets = h - (y - centre) ** 2, (x - centre)[:, None]

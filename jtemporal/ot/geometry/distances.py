@@ -45,13 +45,9 @@ def squared_distances(x: Parts, y: Parts) -> Array:
     )
 
 
-def to_nearest(x: Parts, y: Parts, real: Array, rows: int) -> Array:
-    """For one problem, the squared distance from each x to the nearest real y, in batches of ``rows``."""
-
-    def one(point: Parts) -> Array:
-        return jnp.where(real, by_differences(map_parts(lambda part: part[None], point), y), jnp.inf).min()
-
-    return lax.map(one, x, batch_size=rows)
+def precisely(x: Parts, y: Parts) -> Array:
+    """``squared_distances`` to the last digit, by subtracting every pair of points."""
+    return (_in_one_pass if 0 < leading(x).shape[-1] <= _FEW_FEATURES else by_differences)(x, y)
 
 
 def central_point(points: Parts, weights: Array) -> Parts:

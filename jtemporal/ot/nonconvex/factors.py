@@ -10,13 +10,14 @@ step finds λ by Newton's method, and moves μ and ν towards the new means, as 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, select, vecmat
+from jtemporal.ot.core.results import recorded
 
 _FIRST_EPSILON = 0.05  # for clouds of radius 1
 _COOLING = 0.7  # the factor on ε in each step
@@ -138,6 +139,7 @@ class Search(NamedTuple):
     done: Array
     direction: Array  # of the last step, in μ and ν
     length: Array
+    history: Array | None
 
 
 def first_clusters(problem: FactorProblem, rank: int) -> Clusters:
@@ -155,8 +157,8 @@ def first_clusters(problem: FactorProblem, rank: int) -> Clusters:
     return Clusters(anchors, anchors, jnp.zeros_like(anchors[:, 0]))
 
 
-def search(problem: FactorProblem, rank: int, tol: Array, max_iters: int) -> Search:
-    """Steps for clouds of radius 1, while ε falls to the problem's."""
+def search(problem: FactorProblem, tol: Array, init: Any, history: Any, rank: int, max_iters: int) -> Search:
+    """Steps for clouds of radius 1, while ε falls to the problem's; or at that ε, from the factors ``init``."""
     target = problem.epsilon
 
     def step(state: Search) -> Search:
@@ -175,13 +177,28 @@ def search(problem: FactorProblem, rank: int, tol: Array, max_iters: int) -> Sea
         move_x, move_y = jnp.where(done, 0, length) * direction
         moved = Clusters(clusters.mean_x + move_x, clusters.mean_y + move_y, clusters.multipliers)
         return Search(
-            moved, jnp.maximum(_COOLING * epsilon, target), error, iterations, done, direction, length
+            moved,
+            jnp.maximum(_COOLING * epsilon, target),
+            error,
+            iterations,
+            done,
+            direction,
+            length,
+            recorded(state.history, state.iterations, iterations, error),
         )
 
     clusters, zero = first_clusters(problem, rank), jnp.zeros_like(tol)
     empty, still = problem.a.sum() == 0, jnp.zeros_like(jnp.stack([clusters.mean_x] * 2))
     epsilon, error = jnp.maximum(_FIRST_EPSILON, target), jnp.where(empty, zero, jnp.inf)
-    start = Search(clusters, epsilon, error, zero.astype(jnp.int32), empty, still, zero + _LONGEST_STEP)
+    if init is not None:
+        means = (
+            _means(z.sum(0), matmul(z.T, points), clusters.mean_x)
+            for z, points in zip(init, problem[:2], strict=True)
+        )
+        clusters, epsilon = Clusters(*means, clusters.multipliers), target  # type: ignore[call-arg]
+    start = Search(
+        clusters, epsilon, error, zero.astype(jnp.int32), empty, still, zero + _LONGEST_STEP, history
+    )
     return lax.while_loop(lambda state: ~state.done, step, start)
 
 

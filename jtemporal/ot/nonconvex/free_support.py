@@ -4,7 +4,7 @@ With the plans fixed, the best points are x = Σ w T y / a. That is a gradient s
 length that always lowers it, so Nesterov's momentum speeds it up.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +13,11 @@ from jax import Array, lax
 from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.autodiff.linear_systems import solve_positive
 from jtemporal.ot.core.linalg import PRECISION, inner, matmul, safe_divide, vecmat
-from jtemporal.ot.core.logdomain import masked_log, xlogx
+from jtemporal.ot.core.logarithms import masked_log, xlogx
 from jtemporal.ot.core.problem import Potentials, Problem
+from jtemporal.ot.core.results import recorded
+from jtemporal.ot.entropic.balanced import annealed
 from jtemporal.ot.geometry.distances import squared_distances
-from jtemporal.ot.solvers.sinkhorn import annealed
 
 _FIRST_TOL = 0.02
 _MAX_SWEEPS = 2000  # in one step; the next goes on from there
@@ -79,6 +80,7 @@ class Found(NamedTuple):
     support: Support
     error: Array
     iterations: Array
+    history: Array | None
 
 
 class _State(NamedTuple):
@@ -89,18 +91,20 @@ class _State(NamedTuple):
     sweep_tol: Array
 
 
-def search(problem: SupportProblem, x: Array, tol: Array, max_iters: int) -> Found:
+def search(problem: SupportProblem, x: Array, tol: Array, history: Any, max_iters: int) -> Found:
     zeros = jnp.zeros_like(problem.weights)
     a = jnp.where(problem.weights[:, None] > 0, problem.a, 0)
     limit = jnp.where(problem.weights > 0, _MAX_SWEEPS, 0).astype(jnp.int32)
 
-    def solved(x: Array, init: Potentials | None, sweep_tol: Array, count: Array) -> tuple[Found, Array]:
+    def solved(
+        x: Array, init: Potentials | None, sweep_tol: Array, count: Array, history: Any
+    ) -> tuple[Found, Array]:
         transport = Problem(problem.costs(x), a, problem.b, zeros + problem.epsilon)
         solution = annealed(transport, zeros + sweep_tol, limit, init).solution
         real = problem.weights > 0
         best_x = problem.destinations(safe_divide(solution.plan, a[..., None]))
         error = jnp.maximum(jnp.where(real, solution.error, 0).max(), problem.distance(best_x - x))
-        return Found(Support(x, solution.g), error, count), best_x
+        return Found(Support(x, solution.g), error, count, recorded(history, count - 1, count, error)), best_x
 
     def step(state: _State) -> _State:
         last, velocity = state.found, state.best_x - state.last_x
@@ -111,34 +115,41 @@ def search(problem: SupportProblem, x: Array, tol: Array, max_iters: int) -> Fou
         # An error in the plans moves the points too. It must keep falling, or the two could cycle.
         sweep_tol = jnp.minimum(0.95 * state.sweep_tol, 0.5 * problem.distance(descent))
         sweep_tol = jnp.maximum(sweep_tol, 0.05 * tol + 16 * jnp.finfo(tol.dtype).eps)
-        found, best_x = solved(x, Potentials(0 * a, last.support.g), sweep_tol, last.iterations + 1)
+        found, best_x = solved(
+            x, Potentials(0 * a, last.support.g), sweep_tol, last.iterations + 1, last.history
+        )
         return _State(found, best_x, state.best_x, streak + 1, sweep_tol)
 
     def unfinished(state: _State) -> Array:
         return (state.found.error > tol) & (state.found.iterations < max_iters)
 
     first_tol = jnp.maximum(_FIRST_TOL, tol)
-    first, best_x = solved(x, None, first_tol, jnp.int32(1))
+    first, best_x = solved(x, None, first_tol, jnp.int32(1), history)
     return lax.while_loop(
         unfinished, step, _State(first, best_x, best_x, jnp.zeros_like(tol), first_tol)
     ).found
 
 
-def unrolled(problem: SupportProblem, x: Array, steps: int) -> Found:
+def unrolled(problem: SupportProblem, x: Array, history: Any, steps: int) -> Found:
     """Plain steps of one sweep each, which autodiff can follow."""
 
+    def error(support: Support) -> Array:
+        shares = problem.shares(support)
+        marginal_error = jnp.abs(problem.columns(shares) - problem.b).sum(-1).max()
+        return lax.stop_gradient(
+            jnp.maximum(marginal_error, problem.distance(problem.destinations(shares) - support.x))
+        )
+
     @jax.checkpoint
-    def step(_: int, support: Support) -> Support:
+    def step(support: Support, _: None) -> tuple[Support, Any]:
         log_plans = jax.nn.log_softmax(problem.logits(support)) + masked_log(problem.a)[:, None]
         fitted = masked_log(problem.b) - jax.nn.logsumexp(log_plans, -2)
         g = jnp.where(problem.b > 0, support.g + problem.epsilon * fitted, 0)
-        return Support(problem.destinations(problem.shares(support._replace(g=g))), g)
+        support = Support(problem.destinations(problem.shares(support._replace(g=g))), g)
+        return support, None if history is None else error(support)
 
-    support = lax.fori_loop(0, steps, step, Support(x, jnp.zeros_like(problem.b)))
-    shares = problem.shares(support)
-    marginal_error = jnp.abs(problem.columns(shares) - problem.b).sum(-1).max()
-    error = jnp.maximum(marginal_error, problem.distance(problem.destinations(shares) - support.x))
-    return Found(support, lax.stop_gradient(error), jnp.int32(steps))
+    support, errors = lax.scan(step, Support(x, jnp.zeros_like(problem.b)), length=steps)
+    return Found(support, error(support), jnp.int32(steps), errors)
 
 
 def as_optimum(problem: SupportProblem, support: Support) -> Support:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jtemporal.ot.core.logdomain import LOG_ZERO
+from jtemporal.ot.core.logarithms import LOG_ZERO
 from jtemporal.ot.core.problem import Problem
 from jtemporal.ot.pallas.certificate import Goal, certify
 from jtemporal.ot.pallas.launch import as_counter, solve_small

@@ -14,7 +14,7 @@ from jax import Array, lax
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from jtemporal.ot.core.logdomain import LOG_ZERO
+from jtemporal.ot.core.logarithms import LOG_ZERO
 from jtemporal.ot.pallas import points
 from jtemporal.ot.pallas.tile import (
     PROBLEM_KINDS,
@@ -112,14 +112,14 @@ def solve_small(kernel: SmallKernel, given: TileProblem, settings: Any, interpre
     return [cropped(kind, stored(kind, x), given.cost) for kind, x in zip(outputs, results, strict=True)]
 
 
-def row_sums(x: Array, y: Array, bias: Array, weights: Array, interpret: Any) -> list[Array]:
-    """``points.row_sums`` on a batch. A program takes some rows through all the columns."""
+def row_sums(x: Array, y: Array, bias: Array, interpret: Any) -> list[Array]:
+    """``points.RowSums`` of a batch. A program takes some rows through all the columns."""
     count, n, features = x.shape
     x, y = padded(x.mT, (_ROWS,)), padded(y.mT, (_COLUMNS,))
-    bias, weights = padded(bias, (_COLUMNS,), 2 * LOG_ZERO), padded(weights, (_COLUMNS,))
+    bias = padded(bias, (_COLUMNS,), 2 * LOG_ZERO)
     tile, row_tiles, column_tiles = _Tile((_ROWS, _COLUMNS)), x.shape[2] // _ROWS, y.shape[2] // _COLUMNS
 
-    def sum_rows(index: Array, x: Any, y: Any, bias: Any, weights: Any, *outputs: Any) -> None:
+    def sum_rows(index: Array, x: Any, y: Any, bias: Any, *outputs: Any) -> None:
         problem, rows = lax.div(index, row_tiles), pl.ds(lax.rem(index, row_tiles) * _ROWS, _ROWS)
         zero = plgpu.layout_cast(jnp.zeros(tile.shape), _LAYOUT)
 
@@ -131,14 +131,12 @@ def row_sums(x: Array, y: Array, bias: Array, weights: Array, interpret: Any) ->
                 right = tile.load(Kind.COLUMNS, y.at[problem, feature, columns])
                 return products + tile.from_rows(left) * tile.from_columns(right)
 
-            own = (tile.load(Kind.COLUMNS, ref.at[problem, columns]) for ref in (bias, weights))
-            return points.add(tile, sums, lax.fori_loop(0, features, add_feature, zero), *own)
+            own = tile.load(Kind.COLUMNS, bias.at[problem, columns])
+            return points.add(tile, sums, lax.fori_loop(0, features, add_feature, zero), own)
 
         sums = lax.fori_loop(0, column_tiles, add_tile, points.no_sums(tile.per_row(zero)))
         for ref, total in zip(outputs, sums, strict=True):
             ref[problem, rows] = total
 
     shapes = [(count, x.shape[2])] * len(points.RowSums._fields)
-    return [
-        result[:, :n] for result in _call(sum_rows, shapes, count * row_tiles, interpret)(x, y, bias, weights)
-    ]
+    return [result[:, :n] for result in _call(sum_rows, shapes, count * row_tiles, interpret)(x, y, bias)]

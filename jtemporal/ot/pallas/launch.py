@@ -30,12 +30,14 @@ _kernel = Primitive("transport_kernel")
 _kernel.multiple_results = True
 
 
-def check_backend(backend: str, gradient: str, cost: Any = None) -> None:
+def check_backend(backend: str, gradient: str, cost: Any = None, history: bool = False) -> None:
     """``cost`` is given by a solver that holds a whole problem in one program."""
     if backend not in get_args(Backend):
         raise ValueError(f"backend must be one of {get_args(Backend)}, not {backend!r}")
     if backend == "pallas" and gradient == "unrolled":
         raise ValueError("gradient='unrolled' needs backend='xla'")
+    if backend == "pallas" and history and cost is not None:
+        raise ValueError("history=True needs backend='xla'")
     sides = as_array(cost).shape[-2:] if backend == "pallas" and cost is not None else ()
     if math.prod(sides) > MAX_ENTRIES or max(sides, default=0) > MAX_SIDE:
         raise ValueError(

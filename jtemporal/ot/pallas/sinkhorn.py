@@ -41,7 +41,7 @@ def solve(problem: Problem, start: Potentials, first_epsilon: Array, schedule: a
         first_epsilon,
         schedule.epsilon,
         schedule.tol,
-        schedule.early_tol(schedule.epsilon),
+        schedule.early_tol,
         as_counter(schedule.limit),
         as_counter(schedule.patience),
         jnp.float32(annealing.initial_momentum(problem)),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jtemporal.ot.entropic.potentials import Potential
+from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.entropic.sweeps import (
     MAX_SCALING,
     Iterate,

@@ -9,7 +9,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from jtemporal.ot.core.linalg import PRECISION
-from jtemporal.ot.core.logdomain import LOG_ZERO
+from jtemporal.ot.core.logarithms import LOG_ZERO
 from jtemporal.ot.pallas import points
 from jtemporal.ot.pallas.tile import (
     PROBLEM_KINDS,
@@ -84,14 +84,14 @@ def solve_small(kernel: SmallKernel, given: TileProblem, settings: Any, interpre
     ]
 
 
-def row_sums(x: Array, y: Array, bias: Array, weights: Array, interpret: bool) -> list[Array]:
-    """``points.row_sums`` on a batch. A row's sums stay in their output block while the columns pass."""
+def row_sums(x: Array, y: Array, bias: Array, interpret: bool) -> list[Array]:
+    """``points.RowSums`` of a batch. A row's sums stay in their output block while the columns pass."""
     count, n, features = x.shape
     x, y = padded(x, (_ROWS, 1)), padded(y.mT, (_COLUMNS,))
-    bias, weights = padded(bias, (_COLUMNS,), 2 * LOG_ZERO), padded(weights, (_COLUMNS,))
+    bias = padded(bias, (_COLUMNS,), 2 * LOG_ZERO)
     tile = _Tile(_ROWS, _COLUMNS)
 
-    def program(x: Any, y: Any, bias: Any, weights: Any, *outputs: Any) -> None:
+    def program(x: Any, y: Any, bias: Any, *outputs: Any) -> None:
         @pl.when(pl.program_id(2) == 0)
         def _() -> None:
             for ref, start in zip(outputs, points.no_sums(jnp.zeros((_ROWS, 1))), strict=True):
@@ -99,9 +99,7 @@ def row_sums(x: Array, y: Array, bias: Array, weights: Array, interpret: bool) -
 
         sums = points.RowSums(*(ref[...] for ref in outputs))
         products = lax.dot(x[...], y[...], precision=PRECISION)
-        for ref, total in zip(
-            outputs, points.add(tile, sums, products, bias[...], weights[...]), strict=True
-        ):
+        for ref, total in zip(outputs, points.add(tile, sums, products, bias[...]), strict=True):
             ref[...] = total
 
     def by_rows(width: int) -> pl.BlockSpec:
@@ -115,9 +113,9 @@ def row_sums(x: Array, y: Array, bias: Array, weights: Array, interpret: bool) -
         program,
         [jax.ShapeDtypeStruct((*x.shape[:2], 1), jnp.float32)] * fields,
         grid=(count, x.shape[1] // _ROWS, y.shape[2] // _COLUMNS),
-        in_specs=[by_rows(features), by_columns(features), by_columns(1), by_columns(1)],
+        in_specs=[by_rows(features), by_columns(features), by_columns(1)],
         out_specs=[by_rows(1)] * fields,
         compiler_params=pltpu.CompilerParams(dimension_semantics=("parallel", "parallel", "arbitrary")),
         interpret=interpret,
-    )(x, y, bias[:, None], weights[:, None])
+    )(x, y, bias[:, None])
     return [result[:, :n, 0] for result in results]

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core.linalg import inner, matvec, outer_sum, safe_divide, scale_matrix, select, vecmat
+from jtemporal.ot.core.potentials import Potential, finite_row_minima, reduced_cost
 from jtemporal.ot.core.problem import Problem, marginals
-from jtemporal.ot.entropic.potentials import Potential, finite_row_minima, reduced_cost
 from jtemporal.ot.entropic.sweeps import sinkhorn_update
 from jtemporal.ot.proximal.residuals import Residual, marginal_residual, rounding_error
 

@@ -5,15 +5,16 @@ choosing a sequence of ε. Each stage solves for one ε, by Sinkhorn's sweeps an
 by Newton's method. ε falls until the duality gap certifies the plan.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.core.linalg import inner, matvec, safe_divide, scale_matrix, select
+from jtemporal.ot.core.potentials import Potential, finite_row_minima, reduced_cost
 from jtemporal.ot.core.problem import Problem
+from jtemporal.ot.core.results import recorded
 from jtemporal.ot.entropic import sweeps
-from jtemporal.ot.entropic.potentials import Potential, finite_row_minima, reduced_cost
 from jtemporal.ot.proximal import newton
 from jtemporal.ot.proximal.certificate import Certificate, Criterion, Rounding, certify
 from jtemporal.ot.proximal.residuals import rounding_error
@@ -42,6 +43,7 @@ class _State(NamedTuple):
     warming: Array  # the factor by which ε rises if this stage is not solved
     iterations: Array
     certificate: Certificate
+    history: Array | None
 
     @property
     def certifiable(self) -> Array:
@@ -55,12 +57,18 @@ class _Stage(NamedTuple):
     solved: Array
     momentum: Array
     iterations: Array
+    history: Array | None
 
 
 def adaptive_steps(
-    problem: Problem, criterion: Criterion, min_beta: Array, limit: Array
-) -> tuple[Certificate, Array]:
-    """The last certificate that was tried, and the sweeps spent, for problems of unit mass.
+    problem: Problem,
+    criterion: Criterion,
+    min_beta: Array,
+    limit: Array,
+    init: Any = None,
+    history: Any = None,
+) -> tuple[Certificate, Array, Any]:
+    """The last certificate that was tried, the sweeps spent and their errors, for problems of unit mass.
 
     No stage raises 1/ε by more than 1/``min_beta``. A problem whose ``limit`` is zero is skipped.
     """
@@ -71,11 +79,13 @@ def adaptive_steps(
     def advance(state: _State) -> _State:
         return _advance(problem, criterion, min_beta, state, jnp.where(unfinished(state), limit, 0))
 
-    last = lax.while_loop(lambda state: unfinished(state).any(), advance, _start(problem, criterion))
-    return last.certificate, last.iterations
+    last = lax.while_loop(
+        lambda state: unfinished(state).any(), advance, _start(problem, criterion, init, history)
+    )
+    return last.certificate, last.iterations, last.history
 
 
-def _start(problem: Problem, criterion: Criterion) -> _State:
+def _start(problem: Problem, criterion: Criterion, init: Any, history: Any) -> _State:
     # If most costs are huge, so is their median, and potentials of that size would leave no digits for the
     # other costs. The harmonic mean follows the small costs, and caps it.
     above = problem.cost - criterion.f[..., None]
@@ -83,10 +93,14 @@ def _start(problem: Problem, criterion: Criterion) -> _State:
     harmonic_mean = 1 / inner(problem.a, matvec(inverses, problem.b))
     typical = jnp.minimum(criterion.scale, 1e6 * harmonic_mean)
     zero, zero_g = jnp.zeros_like(typical), jnp.zeros_like(criterion.g)
+    # From good potentials the first stages can be left out. From bad ones, ε rises until a stage is solved.
+    share = (
+        _INITIAL_EPSILON if init is None else jnp.minimum(_CERTIFY_BELOW * criterion.tol, _INITIAL_EPSILON)
+    )
     return _State(
         f=Potential.of(criterion.f),
-        g=Potential.of(criterion.g),
-        epsilon=_in_range(_INITIAL_EPSILON * typical, criterion),
+        g=Potential.of(criterion.g if init is None else init),
+        epsilon=_in_range(share * typical, criterion),
         previous_epsilon=zero,
         g_change=zero_g,
         slope=zero_g,
@@ -98,6 +112,7 @@ def _start(problem: Problem, criterion: Criterion) -> _State:
         warming=zero + 1,
         iterations=zero.astype(jnp.int32),
         certificate=Certificate.empty(problem),
+        history=history,
     )
 
 
@@ -147,6 +162,7 @@ def _advance(problem: Problem, criterion: Criterion, min_beta: Array, state: _St
         warming=jnp.where(solved, 1, jnp.minimum(4 * state.warming, 1e4)),
         iterations=stage.iterations,
         certificate=lax.cond(attempted.any(), attempt, lambda: state.certificate),
+        history=stage.history,
     )
 
 
@@ -185,7 +201,7 @@ def _solve_stage(problem: Problem, state: _State, tol: Array, limit: Array) -> _
     # float32 their error stalls near 1e-6, so they are not asked for less.
     points = 1 / jnp.maximum(jnp.maximum(inner(a, a), inner(b, b)), 1e-6)
     patience = jnp.minimum(state.iterations + 60 + (2 * points).astype(jnp.int32), limit)
-    first = sweeps.Scaling(b, a, jnp.full_like(tol, jnp.inf), state.momentum, state.iterations)
+    first = sweeps.Scaling(b, a, jnp.full_like(tol, jnp.inf), state.momentum, state.iterations, state.history)
     scaling = sweeps.scale_kernel(kernel, a, b, first, jnp.maximum(tol, 16 * rounding_error(tol)), patience)
     plan = scale_matrix(sweeps.sinkhorn_update(a, scaling.kernel_v), kernel, scaling.v)
 
@@ -195,12 +211,13 @@ def _solve_stage(problem: Problem, state: _State, tol: Array, limit: Array) -> _
     steps = jnp.minimum((limit - scaling.iterations) // _SWEEPS_PER_NEWTON_STEP, _MAX_NEWTON_STEPS)
     scaled = newton.refine(problem, plan, tol, steps, wanted)
 
-    ratio = safe_divide(scaling.v, b)
+    ratio, iterations = safe_divide(scaling.v, b), scaling.iterations + _SWEEPS_PER_NEWTON_STEP * scaled.steps
     return _Stage(
         scaled=scaled,
         row_step=row_minima,
         column_step=epsilon[..., None] * (jnp.log(jnp.where(ratio > 0, ratio, 1)) + scaled.log_v),
         solved=swept | (scaled.residual.error <= jnp.maximum(tol, rounding_error(tol))),
         momentum=scaling.momentum,
-        iterations=scaling.iterations + _SWEEPS_PER_NEWTON_STEP * scaled.steps,
+        iterations=iterations,
+        history=recorded(scaling.history, scaling.iterations, iterations, scaled.residual.error),
     )

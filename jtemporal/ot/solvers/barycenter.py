@@ -1,39 +1,44 @@
 """The barycenter of histograms, on a fixed support."""
 
-import functools
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.linalg import select
-from jtemporal.ot.core.logdomain import safe_log
-from jtemporal.ot.core.precision import unconverged_if_not_finite
+from jtemporal.ot.core.linalg import inner, vecmat
+from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.core.problem import Fault, Gradient
+from jtemporal.ot.core.results import extended, with_axes
 from jtemporal.ot.defaults import rules as defaults
-from jtemporal.ot.entropic import bregman
-from jtemporal.ot.entropic.bregman import BarycenterProblem
-from jtemporal.ot.frontend import host
-from jtemporal.ot.frontend.buckets import Filled, Uniform, bucketed
+from jtemporal.ot.entropic import bregman, optimum, variants
+from jtemporal.ot.entropic.marginals import Barycentric, Fixed
+from jtemporal.ot.entropic.optimum import Options
+from jtemporal.ot.entropic.transport import Transport
+from jtemporal.ot.frontend import geometries, host
+from jtemporal.ot.frontend.buckets import Uniform, bucketed
+from jtemporal.ot.frontend.geometries import Given
 from jtemporal.ot.frontend.histograms import UNEQUAL_MASSES, checked_histograms
 from jtemporal.ot.frontend.narrowing import narrowed, narrowed_weights
+from jtemporal.ot.geometry.base import ARRAY_AXES, Arrays, Form, Geometry
+from jtemporal.ot.geometry.dense import Dense
 
 
+@with_axes(histogram="n", g="km")
 class Barycenter(NamedTuple):
     """Every field leads with the batch dimensions.
 
     Attributes:
-        histogram: ``[..., n]``, the barycenter. From ``grid_barycenter`` it has the grid's shape.
+        histogram: ``[..., n]``, the barycenter. On a ``Grid`` it has the grid's shape.
         cost: Σ w ⟨T, C⟩ over the plans from it to each histogram.
         objective: ``cost`` + ε Σ w Σ T log T.
         error: the largest L1 error of a plan's marginals, relative to the mass.
         iterations: the sweeps spent.
         converged: whether ``error <= tol``.
+
+    It also has the attribute ``g``, the histograms' potentials in their own shape, and ``history`` if asked.
     """
 
     histogram: Array
@@ -45,7 +50,7 @@ class Barycenter(NamedTuple):
 
 
 def barycenter(
-    cost: ArrayLike,
+    cost: ArrayLike | Geometry,
     histograms: ArrayLike,
     weights: ArrayLike | None = None,
     *,
@@ -53,108 +58,110 @@ def barycenter(
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
+    init: ArrayLike | None = None,
+    history: bool = False,
 ) -> Barycenter:
     """Minimises Σ w (⟨T, C⟩ + ε Σ T log T) over plans from one p to each histogram (Benamou et al. 2015).
 
     Args:
         cost: ``[..., n, m]``, from the barycenter's bins to the histograms'. ``+inf`` forbids a pair, so a
-            row of it pads the support.
+            row of it pads the support. Or a ``Grid``, or ``Points`` whose x is the support.
         histograms: ``[..., k, m]``, of equal mass. A bin that is empty in all of them is padding.
         weights: ``[..., k]``, uniform by default, and scaled to sum to 1. A zero marks padding.
+        init: the ``g`` of a similar problem's result, to start from.
 
     The other arguments are ``sinkhorn``'s.
     """
     problems.check_options(tol, max_iters, gradient)
-    problem = prepared(cost, histograms, weights)
+    arrays, form, histograms, weights, offset = prepared(cost, histograms, weights)
     if epsilon is None:
-        epsilon = defaults.barycenter(*problem[:3])["epsilon"]
-    result, fault = _barycenter(*problem, epsilon, tol, max_iters, gradient)
+        epsilon = defaults.barycenter(arrays, form, histograms, weights)["epsilon"]
+    given = *problems.as_arrays(offset, epsilon, tol), geometries.flattened("init", form, init)
+    run, options = geometries.compiled(_barycenter, form), Options(max_iters, gradient, history)
+    result, fault = run(arrays, None, histograms, weights, *given, form, options)
     problems.raise_if_known(fault, "epsilon", UNEQUAL_MASSES)
     return result
 
 
-def prepared(cost: Any, histograms: Any, weights: Any) -> tuple[Any, Any, Any, Any]:
-    """The input in the working type, and the constant that was subtracted from the cost before the cast."""
-    cost, histograms, weights = problems.as_arrays(cost, histograms, weights)
-    if min(cost.ndim, histograms.ndim) < 2 or cost.shape[-1] != histograms.shape[-1]:
-        shapes = f"{cost.shape} and {histograms.shape}"
-        raise ValueError(f"cost and histograms must have shapes [..., n, m] and [..., k, m], not {shapes}")
-    dtype = problems.working_type(cost, histograms, weights)
-    used = (np.asarray(histograms) > 0).any(-2) if host.is_readable(histograms) else histograms[..., 0, :]
-    found = narrowed(cost, None, used, "constant", dtype)
-    offset = 0.0 if found.rows is None else (2 * found.rows[..., 0]).astype(dtype)
-    # The cast is needed for small integers too, because the cost will be padded with +inf.
-    return found.cost.astype(dtype), narrowed_weights(histograms), narrowed_weights(weights), offset
+def prepared(cost: Any, histograms: Any, weights: Any) -> tuple[Arrays, Form, Any, Any, Any]:
+    """The input in the working type, and the constant that was subtracted from a matrix before the cast."""
+    arrays, form = (
+        cost.parts() if isinstance(cost, Geometry) else (Arrays(matrix=problems.as_array(cost)), Dense())
+    )
+    flat, (weights,) = geometries.flattened("histograms", form, histograms), problems.as_arrays(weights)
+    if flat.ndim < 2 or not flat.shape[-2]:
+        raise ValueError(f"histograms must have shape [..., k, bins] with k >= 1, not {flat.shape}")
+    offset = 0.0
+    if (matrix := arrays.matrix) is not None:
+        if matrix.ndim < 2 or matrix.shape[-1] != flat.shape[-1]:
+            shapes = f"{matrix.shape} and {flat.shape}"
+            raise ValueError(
+                f"cost and histograms must have shapes [..., n, m] and [..., k, m], not {shapes}"
+            )
+        dtype = problems.working_type(matrix, flat, weights)
+        used = (np.asarray(flat) > 0).any(-2) if host.is_readable(flat) else flat[..., 0, :]
+        found = narrowed(matrix, None, used, "constant", dtype)
+        arrays, offset = (
+            Arrays(matrix=found.cost),
+            offset if found.rows is None else (2 * found.rows[..., 0]).astype(dtype),
+        )
+    return arrays, form, narrowed_weights(flat), narrowed_weights(weights), offset
 
 
-@bucketed(cost=Filled("nm", np.inf), histograms="km", weights=Uniform("k"), epsilon="", tol="", offset="")
+@bucketed(
+    arrays=ARRAY_AXES,
+    support=Uniform("n"),
+    histograms="km",
+    weights=Uniform("k"),
+    offset="",
+    epsilon="",
+    tol="",
+    init="km",
+)
 def _barycenter(
-    cost: Array,
+    arrays: Arrays,
+    support: Array | None,
     histograms: Array,
     weights: Array | None,
     offset: Array,
     epsilon: Array,
     tol: Array,
-    max_iters: int,
-    gradient: str,
+    init: Array | None,
+    form: Form,
+    options: Options,
 ) -> tuple[Barycenter, Array]:
-    dtype = problems.working_type(cost, histograms, weights)
-    histograms, weights, epsilon, mass, fault = checked_histograms(
-        histograms, weights, epsilon, dtype, cost[..., 0, 0]
+    dtype = problems.working_type(histograms, weights, arrays.matrix, *(arrays.x or ())[:1])
+    found = checked_histograms(histograms, weights, epsilon, dtype)
+    arrays, support, _, fault = form.checked(arrays, support, vecmat(found.weights, found.histograms))
+    zero = jnp.zeros_like(fault, dtype)
+    b, shares = found.histograms + zero[..., None, None], found.weights + zero[..., None]
+    if init is not None:
+        init = problems.initial_potentials((init, init), b, b).g
+    settings = shares, zero + found.mass, zero + jnp.asarray(offset, dtype)
+    given = Given(arrays, support, b, zero + found.epsilon, settings, zero + jnp.asarray(tol, dtype), init)
+    return geometries.on_each(_solve_one, form, given, jnp.maximum(fault, found.fault), options)
+
+
+def _solve_one(form: Form, given: Given, options: Options) -> tuple[Barycenter, Array]:
+    (shares, mass, offset), epsilon = given.settings, given.epsilon
+    mixture = vecmat(shares, given.b)
+    kernel, support, reached, fault = variants.reachable(form, given._replace(b=mixture))
+    fault = jnp.maximum(fault, variants.stranded(mixture, reached))
+    b, shares, mass = (
+        jnp.where((fault == Fault.NONE) & mixture.any(), x, 0) for x in (given.b, shares, mass)
     )
-    used, cost = (histograms > 0).any(-2), cost.astype(dtype)
-    minima = jnp.where(used, lax.stop_gradient(jnp.where(jnp.isnan(cost), -jnp.inf, cost)).min(-2), jnp.inf)
-    faults = [fault > 0, jnp.isneginf(minima).any(-1), (used & jnp.isposinf(minima)).any(-1)]
-    fault = jnp.select(faults, [fault, Fault.COST, Fault.ISOLATED])
-    solvable = (fault == Fault.NONE) & (mass > 0)
-    shift = jnp.where(solvable, minima.min(-1), 0)
-    cost = jnp.where((used & solvable[..., None])[..., None, :], cost - shift[..., None, None], jnp.inf)
-    problem = BarycenterProblem(
-        cost, *select(solvable, (histograms, weights), (0 * histograms, 0 * weights)), epsilon
+    problem = Transport(kernel, Barycentric(jnp.where(mass > 0, support, 0), shares), Fixed(b), epsilon)
+    search = optimum.in_log_domain if given.arrays.matrix is None else bregman.search
+    found = optimum.solve(problem, given.init, given.tol, options, search)
+    value = found.value + offset + epsilon * (inner(shares, inner(b, safe_log(b))) + safe_log(mass))
+    shown, (iterations, error, history) = (
+        lax.stop_gradient(mass) if options.gradient == "envelope" else mass,
+        found.progress,
     )
-
-    solve = functools.partial(_solve_one, max_iters=max_iters, gradient=gradient)
-    p, transport_cost, value, error, iterations = semidual.each_problem(
-        solve, mass.shape, problem, jnp.zeros_like(mass) + tol
+    histogram, g = (
+        geometries.shaped(form, x) for x in (shown * found.sweep.rows, jnp.where(b > 0, found.g, 0))
     )
-    shift += offset
-    unit = Barycenter(p, transport_cost + shift, value + shift, error, iterations, error <= tol)
-    return scaled_to_mass(unit, jnp.where(solvable, mass, 0), epsilon, fault, gradient), fault
-
-
-def scaled_to_mass(unit: Barycenter, mass: Array, epsilon: Array, fault: Array, gradient: str) -> Barycenter:
-    """The result for histograms of the given ``mass``, from that for mass 1, with its faults marked."""
-    differentiated_mass = lax.stop_gradient(mass) if gradient == "envelope" else mass
-    result = unit._replace(
-        histogram=differentiated_mass[..., None] * unit.histogram,
-        cost=differentiated_mass * unit.cost,
-        objective=mass * (unit.objective + epsilon * safe_log(mass)),
+    result = Barycenter(
+        histogram, shown * (found.cost + offset), mass * value, error, iterations, error <= given.tol
     )
-    return problems.mark_faults(unconverged_if_not_finite(result), fault)
-
-
-def _solve_one(problem: BarycenterProblem, tol: Array, max_iters: int, gradient: str) -> tuple[Array, ...]:
-    """One problem's barycenter, transport cost, dual objective, marginal error and sweeps."""
-
-    def outputs(problem: BarycenterProblem, g: Array) -> tuple[Array, Array]:
-        plans = problem.weights[:, None, None] * problem.plans(g)
-        mean_plan = (lax.stop_gradient(plans) if gradient == "envelope" else plans).sum(0)
-        return mean_plan.sum(-1), problems.transport_cost(mean_plan, problem.cost)
-
-    if gradient == "unrolled":
-        sweep = jax.checkpoint(BarycenterProblem.sweep)
-        g = lax.fori_loop(0, max_iters, lambda _, g: sweep(problem, g), jnp.zeros_like(problem.histograms))
-        error = lax.stop_gradient(jnp.abs(problem.plans(g).sum(-2) - problem.histograms).sum(-1).max())
-        return *outputs(problem, g), problem.dual(g), error, jnp.int32(max_iters)
-
-    found = bregman.solve(lax.stop_gradient(problem), tol, max_iters)
-    g = found.g
-    if gradient == "implicit":
-        g = semidual.as_optimum(
-            BarycenterProblem.residual, lambda p: p.weights[:, None] * p.histograms / p.epsilon, problem, g
-        )
-    p, cost = semidual.with_derivatives_of(outputs, (found.p, found.cost), problem, g)
-    value = semidual.as_optimal_value(BarycenterProblem.dual, problem, g, found.value)
-    if gradient == "implicit":
-        cost = semidual.as_value_less(BarycenterProblem.regulariser, problem, g, value, cost)
-    return p, cost, value, found.error, found.iterations
+    return extended(result, g=g, history=history), fault

@@ -13,18 +13,21 @@ from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
-from jtemporal.ot.core.logdomain import safe_log
+from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.core.precision import Parts, difference, leading, map_parts, sum_parts
 from jtemporal.ot.core.problem import Fault, Gradient
+from jtemporal.ot.core.results import blank_history, extended, with_axes
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend.buckets import Uniform, bucketed
 from jtemporal.ot.frontend.histograms import Histograms, checked_histograms
 from jtemporal.ot.frontend.narrowing import narrowed_weights
-from jtemporal.ot.geometry.clouds import BAD_POINT, centred, centred_differentiably
+from jtemporal.ot.geometry.clouds import centred, centred_differentiably
 from jtemporal.ot.nonconvex import free_support
 from jtemporal.ot.nonconvex.free_support import SupportProblem
 
 
+@with_axes(points="n")
 class FreeBarycenter(NamedTuple):
     """Every field leads with the batch dimensions.
 
@@ -57,6 +60,7 @@ def free_barycenter(
     tol: ArrayLike = 1e-3,
     max_iters: int = 1000,
     gradient: Gradient = "implicit",
+    history: bool = False,
 ) -> FreeBarycenter:
     """Moves the points x to minimise Σ w OT(x, yₖ) over k clouds (Cuturi and Doucet 2014).
 
@@ -64,7 +68,8 @@ def free_barycenter(
     its mass goes: x = Σ w Tₖ yₖ / a. The problem is not convex, and the answer is a local minimum.
 
     Args:
-        x: ``[..., n, d]``, distinct points to start from, such as one of the clouds. They get no derivative.
+        x: ``[..., n, d]``, distinct points to start from, such as one of the clouds or an earlier result's.
+            They get no derivative.
         y: ``[..., k, m, d]``, the clouds.
         a: ``[..., n]``, the barycenter's weights, which stay fixed. Uniform by default.
         b: ``[..., k, m]``, the clouds' weights, each of the same mass as ``a``. Uniform by default.
@@ -77,8 +82,10 @@ def free_barycenter(
     start, a, clouds, masses, weights = prepared(x, y, a, b, weights)
     if epsilon is None:
         epsilon = defaults.free_barycenter(clouds, masses, weights)["epsilon"]
-    result, fault = _free_barycenter(start, clouds, a, masses, weights, epsilon, tol, max_iters, gradient)
-    problems.raise_if_known(fault, "epsilon", BAD_POINT)
+    result, fault = _free_barycenter(
+        start, clouds, a, masses, weights, epsilon, tol, Options(max_iters, gradient, history)
+    )
+    problems.raise_if_known(fault, "epsilon")
     return result
 
 
@@ -107,8 +114,7 @@ def _free_barycenter(
     weights: Array | None,
     epsilon: Array,
     tol: Array,
-    max_iters: int,
-    gradient: str,
+    options: Options,
 ) -> tuple[FreeBarycenter, Array]:
     dtype, tolerance = (
         problems.working_type(leading(x), leading(y), a, b, weights),
@@ -124,19 +130,19 @@ def _free_barycenter(
     finite = (jnp.isfinite(leading(x)).all(-1) | (a == 0)).all(-1)
     finite &= (jnp.isfinite(leading(y)).all(-1) | (given.histograms == 0)).all((-2, -1))
     fault = jnp.where(given.fault == Fault.SETTING, Fault.MASS, given.fault)
-    fault = jnp.where(finite, jnp.maximum(fault, jnp.maximum(weight_fault, mass_fault)), Fault.SETTING)
+    fault = jnp.where(finite, jnp.maximum(fault, jnp.maximum(weight_fault, mass_fault)), Fault.POINT)
 
     valid = (fault == Fault.NONE)[..., None]
     a, b = jnp.where(valid, a, 0), jnp.where(valid[..., None], given.histograms, 0)
     x = map_parts(lambda part: jnp.where(a[..., None] > 0, part.astype(dtype), 0), lax.stop_gradient(x))
     y = map_parts(lambda part: jnp.where(b[..., None] > 0, part.astype(dtype), 0), y)
-    solve = functools.partial(_solve_one, max_iters=max_iters, gradient=gradient)
+    solve = functools.partial(_solve_one, options=options)
     result = semidual.each_problem(solve, zero.shape, x, y, a, given._replace(histograms=b), zero + tol)
     return problems.mark_faults(precision.unconverged_if_not_finite(result), fault), fault
 
 
 def _solve_one(
-    x: Parts, y: Parts, a: Array, given: Histograms, tol: Array, max_iters: int, gradient: str
+    x: Parts, y: Parts, a: Array, given: Histograms, tol: Array, options: Options
 ) -> FreeBarycenter:
     """Shifting a cloud changes no plan, so all are centred. The barycenter's mean is the mean of theirs."""
     mass, b, weights, epsilon = a.sum(), given.histograms, given.weights, given.epsilon
@@ -151,10 +157,13 @@ def _solve_one(
         lax.stop_gradient(centred(x, a).points),
     )
 
+    (max_iters, gradient), history = options[:2], blank_history(tol, options.history, options.max_iters)
     if gradient == "unrolled":
-        support, error, iterations = free_support.unrolled(problem, start, max_iters)
+        support, error, iterations, history = free_support.unrolled(problem, start, history, max_iters)
     else:
-        support, error, iterations = free_support.search(*lax.stop_gradient((problem, start, tol)), max_iters)
+        support, error, iterations, history = free_support.search(
+            *lax.stop_gradient((problem, start, tol)), history, max_iters
+        )
     if gradient == "implicit":
         support = free_support.as_optimum(problem, support)
     shares, value = problem.shares(support), problem.dual(support)
@@ -171,7 +180,7 @@ def _solve_one(
     if gradient == "envelope":
         points, cost = _with_constant_plans(points, cost, shares, y, origin, weights, mass * a)
     points = jnp.where(a[:, None] > 0, points + lax.stop_gradient(sum_parts(origin)), 0)
-    return FreeBarycenter(points, cost, objective, error, iterations, error <= tol)
+    return extended(FreeBarycenter(points, cost, objective, error, iterations, error <= tol), history=history)
 
 
 def _with_constant_plans(

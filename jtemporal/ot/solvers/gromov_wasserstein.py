@@ -1,7 +1,7 @@
 """Fused Gromov-Wasserstein: transport between two graphs, by their nodes and their edges."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +14,13 @@ from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.linalg import inner, matvec, outer_sum, safe_divide, select
-from jtemporal.ot.core.logdomain import safe_log
+from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.core.precision import Parts, leading, map_parts
 from jtemporal.ot.core.problem import Fault, Gradient, Potentials, Problem
+from jtemporal.ot.core.results import blank_history, extended, recorded
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic.balanced import annealed
+from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend.batching import chunked_on_cpu, natively_batched
 from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
 from jtemporal.ot.frontend.narrowing import solve_narrowed
@@ -25,7 +28,7 @@ from jtemporal.ot.geometry.distances import central_point
 from jtemporal.ot.nonconvex import saddles
 from jtemporal.ot.nonconvex.graphs import Graphs, check_graphs
 from jtemporal.ot.solution import Solution
-from jtemporal.ot.solvers import sinkhorn
+from jtemporal.ot.solvers.sinkhorn import sinkhorn
 
 _SWEEPS_PER_STEP = 2000
 _STEPS = 1000
@@ -45,6 +48,8 @@ def fused_gromov_wasserstein(
     tol: ArrayLike = 1e-3,
     max_iters: int = _STEPS,
     gradient: Gradient = "implicit",
+    init: ArrayLike | None = None,
+    history: bool = False,
 ) -> Solution:
     """Minimises (1 − α) ⟨T, C⟩ + α Σ (X[i, k] − Y[j, l])² T[i, j] T[k, l] + ε KL(T | a⊗b).
 
@@ -59,6 +64,7 @@ def fused_gromov_wasserstein(
         column_graph: Y, ``[..., m, m]``.
         alpha: from 0, for the nodes alone, to 1, for the edges alone.
         max_iters: the most steps. ``"unrolled"`` differentiates exactly so many, each at its own optimum.
+        init: ``[..., n, m]``, a plan to start from in place of a⊗b. It gets no derivative.
 
     The other arguments are ``sinkhorn``'s.
     """
@@ -68,7 +74,18 @@ def fused_gromov_wasserstein(
     x, y = precision.split(row_graph), precision.split(column_graph)
 
     def solve(cost: Array, a: Array | None, b: Array | None) -> Solution:
-        solution, fault = _fused(cost, x, y, a, b, alpha, epsilon, tol, max_iters, gradient)
+        solution, fault = _fused(
+            cost,
+            x,
+            y,
+            a,
+            b,
+            alpha,
+            epsilon,
+            tol,
+            *problems.as_arrays(init),
+            Options(max_iters, gradient, history),
+        )
         problems.raise_if_known(
             fault, "epsilon", "alpha must be from 0 to 1, and the graphs finite outside padding"
         )
@@ -77,7 +94,7 @@ def fused_gromov_wasserstein(
     return solve_narrowed(solve, (cost, a, b), cost_factor=1 - problems.as_array(alpha))
 
 
-@bucketed(**MATRIX_AXES, x_parts="nn", y_parts="mm", alpha="", epsilon="")
+@bucketed(**MATRIX_AXES, x_parts="nn", y_parts="mm", alpha="", epsilon="", init="nm")
 def _fused(
     cost: Array,
     x_parts: Parts,
@@ -87,9 +104,10 @@ def _fused(
     alpha: Array,
     epsilon: Array,
     tol: Array,
-    max_iters: int,
-    gradient: str,
+    init: Array | None,
+    options: Options,
 ) -> tuple[Solution, Array]:
+    gradient = options.gradient
     x, y = leading(x_parts), leading(y_parts)
     check_graphs(cost, x, y)
     dtype = problems.working_type(cost, x, y, a, b)
@@ -105,12 +123,18 @@ def _fused(
     graphs = Graphs(*problem, alpha + jnp.zeros_like(problem.mass), x, y)
     harmless = jax.tree.map(jnp.zeros_like, graphs)._replace(regularisation=problem.regularisation)
     graphs, tol = select(fault == Fault.NONE, graphs, harmless), jnp.zeros_like(problem.mass) + tol
+    if init is not None:
+        if init.shape[-2:] != cost.shape[-2:]:
+            raise ValueError(f"init must be a plan of shape {cost.shape}, not {init.shape}")
+        init = lax.stop_gradient(
+            jnp.where(problem.unpadded & (init > 0) & (init < jnp.inf), init, 0).astype(dtype)
+        )
     if gradient == "unrolled":
-        solution = _unrolled(graphs, tol, max_iters)
+        solution = _unrolled(graphs, tol, init, options)
     else:
-        solver = functools.partial(natively_batched, functools.partial(_solve, max_iters=max_iters))
+        solver = functools.partial(natively_batched, functools.partial(_solve, options=options))
         rule = implicit_rule if gradient == "implicit" else envelope_rule
-        solution, _ = rules.differentiable(solver, rule)(graphs, tol)
+        solution, _ = rules.differentiable(solver, rule)(graphs, (tol, init))
     offset = jnp.where(fault == Fault.NONE, precision.difference(offset_x, offset_y), 0)
     solution = _with_offset(solution, graphs, offset, hold_plan=gradient == "envelope")
     return problems.mark_faults(precision.unconverged_if_not_finite(solution), fault), fault
@@ -159,6 +183,7 @@ class _Descent(NamedTuple):
     error: Array
     steps: Array
     temperature: Array  # the present ε, divided by its target
+    history: Array | None
 
 
 class _Search(NamedTuple):
@@ -173,14 +198,19 @@ class _Search(NamedTuple):
     running: Array
 
 
-def _solve(graphs: Graphs, tol: Array, max_iters: int) -> tuple[Solution, Array]:
-    """The solution, and how many saddles it has left."""
-    search = functools.partial(_search, max_iters=max_iters)
-    end, escapes = chunked_on_cpu(search, graphs.initial_gradient, graphs, tol)
-    return _solution(graphs, end.plan, end.f, end.g, end.error, end.steps, tol), escapes
+def _solve(graphs: Graphs, given: tuple[Array, Any], options: Options) -> tuple[Solution, Array]:
+    """The solution from a tolerance and a start, and how many saddles it has left."""
+    (tol, init), search = given, functools.partial(_search, max_iters=options.max_iters)
+    history = blank_history(tol, options.history, options.max_iters)
+    end, escapes = chunked_on_cpu(search, graphs.initial_gradient, graphs, tol, init, history)
+    return extended(
+        _solution(graphs, end.plan, end.f, end.g, end.error, end.steps, tol), history=end.history
+    ), escapes
 
 
-def _search(initial_gradient: Array, graphs: Graphs, tol: Array, max_iters: int) -> tuple[_Descent, Array]:
+def _search(
+    initial_gradient: Array, graphs: Graphs, tol: Array, init: Any, history: Any, max_iters: int
+) -> tuple[_Descent, Array]:
     """Descends, and escapes each saddle that it meets, until it reaches a minimum.
 
     If it met a saddle, it repeats this from the first one in other directions, and keeps the lowest minimum.
@@ -224,9 +254,10 @@ def _search(initial_gradient: Array, graphs: Graphs, tol: Array, max_iters: int)
             jnp.full_like(tol, jnp.inf),
             end.steps,
             jnp.maximum(eigenvalue / 2, 1),
+            end.history,
         )
         spent = end.steps >= max_iters
-        best = select(better, end, state.best)._replace(steps=end.steps)
+        best = select(better, end, state.best)._replace(steps=end.steps, history=end.history)
         # If the steps ran out before the first saddle was escaped, the result has not converged.
         stuck = (
             state.running & spent & (state.tries == 1) & (unstable | ~stationary & jnp.isfinite(state.lowest))
@@ -244,15 +275,23 @@ def _search(initial_gradient: Array, graphs: Graphs, tol: Array, max_iters: int)
         )
 
     sweeps = jnp.where(problem.mass > 0, _SWEEPS_PER_STEP, 0).astype(jnp.int32)
-    first = sinkhorn.annealed(problem, jnp.maximum(3e-3, tol / 4), sweeps).solution
+    linear = problem if init is None else graphs.linearised(init)
+    first = annealed(linear, jnp.maximum(3e-3, tol / 4), sweeps).solution
     zero, none = jnp.zeros_like(tol), 0 * sweeps
     error = jnp.where(problem.mass > 0, jnp.inf, zero)
     start = _Descent(
-        first.plan, graphs.quadratic_gradient(first.plan, factors), first.f, first.g, error, none, zero + 1
+        first.plan,
+        graphs.quadratic_gradient(first.plan, factors),
+        first.f,
+        first.g,
+        error,
+        none,
+        zero + 1,
+        history,
     )
     # Rounding alone can break a strong symmetry before the descent converges, so such a start is tested
     # first.
-    tied = saddles.has_ties(jnp.where(problem.allowed, initial_gradient, 0), graphs.a, graphs.b)
+    tied = saddles.has_ties(jnp.where(problem.allowed, linear.cost, 0), graphs.a, graphs.b)
     search = _Search(start, start, start, zero + jnp.inf, zero + jnp.inf, none, none + 1, tied, none == 0)
     last = lax.while_loop(lambda state: state.running.any(), attempt, search)
     return last.best, last.escapes
@@ -275,7 +314,7 @@ def _descend(
         linearised = problem._replace(cost=problem.cost + state.quadratic_gradient, regularisation=epsilon)
         # While the plan still changes much, the linearised problem is solved only roughly.
         step_tol = jnp.clip(0.03 * state.error, tol / 4, jnp.maximum(3e-3, tol / 4))
-        target = sinkhorn.annealed(
+        target = annealed(
             linearised, step_tol, jnp.where(active, sweeps, 0), Potentials(state.f, state.g)
         ).solution
         direction, quadratic_gradient = (
@@ -283,8 +322,8 @@ def _descend(
             graphs.quadratic_gradient(target.plan, factors),
         )
         own_error = problems.marginal_error(problem, *problems.marginals(state.plan))
-        error = safe_divide(jnp.abs(direction).sum((-2, -1)), problem.mass) + own_error
-        error = jnp.where(state.temperature > 1, jnp.inf, error)
+        change = safe_divide(jnp.abs(direction).sum((-2, -1)), problem.mass) + own_error
+        error = jnp.where(state.temperature > 1, jnp.inf, change)
 
         # Where the quadratic's curvature exceeds the entropy's, full steps would oscillate, so they are
         # damped.
@@ -301,28 +340,36 @@ def _descend(
             state.quadratic_gradient + length * (quadratic_gradient - state.quadratic_gradient),
         )
         temperature = jnp.maximum(_COOLING * state.temperature, 1)
-        moved = _Descent(plan, quadratic_gradient, target.f, target.g, error, state.steps + 1, temperature)
+        history = recorded(state.history, state.steps, state.steps + 1, change)
+        moved = _Descent(
+            plan, quadratic_gradient, target.f, target.g, error, state.steps + 1, temperature, history
+        )
         return select(active, moved, state)
 
     return lax.while_loop(lambda state: unfinished(state).any(), step, start)
 
 
-def _unrolled(graphs: Graphs, tol: Array, max_iters: int) -> Solution:
+def _unrolled(graphs: Graphs, tol: Array, init: Any, options: Options) -> Solution:
     def step(plan: Array) -> Solution:
         cost, a, b, epsilon = graphs.linearised(plan)
-        return sinkhorn.sinkhorn(cost, a, b, epsilon=epsilon, tol=tol / 4, max_iters=_SWEEPS_PER_STEP)
+        return sinkhorn(cost, a, b, epsilon=epsilon, tol=tol / 4, max_iters=_SWEEPS_PER_STEP)
 
     # Plain steps cannot escape a saddle. If there is one, they start from the minimum that ``_solve`` finds.
-    solver = functools.partial(_solve, max_iters=_STEPS)
-    minimum, escapes = natively_batched(solver, *lax.stop_gradient((graphs, tol)))
-    start = select(escapes > 0, minimum.plan, jnp.zeros_like(graphs.cost))
-    plan = lax.fori_loop(0, max_iters, lambda _, plan: step(plan).plan, start)
-    target, problem = step(plan), graphs.with_cost(graphs.cost)
-    moved = safe_divide(jnp.abs(target.plan - plan).sum((-2, -1)), problem.mass)
-    error = lax.stop_gradient(moved + problems.marginal_error(problem, *problems.marginals(plan)))
-    return _solution(
-        graphs, plan, target.f, target.g, error, jnp.full_like(target.iterations, max_iters), tol
+    solver = functools.partial(_solve, options=Options(_STEPS, "envelope"))
+    minimum, escapes = natively_batched(solver, *lax.stop_gradient((graphs, (tol, init))))
+    start = select(escapes > 0, minimum.plan, jnp.zeros_like(graphs.cost) if init is None else init)
+    problem = graphs.with_cost(graphs.cost)
+
+    def error(plan: Array, target: Array) -> Array:
+        moved = safe_divide(jnp.abs(target - plan).sum((-2, -1)), problem.mass)
+        return lax.stop_gradient(moved + problems.marginal_error(problem, *problems.marginals(plan)))
+
+    plan, errors = lax.scan(
+        lambda plan, _: (new := step(plan).plan, error(plan, new)), start, length=options.max_iters
     )
+    target, steps = step(plan), jnp.full_like(minimum.iterations, options.max_iters)
+    solution = _solution(graphs, plan, target.f, target.g, error(plan, target.plan), steps, tol)
+    return extended(solution, history=jnp.moveaxis(errors, 0, -1) if options.history else None)
 
 
 def _solution(

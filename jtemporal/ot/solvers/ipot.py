@@ -5,7 +5,7 @@ which is in ``core/proximal/``.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,12 +14,13 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff.rules import Solver, differentiable, linear_rule
-from jtemporal.ot.core import logdomain
+from jtemporal.ot.core import logarithms
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import safe_divide, select
-from jtemporal.ot.core.logdomain import LogPlan
+from jtemporal.ot.core.logarithms import LogPlan
+from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.core.problem import Fault, Gradient, Problem
-from jtemporal.ot.entropic.potentials import Potential
+from jtemporal.ot.core.results import blank_history, extended
 from jtemporal.ot.frontend.batching import (
     chunked_if_cost_is_shared,
     chunked_on_cpu,
@@ -50,6 +51,8 @@ def ipot(
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
+    init: tuple[ArrayLike, ArrayLike] | None = None,
+    history: bool = False,
     backend: Backend = "xla",
 ) -> Solution:
     """Minimises ⟨T, C⟩ by steps T ← argmin ⟨T', C⟩ + β KL(T' | T) (Xie et al. 2020).
@@ -69,6 +72,8 @@ def ipot(
             step counts as 20 sweeps.
         gradient: ``"implicit"`` and ``"envelope"`` agree here: ∂cost/∂C is the plan, ∂cost/∂a is f, and
             the plan is constant. ``"unrolled"`` runs and differentiates exactly ``max_iters`` steps.
+        init: the potentials ``(f, g)`` of a similar problem, to start from at a small step.
+        history: whether to record each sweep's marginal error. This and ``init`` need the solver's own steps.
         backend: ``"pallas"`` solves each small problem inside one GPU or TPU kernel, with no Newton steps.
 
     Raises:
@@ -81,15 +86,21 @@ def ipot(
         problems.check_count("inner_iters", inner_iters)
     elif exhaustive:
         inner_iters = 1
-    options = _Options(beta is None, inner_iters, max_iters, exhaustive, gradient == "unrolled", backend)
+    options = _Options(
+        beta is None, inner_iters, max_iters, exhaustive, gradient == "unrolled", backend, history
+    )
+    if (history or init is not None) and (beta is not None or inner_iters is not None or backend != "xla"):
+        raise ValueError(
+            "init and history need IPOT's own steps: no beta, inner_iters, tol=0, unrolling or Pallas"
+        )
 
-    def solve(*problem: Array) -> Solution:
-        solution, fault = _ipot(*problem, 1.0 if beta is None else beta, tol, options)
+    def solve(*problem: Array, start: Any = None) -> Solution:
+        solution, fault = _ipot(*problem, 1.0 if beta is None else beta, tol, start, options)
         problems.raise_if_known(fault, "beta")
         return solution
 
     # Subtracting column offsets would change Algorithm 1's iterates. Row offsets do not.
-    return solve_narrowed(solve, (cost, a, b), "rows" if exhaustive else "rows and columns")
+    return solve_narrowed(solve, (cost, a, b), "rows" if exhaustive else "rows and columns", init=init)
 
 
 def algorithm_1(problem: Problem, row_minima: Array, steps: int, inner_iters: int) -> LogPlan:
@@ -99,13 +110,13 @@ def algorithm_1(problem: Problem, row_minima: Array, steps: int, inner_iters: in
     works on logarithms, so that a small β cannot underflow. It subtracts ``row_minima`` from C, and starts
     from σ = 1, which both only rescale δ. Line 10, ⟨T, C⟩, is the ``cost`` that ``ipot`` returns.
     """
-    log_A = logdomain.log_kernel(problem, row_minima)  # 2: A = exp(−C / β)
+    log_A = logarithms.log_kernel(problem, row_minima)  # 2: A = exp(−C / β)
 
     @jax.checkpoint
     def outer_step(_t: int, iterate: LogPlan) -> LogPlan:
         log_T, _, log_sigma = iterate
         log_Q = log_T + log_A  # 4: Q = A ⊙ T
-        update = logdomain.Updates.of(problem)
+        update = logarithms.Updates.of(problem)
 
         @jax.checkpoint
         def inner_step(_k: int, scalings: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -130,12 +141,13 @@ class _Options(NamedTuple):
     exhaustive: bool  # whether to run exactly max_iters steps of Algorithm 1
     unrolled: bool
     backend: Backend
+    history: bool
 
 
-@bucketed(**MATRIX_AXES, beta="")
+@bucketed(**MATRIX_AXES, beta="", init=("n", "m"))
 @chunked_if_cost_is_shared(static=1)
 def _ipot(
-    cost: Array, a: Array | None, b: Array | None, beta: Array, tol: Array, options: _Options
+    cost: Array, a: Array | None, b: Array | None, beta: Array, tol: Array, init: Any, options: _Options
 ) -> tuple[Solution, Array]:
     problem, fault = problems.build(cost, a, b, beta)
     problem = problem._replace(a=_as_given(problem.a, a), b=_as_given(problem.b, b))
@@ -143,7 +155,9 @@ def _ipot(
     solver: Solver = functools.partial(_solve, options=options)
     if not options.unrolled:
         solver = differentiable(functools.partial(natively_batched, solver), linear_rule)
-    solution, cost_fault = solver(problem, tol)
+    solution, cost_fault = solver(
+        problem, (tol, init and problems.initial_potentials(init, problem.a, problem.b).g)
+    )
     fault = jnp.maximum(fault, cost_fault)
     return problems.mark_faults(solution, fault), fault
 
@@ -164,16 +178,18 @@ def _about_one(x: Array) -> Array:
     return jnp.abs(x - 1) <= 8 * jnp.finfo(x.dtype).eps
 
 
-def _solve(problem: Problem, tol: Array, options: _Options) -> tuple[Solution, Array]:
-    def solve_chunk(cost: Array, rest: Problem, tol: Array) -> tuple[Solution, Array]:
-        return _solve_chunk(rest._replace(cost=cost), tol, options)
+def _solve(problem: Problem, given: tuple[Array, Any], options: _Options) -> tuple[Solution, Array]:
+    def solve_chunk(cost: Array, rest: Problem, *given: Any) -> tuple[Solution, Array]:
+        return _solve_chunk(rest._replace(cost=cost), *given, options=options)  # type: ignore[misc]
 
     if options.backend == "pallas" or options.exhaustive:
-        return _solve_chunk(problem, tol, options)
-    return chunked_on_cpu(solve_chunk, problem.cost, problem._replace(cost=tol), tol, entries=_CHUNK_ENTRIES)
+        return _solve_chunk(problem, *given, options)
+    return chunked_on_cpu(
+        solve_chunk, problem.cost, problem._replace(cost=given[0]), *given, entries=_CHUNK_ENTRIES
+    )
 
 
-def _solve_chunk(problem: Problem, tol: Array, options: _Options) -> tuple[Solution, Array]:
+def _solve_chunk(problem: Problem, tol: Array, init: Any, options: _Options) -> tuple[Solution, Array]:
     (n, m), padded = problem.cost.shape[-2:], simd_padder(problem.cost)
     problem = problem._replace(cost=padded(problem.cost, 2), a=padded(problem.a), b=padded(problem.b))
     # A mass that is 1 up to rounding is taken as 1, since dividing by it would round the weights again.
@@ -185,12 +201,14 @@ def _solve_chunk(problem: Problem, tol: Array, options: _Options) -> tuple[Solut
     criterion = Criterion.of(unit, f, g, tol, loops=options.backend == "xla")
     solvable = (fault == Fault.NONE) & (problem.mass > 0)
     limit = jnp.where(solvable, options.max_iters, 0).astype(jnp.int32)
+    history = blank_history(tol, options.history, options.max_iters)
     if options.inner_iters is not None and options.default_beta:
         unit = unit._replace(regularisation=criterion.scale / 10)
     if options.backend == "pallas":
         certificate, iterations = _in_one_kernel(unit, criterion, options, limit)
     elif options.inner_iters is None and options.default_beta:
-        certificate, iterations = adaptive_steps(unit, criterion, jnp.zeros_like(tol), limit)
+        start = init if init is None else padded(init)
+        certificate, iterations, history = adaptive_steps(unit, criterion, 0 * tol, limit, start, history)
     elif options.inner_iters is None:
         # For a large β, a short step, one sweep is enough. With a small β, one sweep would make the plan
         # oscillate.
@@ -198,7 +216,7 @@ def _solve_chunk(problem: Problem, tol: Array, options: _Options) -> tuple[Solut
         certificate, iterations = select(
             short_step,
             _fixed_steps(unit, criterion, 1, jnp.where(short_step, limit, 0)),
-            adaptive_steps(unit, criterion, problem.regularisation, jnp.where(short_step, 0, limit)),
+            adaptive_steps(unit, criterion, problem.regularisation, jnp.where(short_step, 0, limit))[:2],
         )
     elif options.exhaustive:
         end = algorithm_1(unit, lax.stop_gradient(criterion.f), options.max_iters, options.inner_iters)
@@ -211,7 +229,8 @@ def _solve_chunk(problem: Problem, tol: Array, options: _Options) -> tuple[Solut
     error = lax.stop_gradient(jnp.where(solvable, certificate.error, 0))
     f, g = problems.centred(problem, certificate.f, certificate.g)
     plan, f, g = plan[..., :n, :m], f[..., :n], g[..., :m]
-    return Solution(plan, cost, cost, f, g, error, iterations, certificate.proved | ~solvable), fault
+    solution = Solution(plan, cost, cost, f, g, error, iterations, certificate.proved | ~solvable)
+    return extended(solution, history=history), fault
 
 
 def _in_one_kernel(
@@ -256,7 +275,7 @@ def _fixed_steps(
     problem: Problem, criterion: Criterion, inner_iters: int, limit: Array
 ) -> tuple[Certificate, Array]:
     """Algorithm 1's steps, until a certificate succeeds or ``limit`` is reached; and the steps taken."""
-    log_A = logdomain.log_kernel(problem, lax.stop_gradient(criterion.f))
+    log_A = logarithms.log_kernel(problem, lax.stop_gradient(criterion.f))
 
     def unfinished(state: _Carry) -> Array:
         return ~state.certificate.proved & (state.steps < limit)
@@ -266,7 +285,7 @@ def _fixed_steps(
 
         def step(index: int, iterate: LogPlan) -> LogPlan:
             running = index < steps
-            stepped = logdomain.sweeps(problem, iterate.log_plan + log_A, iterate.log_v, inner_iters)
+            stepped, _ = logarithms.sweeps(problem, iterate.log_plan + log_A, iterate.log_v, inner_iters)
             return select(running, stepped, iterate)
 
         iterate = lax.fori_loop(0, _STEPS_BETWEEN_CERTIFICATES, step, state.iterate)

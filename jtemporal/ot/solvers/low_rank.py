@@ -16,13 +16,17 @@ from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, vecmat
 from jtemporal.ot.core.precision import Parts, difference
 from jtemporal.ot.core.problem import Gradient
+from jtemporal.ot.core.results import blank_history, extended, with_axes
+from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend.buckets import Uniform, bucketed
 from jtemporal.ot.frontend.narrowing import narrowed_weights
-from jtemporal.ot.geometry.clouds import BAD_POINT, CloudProblem, centred_differentiably, checked_clouds
+from jtemporal.ot.geometry.clouds import CloudProblem, centred_differentiably, checked_clouds
+from jtemporal.ot.geometry.plans import FactoredPlan, Plan
 from jtemporal.ot.nonconvex import factors
 from jtemporal.ot.nonconvex.factors import Clusters, FactorProblem
 
 
+@with_axes(q="n", r="m")
 class LowRankSolution(NamedTuple):
     """The plan T = Q diag(1 / ``masses``) Rᵀ. Every field leads with the batch dimensions.
 
@@ -47,6 +51,10 @@ class LowRankSolution(NamedTuple):
     iterations: Array
     converged: Array
 
+    @property
+    def plan(self) -> Plan:
+        return FactoredPlan(self.q, self.r, self.masses)
+
 
 def low_rank(
     x: ArrayLike,
@@ -59,6 +67,8 @@ def low_rank(
     tol: ArrayLike = 1e-3,
     max_iters: int = 1000,
     gradient: Gradient = "implicit",
+    init: tuple[ArrayLike, ArrayLike] | None = None,
+    history: bool = False,
 ) -> LowRankSolution:
     """Minimises ⟨T, C⟩ + ε Σ Q log(Q / a) + ε Σ R log(R / b) over T = Q diag(1/g) Rᵀ (Scetbon et al. 2021).
 
@@ -72,6 +82,7 @@ def low_rank(
         smoothing: ε, as a fraction of the product of the clouds' root-mean-square radii. It is there to make
             the answer differentiable, and the default changes the cost little.
         max_iters: the most steps, each of which takes a few passes over the points.
+        init: the factors ``(q, r)`` of a similar problem's result, to start from.
 
     The other arguments are ``sinkhorn``'s.
     """
@@ -79,12 +90,20 @@ def low_rank(
     problems.check_count("rank", rank)
     weights = map(narrowed_weights, problems.as_arrays(a, b))
     points = precision.split(x), precision.split(y)
-    solution, fault = _low_rank(*points, *weights, smoothing, tol, rank, max_iters, gradient)
-    problems.raise_if_known(fault, "smoothing", BAD_POINT)
+    solution, fault = _low_rank(
+        *points,
+        *weights,
+        smoothing,
+        tol,
+        None if init is None else problems.as_arrays(*init),
+        rank,
+        Options(max_iters, gradient, history),
+    )
+    problems.raise_if_known(fault, "smoothing")
     return solution
 
 
-@bucketed(x="nd", y="md", a=Uniform("n"), b=Uniform("m"), smoothing="", tol="")
+@bucketed(x="nd", y="md", a=Uniform("n"), b=Uniform("m"), smoothing="", tol="", init=("n*", "m*"))
 def _low_rank(
     x: Parts,
     y: Parts,
@@ -92,24 +111,38 @@ def _low_rank(
     b: Array | None,
     smoothing: Array,
     tol: Array,
+    init: Any,
     rank: int,
-    max_iters: int,
-    gradient: str,
+    options: Options,
 ) -> tuple[LowRankSolution, Array]:
     problem, fault = checked_clouds(x, y, a, b, smoothing)
-    solve = functools.partial(_solve_one, rank=rank, max_iters=max_iters, gradient=gradient)
-    solution = semidual.each_problem(solve, fault.shape, problem, jnp.zeros_like(problem.epsilon) + tol)
+    solve = functools.partial(_solve_one, rank=rank, options=options)
+    if init is not None:
+        if (shapes := [z.shape[-2:] for z in init]) != [(w.shape[-1], rank) for w in (problem.a, problem.b)]:
+            raise ValueError(
+                f"init must hold q and r, of shapes [..., n, rank] and [..., m, rank], not {shapes}"
+            )
+        init = [
+            jnp.where((w[..., None] > 0) & (z > 0), z, 0).astype(w.dtype)
+            for z, w in zip(init, (problem.a, problem.b), strict=True)
+        ]
+    solution = semidual.each_problem(solve, fault.shape, problem, jnp.zeros_like(problem.epsilon) + tol, init)
     return problems.mark_faults(precision.unconverged_if_not_finite(solution), fault), fault
 
 
-def _solve_one(given: CloudProblem, tol: Array, rank: int, max_iters: int, gradient: str) -> LowRankSolution:
-    mass = given.a.sum()
+def _solve_one(given: CloudProblem, tol: Array, init: Any, rank: int, options: Options) -> LowRankSolution:
+    mass, (max_iters, gradient) = given.a.sum(), options[:2]
     a, b = safe_divide(given.a, mass), safe_divide(given.b, given.b.sum())
     x, y = _standardised(given.x, a), _standardised(given.y, b)
     gap = difference(x.anchor, y.anchor)[0] + (x.mean - y.mean)
     problem = FactorProblem(x.points, y.points, a, b, given.epsilon)
 
-    found = factors.search(lax.stop_gradient(problem), rank, lax.stop_gradient(tol), max_iters)
+    found = factors.search(
+        *lax.stop_gradient((problem, tol, init)),
+        blank_history(tol, options.history, max_iters),
+        rank,
+        max_iters,
+    )
     clusters = found.clusters
     if gradient == "unrolled":
         clusters = factors.unrolled(problem, clusters, max_iters)
@@ -125,9 +158,8 @@ def _solve_one(given: CloudProblem, tol: Array, rank: int, max_iters: int, gradi
     from_x, to_y = x.radius * x.points + gap, y.radius * y.points
     means = safe_divide(matmul(r, to_y), masses[:, None])
     squares = safe_divide(matvec(r, (to_y**2).sum(-1)), masses)
-    passed_on = vecmat(
-        lax.stop_gradient(safe_divide(r.sum(-1), masses)), q
-    )  # an empty cluster passes nothing
+    # An empty cluster passes nothing on.
+    passed_on = vecmat(lax.stop_gradient(safe_divide(r.sum(-1), masses)), q)
     cost = (
         inner(passed_on, (from_x**2).sum(-1)) + inner(sent, squares) - 2 * (matmul(q, from_x) * means).sum()
     )
@@ -136,9 +168,10 @@ def _solve_one(given: CloudProblem, tol: Array, rank: int, max_iters: int, gradi
     if gradient != "unrolled":
         value = semidual.as_optimal_value(FactorProblem.lagrangian, problem, clusters, value)
     objective = mass * (inner(gap, gap) + x.radius**2 + y.radius**2 + x.radius * y.radius * value)
-    return LowRankSolution(
+    solution = LowRankSolution(
         q.T, r.T, masses, cost, objective, found.error, found.iterations, found.error <= tol
     )
+    return extended(solution, history=found.history)
 
 
 class _Standardised(NamedTuple):

@@ -1,6 +1,7 @@
 """Order-preserving transport between two sequences."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -8,15 +9,15 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, outer_sum
-from jtemporal.ot.core.logdomain import safe_log
+from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.entropic.balanced import solution_and_fault
 from jtemporal.ot.frontend.batching import chunked_if_cost_is_shared
 from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
 from jtemporal.ot.frontend.narrowing import solve_narrowed
 from jtemporal.ot.solution import Solution
-from jtemporal.ot.solvers.sinkhorn import solution_and_fault
 
 
 def order_preserving(
@@ -30,6 +31,8 @@ def order_preserving(
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
+    init: tuple[ArrayLike, ArrayLike] | None = None,
+    history: bool = False,
 ) -> Solution:
     """Minimises ⟨T, C⟩ − λ₁ Σ T / (δ² + 1) + λ₂ Σ T log(T / P) between two sequences (Su and Hua 2017).
 
@@ -49,16 +52,18 @@ def order_preserving(
         lambda: defaults.order_preserving(cost, a, b), epsilon=epsilon, locality=locality
     )
 
-    def solve(*problem: Array) -> Solution:
-        solution, fault = _order_preserving(*problem, epsilon, locality, sigma, tol, max_iters, gradient)
+    def solve(*problem: Array, start: Any = None) -> Solution:
+        solution, fault = _order_preserving(
+            *problem, epsilon, locality, sigma, tol, start, max_iters, gradient, history
+        )
         problems.raise_if_known(fault, "epsilon", "sigma must be positive, and locality zero or more")
         return solution
 
-    return solve_narrowed(solve, (cost, a, b))
+    return solve_narrowed(solve, (cost, a, b), init=init)
 
 
-@bucketed(**MATRIX_AXES, epsilon="", locality="", sigma="")
-@chunked_if_cost_is_shared(static=2)
+@bucketed(**MATRIX_AXES, epsilon="", locality="", sigma="", init=("n", "m"))
+@chunked_if_cost_is_shared(static=3)
 def _order_preserving(
     cost: Array,
     a: Array | None,
@@ -67,12 +72,14 @@ def _order_preserving(
     locality: Array,
     sigma: Array,
     tol: Array,
+    init: Any,
     max_iters: int,
     gradient: str,
+    history: bool,
 ) -> tuple[Solution, Array]:
     problem, bias, fault = _biased(cost, a, b, epsilon, locality, sigma)
     biased = problem._replace(cost=problem.cost + bias)
-    solution, cost_fault = solution_and_fault(*biased, tol, None, max_iters, gradient, "xla")
+    solution, cost_fault = solution_and_fault(*biased, tol, init, max_iters, gradient, "xla", history)
     fault = jnp.maximum(fault, cost_fault)
     return _without_bias(problem, solution, fault), fault
 

@@ -1,7 +1,6 @@
 """Partial transport: only so much mass moves."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -11,17 +10,22 @@ from jtemporal.ot.autodiff.linear_systems import solve_marginal_system
 from jtemporal.ot.autodiff.rules import through_cost
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, outer_sum, safe_divide
-from jtemporal.ot.core.logdomain import LOG_ZERO, safe_log
+from jtemporal.ot.core.logarithms import LOG_ZERO, safe_log
+from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient
+from jtemporal.ot.core.results import extended
 from jtemporal.ot.defaults import rules as defaults
-from jtemporal.ot.entropic import relaxed
-from jtemporal.ot.entropic.marginals import UpperBound, relative_to
-from jtemporal.ot.entropic.potentials import Potential
-from jtemporal.ot.entropic.relaxed import RelaxedProblem, UnitPlan
+from jtemporal.ot.entropic import relaxed, variants
+from jtemporal.ot.entropic.constraints import UpperBound, relative_to
+from jtemporal.ot.entropic.optimum import Options
+from jtemporal.ot.entropic.relaxed import RelaxedProblem
+from jtemporal.ot.frontend import geometries
 from jtemporal.ot.frontend.batching import chunked_if_cost_is_shared
 from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
 from jtemporal.ot.frontend.narrowing import solve_narrowed
+from jtemporal.ot.geometry.base import Arrays, Geometry
+from jtemporal.ot.geometry.dense import Dense
 from jtemporal.ot.solution import Solution
 
 _BAD_MASS = (
@@ -30,7 +34,7 @@ _BAD_MASS = (
 
 
 def partial(
-    cost: ArrayLike,
+    cost: ArrayLike | Geometry,
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     *,
@@ -39,6 +43,8 @@ def partial(
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
+    init: tuple[ArrayLike, ArrayLike] | None = None,
+    history: bool = False,
 ) -> Solution:
     """Minimises ⟨T, C⟩ + ε Σ T log T over T1 ≤ a, Tᵀ1 ≤ b and Σ T = mass (Benamou et al. 2015, Prop. 5).
 
@@ -54,17 +60,22 @@ def partial(
     problems.check_options(tol, max_iters, gradient)
     if epsilon is None:
         epsilon = defaults.partial(cost, a, b)["epsilon"]
+    options = Options(max_iters, gradient, history)
+    if isinstance(cost, Geometry):
+        return geometries.solve(
+            variants.partial, cost.parts(), (a, b), epsilon, tol, init, options, (mass,), _BAD_MASS
+        )
 
-    def solve(*problem: Array) -> Solution:
-        solution, fault = _partial(*problem, epsilon, mass, tol, max_iters, gradient)
+    def solve(*problem: Array, start: Any = None) -> Solution:
+        solution, fault = _partial(*problem, epsilon, mass, tol, start, options)
         problems.raise_if_known(fault, "epsilon", _BAD_MASS)
         return solution
 
-    return solve_narrowed(solve, (cost, a, b), "constant", epsilon=epsilon)
+    return solve_narrowed(solve, (cost, a, b), "constant", epsilon=epsilon, init=init)
 
 
-@bucketed(**MATRIX_AXES, epsilon="", asked="")
-@chunked_if_cost_is_shared(static=2)
+@bucketed(**MATRIX_AXES, epsilon="", asked="", init=("n", "m"))
+@chunked_if_cost_is_shared(static=1)
 def _partial(
     cost: Array,
     a: Array | None,
@@ -72,34 +83,38 @@ def _partial(
     epsilon: Array,
     asked: Array | None,
     tol: Array,
-    max_iters: int,
-    gradient: str,
+    init: Any,
+    options: Options,
 ) -> tuple[Solution, Array]:
+    if options.gradient == "unrolled":
+        return geometries.batch(
+            Arrays(matrix=cost), a, b, epsilon, (asked, None), tol, init, Dense(), variants.partial, options
+        )
     given, mass, fault = problems.build_unbalanced(cost, a, b, epsilon, 0.0 if asked is None else asked)
     reached = RelaxedProblem(*given, mass).reachable()
-    max_mass = jnp.minimum(reached.a.sum(-1), reached.b.sum(-1))
-    mass = max_mass if asked is None else jnp.where(given.unpadded.any((-2, -1)), mass, 0)
-    valid = (mass >= 0) & (mass <= max_mass * (1 + problems.mass_tolerance(a, b)))
-    mass = jnp.where(valid, mass - lax.stop_gradient(jnp.maximum(mass - max_mass, 0)), 0)
+    has_weights, tolerance = given.unpadded.any((-2, -1)), problems.mass_tolerance(a, b)
+    mass, valid = variants.movable(
+        None if asked is None else mass, reached.a, reached.b, has_weights, tolerance
+    )
     a, b = (jnp.where(mass[..., None] > 0, weights, 0) for weights in (reached.a, reached.b))
     problem = RelaxedProblem(given.cost, a, b, given.regularisation, mass)
     solution, cost_fault = relaxed.solved(
-        _solve, _implicit_rule, _envelope_rule, problem, tol, max_iters, gradient
+        _solve, (_implicit_rule, _envelope_rule), problem, tol, init, options
     )
     fault = jnp.where(valid, jnp.maximum(fault, cost_fault), Fault.SETTING)
     return problems.mark_faults(unconverged_if_not_finite(solution), fault), fault
 
 
-def _solve(
-    problem: RelaxedProblem, tol: Array, method: Callable[..., UnitPlan], max_iters: int
-) -> tuple[Solution, Array]:
+def _solve(problem: RelaxedProblem, tol: Array, init: Any, options: Options) -> tuple[Solution, Array]:
     unit, mass = relaxed.normalised(problem.without_setting()), problem.setting
     capacity_a, capacity_b = safe_divide(problem.a.sum(-1), mass), safe_divide(problem.b.sum(-1), mass)
 
     def constraints(f: Potential, g: Potential, epsilon: Array) -> tuple[UpperBound, UpperBound]:
         return UpperBound.of(unit.a, f, epsilon, capacity_a), UpperBound.of(unit.b, g, epsilon, capacity_b)
 
-    unit_plan = method(unit, constraints, 0.9 * tol, max_iters)
+    # The sweeps' potentials are relative to a⊗b.
+    init = init and init._replace(g=init.g - problem.regularisation[..., None] * safe_log(unit.b))
+    unit_plan = relaxed.unit_plan(unit, constraints, 0.9 * tol, init, options)
     epsilon, (rows, columns) = problem.regularisation[..., None], problems.marginals(unit_plan.plan)
     top_f, f = _relative_to_highest(unit_plan.f.plus(epsilon * safe_log(unit.a)), rows)
     top_g, g = _relative_to_highest(unit_plan.g.plus(epsilon * safe_log(unit.b)), columns)
@@ -112,7 +127,8 @@ def _solve(
     cost = mass * problems.quick_transport_cost(unit_plan.plan, problem.cost)
     objective = mass * (inner(rows, f) + inner(columns, g))
     plan = unit_plan.plan * mass[..., None, None]
-    return Solution(plan, cost, objective, f, g, error, unit_plan.iterations, error <= tol), unit_plan.fault
+    solution = Solution(plan, cost, objective, f, g, error, unit_plan.iterations, error <= tol)
+    return extended(solution, history=unit_plan.history), unit_plan.fault
 
 
 def _relative_to_highest(potential: Potential, marginal: Array) -> tuple[Array, Array]:

@@ -19,6 +19,8 @@ def quadratic(
     tol: ArrayLike = 1e-3,
     max_iters: int = 1000,
     gradient: Gradient = "implicit",
+    init: tuple[ArrayLike, ArrayLike] | None = None,
+    history: bool = False,
 ) -> Solution:
     """Minimises ⟨T, C⟩ + ε/2 ‖T‖² over plans T with marginals a and b (Blondel, Seguy and Rolet 2018).
 
@@ -29,7 +31,17 @@ def quadratic(
     if epsilon is None:
         epsilon = defaults.quadratic(cost, a, b)["epsilon"]
     solver = _by_sweeps if gradient == "unrolled" else _by_newton
-    return solver(cost, a, b, epsilon=epsilon, tol=tol, max_iters=max_iters, gradient=gradient)
+    return solver(
+        cost,
+        a,
+        b,
+        epsilon=epsilon,
+        tol=tol,
+        max_iters=max_iters,
+        gradient=gradient,
+        init=init,
+        history=history,
+    )
 
 
 def _plan(slack: Array, a: Array, b: Array, epsilon: Array) -> Array:

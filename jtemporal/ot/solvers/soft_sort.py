@@ -12,13 +12,15 @@ from jtemporal.ot.core import line
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import matvec, safe_divide, vecmat
 from jtemporal.ot.core.problem import Fault, Gradient
+from jtemporal.ot.core.results import with_axes
 from jtemporal.ot.defaults.scales import first_positive, of_clouds
+from jtemporal.ot.entropic.balanced import solution_and_fault
 from jtemporal.ot.frontend.buckets import Uniform, bucketed
-from jtemporal.ot.solvers.sinkhorn import solution_and_fault
 
 _EPSILON = 0.01  # for values that span about 1
 
 
+@with_axes(per_point="n")
 class _Answer(NamedTuple):
     per_point: Array
     fault: Array
@@ -142,7 +144,7 @@ def _solve(
     places = _squashed(jnp.where(real, places, 0), a) if squash else places + 0.5
     cost = (places[..., :, None] - safe_divide(index, count - 1)[..., None, :]) ** 2
     solution, fault = solution_and_fault(
-        cost, a, b, _EPSILON if epsilon is None else epsilon, tol, None, max_iters, gradient, "xla"
+        cost, a, b, _EPSILON if epsilon is None else epsilon, tol, None, max_iters, gradient, "xla", False
     )
     rows, columns = problems.marginals(solution.plan)
     if ranks:

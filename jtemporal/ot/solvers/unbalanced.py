@@ -1,7 +1,6 @@
 """Unbalanced transport: the marginals are penalised, not fixed."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,32 +11,32 @@ from jtemporal.ot.autodiff.linear_systems import solve_marginal_system
 from jtemporal.ot.autodiff.rules import log_density_of, through_cost
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, matvec, outer_sum, safe_divide, vecmat
-from jtemporal.ot.core.logdomain import LOG_ZERO, safe_log
+from jtemporal.ot.core.logarithms import LOG_ZERO, safe_log
+from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient, Problem
+from jtemporal.ot.core.results import extended
 from jtemporal.ot.defaults import rules as defaults
-from jtemporal.ot.entropic import relaxed
-from jtemporal.ot.entropic.marginals import KLPenalty, min_potential, relative_to
-from jtemporal.ot.entropic.potentials import Potential
-from jtemporal.ot.entropic.relaxed import RelaxedProblem, UnitPlan
+from jtemporal.ot.entropic import relaxed, variants
+from jtemporal.ot.entropic.constraints import KLPenalty, min_potential, relative_to
+from jtemporal.ot.entropic.marginals import finite, soft_minimum
+from jtemporal.ot.entropic.optimum import Options
+from jtemporal.ot.entropic.relaxed import RelaxedProblem
+from jtemporal.ot.entropic.variants import Strengths, kl_conjugate, scaled_up, stranded
+from jtemporal.ot.frontend import geometries
 from jtemporal.ot.frontend.batching import chunked_if_cost_is_shared
 from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
 from jtemporal.ot.frontend.narrowing import solve_narrowed
+from jtemporal.ot.geometry.base import Arrays, Geometry
+from jtemporal.ot.geometry.dense import Dense
 from jtemporal.ot.solution import Solution
 
 BAD_RHO = "rho must be positive and finite"
 _BAD_SIDES = "rho_a and rho_b, which default to rho, must be positive, and only one may be infinite"
 
 
-class _Strengths(NamedTuple):
-    """ρ for the rows and for the columns. One of them may be infinite."""
-
-    a: Array
-    b: Array
-
-
 def unbalanced(
-    cost: ArrayLike,
+    cost: ArrayLike | Geometry,
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     *,
@@ -48,6 +47,8 @@ def unbalanced(
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
+    init: tuple[ArrayLike, ArrayLike] | None = None,
+    history: bool = False,
 ) -> Solution:
     """Minimises ⟨T, C⟩ + ε KL(T | a⊗b) + ρ_a KL(T1 | a) + ρ_b KL(Tᵀ1 | b) (Chizat et al. 2018).
 
@@ -69,32 +70,37 @@ def unbalanced(
         epsilon = defaults.unbalanced(cost, a, b)["epsilon"]
     sides = rho if rho_a is None else rho_a, rho if rho_b is None else rho_b
     bad_rho = BAD_RHO if rho_a is None and rho_b is None else _BAD_SIDES
-    return solved((cost, a, b), epsilon, sides, tol, max_iters, gradient, bad_rho, with_prior=True)
+    problems.check_options(tol, max_iters, gradient)
+    options = Options(max_iters, gradient, history)
+    if isinstance(cost, Geometry):
+        return geometries.solve(
+            variants.unbalanced, cost.parts(), (a, b), epsilon, tol, init, options, sides, bad_rho
+        )
+    return on_matrix((cost, a, b), epsilon, sides, tol, init, options, bad_rho, with_prior=True)
 
 
-def solved(
+def on_matrix(
     problem: tuple[Any, Any, Any],
     epsilon: Any,
     sides: tuple[Any, Any],
     tol: Any,
-    max_iters: int,
-    gradient: str,
+    init: Any,
+    options: Options,
     bad_rho: str,
     with_prior: bool,
 ) -> Solution:
     """Unless ``with_prior``, the objective lacks its term ε Σa Σb, which for counts swamps all the others."""
-    problems.check_options(tol, max_iters, gradient)
 
-    def solve(*problem: Array) -> Solution:
-        solution, fault = _unbalanced(*problem, epsilon, *sides, tol, float(with_prior), max_iters, gradient)
+    def solve(*problem: Array, start: Any = None) -> Solution:
+        solution, fault = _unbalanced(*problem, epsilon, *sides, tol, float(with_prior), start, options)
         problems.raise_if_known(fault, "epsilon", bad_rho)
         return solution
 
-    return solve_narrowed(solve, problem, "none", epsilon=epsilon)
+    return solve_narrowed(solve, problem, "none", epsilon=epsilon, init=init)
 
 
-@bucketed(**MATRIX_AXES, epsilon="", rho_a="", rho_b="", with_prior="")
-@chunked_if_cost_is_shared(static=2)
+@bucketed(**MATRIX_AXES, epsilon="", rho_a="", rho_b="", with_prior="", init=("n", "m"))
+@chunked_if_cost_is_shared(static=1)
 def _unbalanced(
     cost: Array,
     a: Array | None,
@@ -104,17 +110,26 @@ def _unbalanced(
     rho_b: Array,
     tol: Array,
     with_prior: Array,
-    max_iters: int,
-    gradient: str,
+    init: Any,
+    options: Options,
 ) -> tuple[Solution, Array]:
+    if options.gradient == "unrolled":
+        one = variants.unbalanced
+        solution, fault = geometries.batch(
+            Arrays(matrix=cost), a, b, epsilon, (rho_a, rho_b), tol, init, Dense(), one, options
+        )
+        mass_a, mass_b = (1 if w is None else jnp.where(w > 0, w, 0).sum(-1) for w in (a, b))
+        return solution._replace(
+            objective=solution.objective - (1 - with_prior) * epsilon * mass_a * mass_b
+        ), fault
     dtype = problems.working_type(cost, a, b)
     rho_a, rho_b = jnp.asarray(rho_a, dtype), jnp.asarray(rho_b, dtype)
     batch = problems.batch_zeros(dtype, rho_a, rho_b)
     problem, zero, fault = problems.build_unbalanced(cost, a, b, epsilon, batch)
-    valid = (rho_a > 0) & (rho_b > 0) & (jnp.isfinite(rho_a) | jnp.isfinite(rho_b))
-    strengths = _Strengths(*(jnp.where(valid, rho, 1) + zero for rho in (rho_a, rho_b)))
+    strengths, valid = Strengths(rho_a + zero, rho_b + zero).checked()
+    rules = _implicit_rule, _envelope_rule
     solution, cost_fault = relaxed.solved(
-        _solve, _implicit_rule, _envelope_rule, RelaxedProblem(*problem, strengths), tol, max_iters, gradient
+        _solve, rules, RelaxedProblem(*problem, strengths), tol, init, options
     )
     prior = with_prior * problem.regularisation * problem.a.sum(-1) * problem.b.sum(-1)
     solution = solution._replace(objective=solution.objective + prior.astype(dtype))
@@ -122,9 +137,7 @@ def _unbalanced(
     return problems.mark_faults(unconverged_if_not_finite(solution), fault), fault
 
 
-def _solve(
-    problem: RelaxedProblem, tol: Array, method: Callable[..., UnitPlan], max_iters: int
-) -> tuple[Solution, Array]:
+def _solve(problem: RelaxedProblem, tol: Array, init: Any, options: Options) -> tuple[Solution, Array]:
     """Solves for the plan normalised to mass 1. The optimal mass then has a closed form."""
     reached, epsilon, rho = problem.reachable(), problem.regularisation, problem.setting
     unit = relaxed.normalised(reached)
@@ -134,7 +147,7 @@ def _solve(
 
     # The sweeps measure how far an update moves a marginal, which is only this fraction of its residual.
     share = 1 / (1 + jnp.minimum(epsilon / jnp.minimum(rho.a, rho.b), 1))
-    unit_plan = method(unit, constraints, 0.95 * tol * share, max_iters)
+    unit_plan = relaxed.unit_plan(unit, constraints, 0.95 * tol * share, init, options)
     # The sweeps end by fitting the rows. Columns that must be exact are fitted once more.
     columns = vecmat(jnp.ones_like(unit.a), unit_plan.plan)
     fitted = jnp.where(jnp.isinf(rho.b)[..., None] & (columns > 1e-30), safe_divide(unit.b, columns), 1)
@@ -148,53 +161,19 @@ def _solve(
     )
     error = lax.stop_gradient(jnp.abs(jnp.concatenate(residuals, -1)).sum(-1))
 
-    mass_a, mass_b = reached.a.sum(-1), reached.b.sum(-1)
-    shift_f = _shift(softmin_f + softmin_g, mass_a, mass_b, epsilon, rho.a, rho.b)
-    shift_g = _shift(softmin_f + softmin_g, mass_b, mass_a, epsilon, rho.b, rho.a)
-    mass = mass_a * jnp.exp(-shift_f / rho.a)
+    shift_f, shift_g, mass, objective = scaled_up(
+        softmin_f + softmin_g, reached[1:3], problem[1:3], epsilon, rho
+    )
     f = jnp.where(unit.a > 0, f + shift_f[..., None], 0)
     g = jnp.where(unit.b > 0, g + shift_g[..., None], 0)
     emptied = (unit.b > 0) & (columns < 1e-20)
     g = lax.cond(emptied.any(), lambda: jnp.where(emptied, _best_g(reached, f, rho.b), g), lambda: g)
 
-    whole_a, whole_b = problem.a.sum(-1), problem.b.sum(-1)
-    unreached = _finite(rho.a) * (whole_a - mass_a) + _finite(rho.b) * (whole_b - mass_b)
-    penalties = mass_a * _conjugate(shift_f, rho.a) + mass_b * _conjugate(shift_g, rho.b)
-    objective = unreached + penalties - epsilon * mass  # the dual's value, but for ε Σa Σb
     plan = unit_plan.plan * (mass[..., None] * fitted)[..., None, :]
     cost = problems.quick_transport_cost(plan, problem.cost)
-    stranded = _stranded(problem.a, reached.a, rho.a) | _stranded(problem.b, reached.b, rho.b)
-    fault = jnp.maximum(unit_plan.fault, jnp.where(stranded, Fault.ISOLATED, Fault.NONE).astype(jnp.int32))
-    return Solution(plan, cost, objective, f, g, error, unit_plan.iterations, error <= tol), fault
-
-
-def _finite(rho: Array) -> Array:
-    """ρ, or 1 in place of infinity, which would put NaN into derivatives even where it is not selected."""
-    return jnp.where(jnp.isinf(rho), 1, rho)
-
-
-def _stranded(weights: Array, reached: Array, rho: Array) -> Array:
-    """Whether a side that must be exact has a point with no allowed partner."""
-    return jnp.isinf(rho) & (weights > reached).any(-1)
-
-
-def _conjugate(potential: Array, rho: Array) -> Array:
-    """ρ (1 − exp(−potential / ρ)), the penalty's term in the dual. For an infinite ρ it is the potential."""
-    return jnp.where(jnp.isinf(rho), potential, -_finite(rho) * jnp.expm1(-potential / rho))
-
-
-def _shift(
-    value: Array, mass: Array, other_mass: Array, epsilon: Array, rho: Array, other_rho: Array
-) -> Array:
-    """−ρ log(the optimal mass / ``mass``): what a side's potential gains when the plan of mass 1 is scaled.
-
-    ``value`` is that plan's objective. Each ρ is written as a fraction, with the denominator 0 if infinite.
-    """
-    own, other = _finite(rho), _finite(other_rho)
-    below_own, below_other = jnp.isfinite(rho), jnp.isfinite(other_rho)
-    log_ratio = safe_log(mass) - safe_log(other_mass)
-    pull = other * log_ratio + below_other * (value - epsilon * safe_log(other_mass))
-    return own / (epsilon * below_own * below_other + own * below_other + other * below_own) * pull
+    fault = jnp.maximum(stranded(problem.a, reached.a, rho.a), stranded(problem.b, reached.b, rho.b))
+    solution = Solution(plan, cost, objective, f, g, error, unit_plan.iterations, error <= tol)
+    return extended(solution, history=unit_plan.history), jnp.maximum(unit_plan.fault, fault)
 
 
 def _moved_fraction(potential: Array, weights: Array, rho: Array) -> Array:
@@ -208,12 +187,7 @@ def _split_softmin(
     """Splits a potential into its soft minimum −ρ log Σ w exp(−potential / ρ), and the rest."""
     base = min_potential(potential, weights)
     above = relative_to(base, potential, weights)
-    least = lax.stop_gradient(min_potential(Potential.of(above), weights))
-    exponents = jnp.where(weights > 0, least[..., None] - above, 0) / rho[..., None]
-    lost = inner(weights, jnp.expm1(exponents))
-    near, far = jnp.log1p(jnp.maximum(lost, -0.6)), safe_log(inner(weights, jnp.exp(exponents)))
-    softmin = least - _finite(rho) * jnp.where(lost > -0.5, near, far)
-    softmin = jnp.where(jnp.isinf(rho), inner(weights, above), softmin)
+    softmin = soft_minimum(above, weights, rho)
     above -= softmin[..., None]
 
     # The plan fixes a potential only to within ε times its rounding, and a small ρ magnifies that error. So
@@ -241,7 +215,7 @@ def _envelope_rule(problem: RelaxedProblem, tangent: RelaxedProblem, solution: S
         scaled = potential / strength
         lost = jnp.where(real, -jnp.expm1(-scaled), 1)  # the share of a point's weight that stays behind
         divergence = inner(weights, lost - (1 - lost) * scaled)
-        penalty = jnp.where(real, _conjugate(potential, strength), _finite(strength))
+        penalty = jnp.where(real, kl_conjugate(potential, strength), finite(strength))
         slope = penalty + epsilon[..., None] * (lost - 1)
         return inner(slope, getattr(tangent, side)) + divergence * getattr(tangent.setting, side)
 

@@ -17,21 +17,24 @@ from jtemporal.ot.toolkit.system import Point, System
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
-def optimum(system: System, tol: Array, max_iters: int) -> tuple[Point, Array]:
-    """The root of the system's residual, and the number of iterations that found it, as a float."""
+def optimum(system: System, given: tuple[Array, Any, Any], max_iters: int) -> tuple[Point, Array, Any]:
+    """The root of the system's residual, the iterations that found it as a float, and their errors.
+
+    ``given`` holds the tolerance, and the potentials to start from and room for the errors, or None for those.
+    """
     method = newton if system.formulas.step is None else fixed_point
-    return method.solve(system, tol, max_iters)
+    return method.solve(system, *given, max_iters)
 
 
 @optimum.defjvp
-def _optimum_jvp(max_iters: int, primals: tuple[System, Array], tangents: tuple[System, Array]) -> Any:
-    (system, tol), (tangent, _) = primals, tangents
-    point, iterations = optimum(system, tol, max_iters)
+def _optimum_jvp(max_iters: int, primals: tuple[System, Any], tangents: tuple[System, Any]) -> Any:
+    (system, given), (tangent, _) = primals, tangents
+    point, *counts = optimum(system, given, max_iters)
     direct = Point(jnp.zeros_like(point.potentials), -tangent.cost)  # with the potentials held fixed
     _, disturbance = jax.jvp(System.residual, (system, point), (tangent, direct))
     _, product, diagonal = system.linearised(point)
     response = solve_positive(product, -disturbance, diagonal)
-    return (point, iterations), (direct.moved(response), jnp.zeros_like(iterations))
+    return (point, *counts), (direct.moved(response), *jax.tree.map(jnp.zeros_like, counts))
 
 
 @jax.custom_jvp

@@ -1,34 +1,49 @@
 """Runs the user's own step on the potentials."""
 
+import functools
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jtemporal.ot.core.results import recorded
 from jtemporal.ot.toolkit.system import FORBIDDEN, Point, System, checked_pair
 
 
-def solve(system: System, tol: Array, max_iters: int) -> tuple[Point, Array]:
-    """Steps from zero potentials until the error is within ``tol``. Returns the point and the steps taken."""
-    step = _step_of(system)
+def solve(system: System, tol: Array, init: Any, history: Any, max_iters: int) -> tuple[Point, Array, Any]:
+    """Steps from ``init``, or zero, until the error is within ``tol``."""
 
-    def unfinished(state: tuple[Array, Array]) -> Array:
-        potentials, count = state
-        within = system.error(system.at(potentials)) <= tol
-        return ~within & jnp.isfinite(potentials).all() & (count < max_iters)
+    def unfinished(state: _State) -> Array:
+        return ~(state.error <= tol) & jnp.isfinite(state.potentials).all() & (state.count < max_iters)
 
-    potentials, count = lax.while_loop(
-        unfinished,
-        lambda state: (step(state[0]), state[1] + 1),
-        (jnp.zeros_like(system.weights), jnp.zeros_like(system.mass)),
+    end = lax.while_loop(unfinished, functools.partial(_advance, system), _start(system, init, history))
+    return system.at(end.potentials), end.count, end.history
+
+
+def unrolled(system: System, init: Any, history: Any, steps: int) -> tuple[Point, Array, Any]:
+    end = lax.fori_loop(0, steps, lambda _, last: _advance(system, last), _start(system, init, history))
+    return system.at(end.potentials), end.count, end.history
+
+
+class _State(NamedTuple):
+    potentials: Array
+    error: Array
+    count: Array
+    history: Array | None
+
+
+def _start(system: System, init: Any, history: Any) -> _State:
+    potentials, fixed = jnp.zeros_like(system.weights) if init is None else init, lax.stop_gradient(system)
+    return _State(potentials, fixed.error(fixed.at(potentials)), jnp.zeros_like(system.mass), history)
+
+
+def _advance(system: System, last: _State) -> _State:
+    potentials, fixed = _step_of(system)(last.potentials), lax.stop_gradient(system)
+    error = fixed.error(fixed.at(lax.stop_gradient(potentials)))
+    return _State(
+        potentials, error, last.count + 1, recorded(last.history, last.count, last.count + 1, error)
     )
-    return system.at(potentials), count
-
-
-def unrolled(system: System, steps: int) -> tuple[Point, Array]:
-    step = _step_of(system)
-    potentials = lax.fori_loop(0, steps, lambda _, last: step(last), jnp.zeros_like(system.weights))
-    return system.at(potentials), jnp.full_like(system.mass, steps)
 
 
 def _step_of(system: System) -> Callable[[Array], Array]:

@@ -7,13 +7,14 @@ changes of the dual's value, so the line search reads its slope instead.
 import dataclasses
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.sparse.linalg import cg
 
 from jtemporal.ot.core.linalg import inner, safe_divide
+from jtemporal.ot.core.results import recorded
 from jtemporal.ot.toolkit.system import Point, System
 
 _LINEAR_TOL, _LINEAR_STEPS = 0.2, 100
@@ -28,10 +29,11 @@ class _State(NamedTuple):
     error: Array
     damping: Array  # relative to the mean curvature
     iterations: Array
+    history: Array | None
 
 
-def solve(system: System, tol: Array, max_iters: int) -> tuple[Point, Array]:
-    """The optimum, and the number of steps taken.
+def solve(system: System, tol: Array, init: Any, history: Any, max_iters: int) -> tuple[Point, Array, Any]:
+    """The optimum, the number of steps taken, and their errors.
 
     A weak regulariser is reached in stages, from costs that are scaled down: the same as annealing its ε.
     """
@@ -48,15 +50,20 @@ def solve(system: System, tol: Array, max_iters: int) -> tuple[Point, Array]:
                 (state.error > jnp.where(stage > 0, _STAGE_TOL, tol)) & (state.iterations < max_iters)
             ),
             functools.partial(_step, system),
-            _State(point, system.error(point), jnp.maximum(last.damping, 0.01), last.iterations),
+            _State(
+                point, system.error(point), jnp.maximum(last.damping, 0.01), last.iterations, last.history
+            ),
         )
 
-    zero, level = jnp.zeros_like(system.mass), _right_level(system, _BISECTIONS)
-    first_stage = _stages_needed(system, system.at(level))
-    scaled_level = _right_level(with_scaled_cost(first_stage), jnp.where(first_stage > 0, _BISECTIONS, 0))
-    start = _State(system.at(jnp.where(first_stage > 0, scaled_level, level)), zero, zero + 0.1, zero)
+    first_stage = zero = jnp.zeros_like(system.mass)
+    if init is None:
+        level = _right_level(system, _BISECTIONS)
+        first_stage = _stages_needed(system, system.at(level))
+        scaled_level = _right_level(with_scaled_cost(first_stage), jnp.where(first_stage > 0, _BISECTIONS, 0))
+        init = jnp.where(first_stage > 0, scaled_level, level)
+    start = _State(system.at(init), zero, zero + 0.1, zero, history)
     _, end = lax.while_loop(lambda carry: carry[0] >= 0, run_stage, (first_stage, start))
-    return end.point, end.iterations
+    return end.point, end.iterations, end.history
 
 
 def _stages_needed(system: System, point: Point) -> Array:
@@ -82,7 +89,11 @@ def _step(system: System, state: _State) -> _State:
     direction = jnp.where(jnp.isfinite(direction).all(), direction, 0)
     length, error = _line_search(system, state.point, direction, residual)
     damping = state.damping * jnp.where(length == 1, 0.25, jnp.where(length < 0.2, 2, 1))
-    return _State(state.point.moved(length * direction), error, damping.clip(1e-7, 1e3), state.iterations + 1)
+    count, history = (
+        state.iterations + 1,
+        recorded(state.history, state.iterations, state.iterations + 1, error),
+    )
+    return _State(state.point.moved(length * direction), error, damping.clip(1e-7, 1e3), count, history)
 
 
 def _right_level(system: System, bisections: int | Array) -> Array:

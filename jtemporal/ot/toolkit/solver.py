@@ -15,9 +15,11 @@ from jax.typing import ArrayLike
 from jtemporal.ot.autodiff.semidual import differentiated_as
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, matvec, outer_sum, safe_divide
+from jtemporal.ot.core.potentials import finite_row_minima
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.core.problem import Fault, Gradient, Problem
-from jtemporal.ot.entropic.potentials import finite_row_minima
+from jtemporal.ot.core.results import blank_history, extended
+from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend import host
 from jtemporal.ot.frontend.batching import chunk_shared_cost, chunked_on_cpu
 from jtemporal.ot.frontend.buckets import MATRIX_AXES, Filled, bucketed
@@ -58,7 +60,7 @@ def implicit_solver(
             and can be differentiated by them. They must be finite, and one named ``epsilon`` positive.
 
     Returns:
-        A function ``(cost, a, b, *, tol, max_iters, gradient, **parameters) -> Solution``.
+        A function ``(cost, a, b, *, tol, max_iters, gradient, init, history, **parameters) -> Solution``.
     """
     formulas = Formulas(plan, regulariser, step, condition, bool(separable))
     for name in ("plan", "regulariser", "step", "condition"):
@@ -87,6 +89,8 @@ class ImplicitSolver:
         tol: ArrayLike = 1e-3,
         max_iters: int = 10_000,
         gradient: Gradient = "implicit",
+        init: tuple[ArrayLike, ArrayLike] | None = None,
+        history: bool = False,
         **parameters: ArrayLike,
     ) -> Solution:
         problems.check_options(tol, max_iters, gradient)
@@ -97,15 +101,19 @@ class ImplicitSolver:
             raise TypeError(f"this solver's parameters are {list(defaults)}, not {sorted(unknown)}")
         values = problems.as_arrays(*(defaults | parameters).values())
 
-        def solve(*problem: Array) -> Solution:
-            solution, fault = self._compiled(*problem, tol, values, max_iters, gradient)
+        def solve(*problem: Array, start: Any = None) -> Solution:
+            solution, fault = self._compiled(
+                *problem, tol, values, start, Options(max_iters, gradient, history)
+            )
             if host.is_readable(fault) and np.any(np.asarray(fault)):
                 problems.raise_if_known(
                     fault, "epsilon", _bad_setting(dict(zip(defaults, values, strict=True)))
                 )
             return solution
 
-        return solve_narrowed(solve, (cost, a, b), "none" if self.formulas.condition else "rows and columns")
+        return solve_narrowed(
+            solve, (cost, a, b), "none" if self.formulas.condition else "rows and columns", init=init
+        )
 
     @property
     def __name__(self) -> str:
@@ -122,15 +130,21 @@ class ImplicitSolver:
 
     @functools.cached_property
     def _compiled(self) -> Callable[..., tuple[Solution, Array]]:
-        @bucketed(**MATRIX_AXES, values=tuple(Filled("", default) for _, default in self.defaults))
-        def solve(cost: Array, a: Any, b: Any, tol: Array, values: Any, max_iters: int, gradient: str) -> Any:
-            batch = functools.partial(self._solve_batch, max_iters=max_iters, gradient=gradient)
-            return chunk_shared_cost(batch, cost, a, b, tol, *values)
+        @bucketed(
+            **MATRIX_AXES, values=tuple(Filled("", default) for _, default in self.defaults), init=("n", "m")
+        )
+        def solve(cost: Array, a: Any, b: Any, tol: Array, values: Any, init: Any, options: Options) -> Any:
+            batch = functools.partial(self._solve_batch, init=init, options=options)
+            return (
+                batch(cost, a, b, tol, *values)
+                if init
+                else chunk_shared_cost(batch, cost, a, b, tol, *values)
+            )
 
         return solve
 
     def _solve_batch(
-        self, cost: Array, a: Any, b: Any, tol: Array, *values: Array, max_iters: int, gradient: str
+        self, cost: Array, a: Any, b: Any, tol: Array, *values: Array, init: Any, options: Options
     ) -> tuple[Solution, Array]:
         dtype = problems.working_type(cost, a, b)
         zero = problems.batch_zeros(dtype, *map(jnp.asarray, (tol, *values)))
@@ -145,13 +159,14 @@ class ImplicitSolver:
             fault = jnp.where(_is_valid(name, value), fault, Fault.SETTING)
 
         def solve_each(cost: Array, *rest: Any) -> tuple[Solution, Array]:
-            solve = functools.partial(_solve_one, self.formulas, max_iters, gradient)
+            solve = functools.partial(_solve_one, self.formulas, options)
             for _ in cost.shape[:-2]:
                 solve = jax.vmap(solve)
             return solve(cost, *rest)
 
         tol = zero + jnp.asarray(tol, dtype)
-        return chunked_on_cpu(solve_each, problem.cost, problem.a, problem.b, parameters, tol, fault)
+        start = init and jnp.concatenate(problems.initial_potentials(init, problem.a, problem.b), -1)
+        return chunked_on_cpu(solve_each, problem.cost, problem.a, problem.b, parameters, tol, start, fault)
 
 
 def _is_valid(name: str, value: Any) -> Any:
@@ -169,16 +184,16 @@ def _bad_setting(parameters: dict[str, Any]) -> str:
 
 def _solve_one(
     formulas: Formulas,
-    max_iters: int,
-    gradient: str,
+    options: Options,
     cost: Array,
     a: Array,
     b: Array,
     parameters: dict[str, Array],
     tol: Array,
+    init: Array | None,
     fault: Array,
 ) -> tuple[Solution, Array]:
-    balanced = formulas.condition is None
+    balanced, (max_iters, gradient) = formulas.condition is None, options[:2]
     minima = problems.row_and_column_minima(lax.stop_gradient(Problem(cost, a, b, tol)))
     fault = jnp.maximum(fault, minima.fault)
     usable = (fault == Fault.NONE) & (a.sum() > 0) & (b.sum() > 0)
@@ -190,11 +205,13 @@ def _solve_one(
     system = System(formulas, reduced, problem.allowed, problem.a, problem.b, parameters, emphasis)
     offsets = jnp.concatenate([f_offset, g_offset])
 
+    start = None if init is None else jnp.where(system.weights > 0, init - offsets, 0)
+    history = blank_history(tol, options.history, max_iters)
     if gradient == "unrolled":
-        point, iterations = fixed_point.unrolled(system, max_iters)
+        point, iterations, history = fixed_point.unrolled(system, start, history, max_iters)
     else:
         # The iterations aim a little below tol, since measuring the plan again rounds differently.
-        point, iterations = derivatives.optimum(system, 0.98 * tol, max_iters)
+        point, iterations, history = derivatives.optimum(system, (0.98 * tol, start, history), max_iters)
     plan, potentials = system.plan(point), point.potentials
     shown_plan, shown_potentials = (
         lax.stop_gradient((plan, potentials)) if gradient == "envelope" else (plan, potentials)
@@ -219,7 +236,7 @@ def _solve_one(
     residual = frozen_system.residual(frozen_point)
     error, converged = jnp.abs(residual).sum(), frozen_system.norm(residual) <= tol
     solution = Solution(shown_plan, value, objective, f, g, error, iterations.astype(jnp.int32), converged)
-    return problems.mark_faults(unconverged_if_not_finite(solution), fault), fault
+    return problems.mark_faults(unconverged_if_not_finite(extended(solution, history=history)), fault), fault
 
 
 def _emphasis(reduced: Problem, f: Array, g: Array) -> Array:

@@ -72,15 +72,16 @@ class Updates(NamedTuple):
         return jnp.where(self.allowed, jnp.maximum(x, LOG_ZERO), 2 * LOG_ZERO)
 
 
-def sweeps(problem: Problem, log_k: Array, log_v: Array, count: int) -> LogPlan:
-    """``count`` Sinkhorn iterations on the kernel K, starting from the column scalings v."""
+def sweeps(problem: Problem, log_k: Array, log_v: Array, count: int) -> tuple[LogPlan, Array]:
+    """``count`` Sinkhorn iterations on the kernel K from the column scalings v, and the error of each."""
     update = Updates.of(problem)
 
     @jax.checkpoint
-    def sweep(_: int, scalings: tuple[Array, Array]) -> tuple[Array, Array]:
-        log_u, log_v = scalings
-        log_u = update.rows(log_k, log_v)
-        return log_u, update.columns(log_k, log_u)
+    def sweep(scalings: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
+        log_u = update.rows(log_k, scalings[1])
+        log_v = update.columns(log_k, log_u)
+        b, change = lax.stop_gradient((problem.normalised().b, scalings[1] - log_v))
+        return (log_u, log_v), (b * jnp.abs(jnp.expm1(jnp.where(b > 0, change, 0)))).sum(-1)
 
-    log_u, log_v = lax.fori_loop(0, count, sweep, (jnp.zeros_like(problem.a), log_v))
-    return LogPlan(update.plan(log_k, log_u), log_u, log_v)
+    (log_u, log_v), errors = lax.scan(sweep, (jnp.zeros_like(problem.a), log_v), length=count)
+    return LogPlan(update.plan(log_k, log_u), log_u, log_v), jnp.moveaxis(errors, 0, -1)
