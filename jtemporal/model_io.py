@@ -46,7 +46,7 @@ class ModelFormat(Generic[Record]):
     """One kind of model. ``record`` is a dataclass with the fields of its ``config.json``."""
 
     kind: str
-    version: int  # the newest that this release reads
+    version: int  # the one that this release writes, and the newest that it reads
     record: type[Record]
 
     def save(
@@ -55,7 +55,6 @@ class ModelFormat(Generic[Record]):
         record: Any,
         params: Params,
         *,
-        version: int | None = None,
         other_files: Mapping[str, bytes] | None = None,
     ) -> None:
         """Writes the config last, so that a folder which has one is complete."""
@@ -72,7 +71,7 @@ class ModelFormat(Generic[Record]):
         for name, content in {WEIGHTS: weights, **(other_files or {})}.items():
             write_atomically(folder / name, content)
         fields = {name: value for name, value in dataclasses.asdict(record).items() if value is not None}
-        write_json(folder / CONFIG, {"format_version": version or self.version, "kind": self.kind, **fields})
+        write_json(folder / CONFIG, {"format_version": self.version, "kind": self.kind, **fields})
 
     def open(self, folder: Folder | None) -> StoredModel[Record]:
         """``None`` opens the shipped model."""

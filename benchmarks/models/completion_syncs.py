@@ -1,6 +1,6 @@
 """Counts how often a GPU must ask the host while it completes a document, from the compiled program.
 
-JAX_PLATFORMS=cpu python -m benchmarks.models.completion_syncs    # needs jtemporal[cuda], but no GPU
+JAX_PLATFORMS=cpu python -m benchmarks.models.completion_syncs    # needs jtemporal[cuda13], but no GPU
 
 The host is asked before each turn of a loop whose length the compiler does not know, once more as it ends,
 and at each branch. The count is a bound for every document of that size.

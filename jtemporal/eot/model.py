@@ -101,8 +101,7 @@ def save(folder: str | os.PathLike[str], model: Model) -> None:
         trained_events=model.trained_events,
         bart={"model_type": "bart", **dataclasses.asdict(bart.config)},
     )
-    # Version 2 only adds tags without indices, so other models stay readable by releases that know version 1.
-    FORMAT.save(folder, record, params, version=1 if record.indexed else 2, other_files=other_files)
+    FORMAT.save(folder, record, params, other_files=other_files)
 
 
 def load(

@@ -134,13 +134,7 @@ def save(folder: str | os.PathLike[str], model: Model) -> None:
         calibrations=by_kind or None,
         lora_rank=upper_layers.rank_of(encoder.adapters) if encoder.adapters else None,
     )
-    # A model that needs nothing new keeps the first version, so that earlier releases open it.
-    FORMAT.save(
-        folder,
-        record,
-        _stored_params(encoder, model.params),
-        version=None if encoder.adapters or by_kind else 1,
-    )
+    FORMAT.save(folder, record, _stored_params(encoder, model.params))
 
 
 def load(folder: str | os.PathLike[str] | None = None, *, base: str | None = None) -> Model:

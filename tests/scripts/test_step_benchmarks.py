@@ -62,7 +62,7 @@ def test_syncs_are_counted_through_loops_and_branches():
 
 @pytest.mark.skipif(
     not any(importlib.util.find_spec(f"jax_cuda{version}_plugin") for version in (12, 13)),
-    reason="needs jtemporal[cuda]",
+    reason="needs jtemporal[cuda13]",
 )
 def test_completion_seldom_asks_the_host(tmp_path, fixtures):
     flags = f"--events 40 --presets laptop --out {tmp_path}/syncs.json"
