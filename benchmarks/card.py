@@ -34,7 +34,7 @@ _BERT = (
     "--ucgraph-config.warmup-steps 0"
 )
 _STEPS = "benchmarks.models.paper_steps --out {out} --backend {backend} --only"
-_BACKENDS = "benchmarks.ot.backends --out {out} --only"
+_BACKENDS = "benchmarks.transport.backends --out {out} --only"
 
 
 class Part(NamedTuple):

@@ -14,7 +14,7 @@ import tyro
 
 from benchmarks.harness import RESULTS, note
 from benchmarks.models.tpu_fit import EOT, UCGRAPH, compiled
-from benchmarks.ot.every_solver import EOT_BATCH, SOLVERS, operations, with_gradient
+from benchmarks.transport.every_solver import EOT_BATCH, SOLVERS, operations, with_gradient
 from jtemporal.files import read_json
 from jtemporal.report.results import save
 from jtemporal.train.aot import peak_gib

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-SUITE = Path(__file__).parents[2] / "benchmarks" / "ot_suite.py"
+CHECKOUT = Path(__file__).parents[2]
 OWN = """
 from jtemporal import ot
 
@@ -29,7 +29,8 @@ def test_an_outside_solver_joins_and_missing_peers_are_skipped(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules.update(ott=None, ot=None)")
     command = [
         sys.executable,
-        SUITE,
+        "-m",
+        "benchmarks.transport.suite",
         "--out",
         "run",
         "--solver",
@@ -37,7 +38,7 @@ def test_an_outside_solver_joins_and_missing_peers_are_skipped(tmp_path):
         "--quick",
         "--no-bart",
     ]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, CHECKOUT)))}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
     assert "POT is not installed" in done.stderr
 
@@ -45,12 +46,13 @@ def test_an_outside_solver_joins_and_missing_peers_are_skipped(tmp_path):
     assert results["skipped"] == ["OTT-JAX", "POT"] and "jax" in results["machine"]["versions"]
     nearest = {row["solver"]: min(run["distance"] for run in row["runs"]) for row in results["rows"]}
     assert nearest["jtemporal"] < 1e-3 < 0.5 < nearest["own.py:independent"]
+    assert all(run["iterations"] > 1 for run in results["rows"][0]["runs"])
     assert {path.name for path in (tmp_path / "run").glob("*.png")} == {"ot_scaling.png", "ot_accuracy.png"}
 
 
 @pytest.mark.slow
 def test_own_problems_are_scored_by_an_own_reference_and_measure(tmp_path, monkeypatch):
-    from benchmarks.ot import suite
+    from benchmarks.transport import suite
 
     monkeypatch.chdir(tmp_path)
     Path("own.py").write_text(OWN)
@@ -63,7 +65,7 @@ def test_own_problems_are_scored_by_an_own_reference_and_measure(tmp_path, monke
     assert errors == pytest.approx({"jtemporal": 10 / (1 + np.exp(2)), "own.py:independent": 5}, rel=1e-4)
     assert [path.name for path in Path("run").glob("*.png")] == ["ot_accuracy.png"]
 
-    from benchmarks.ot.suite_plots import draw
+    from benchmarks.transport.suite_plots import draw
 
     draw(Path("run/ot_suite.json"), Path("again"))
     assert Path("again/ot_accuracy.png").read_bytes() == Path("run/ot_accuracy.png").read_bytes()
@@ -80,7 +82,7 @@ def test_own_problems_are_scored_by_an_own_reference_and_measure(tmp_path, monke
     ],
 )
 def test_a_bad_file_of_problems_is_named(tmp_path, arrays, message):
-    from benchmarks.ot.suite_problems import read_problems
+    from benchmarks.transport.suite_problems import read_problems
 
     file = tmp_path / "mine.npz"
     file.write_text("1 2") if arrays is None else np.savez(file, **arrays)
@@ -89,7 +91,7 @@ def test_a_bad_file_of_problems_is_named(tmp_path, arrays, message):
 
 
 def test_a_race_in_which_no_solver_is_accurate_is_still_drawn(tmp_path):
-    from benchmarks.ot.suite_plots import scaling
+    from benchmarks.transport.suite_plots import scaling
 
     case = {"size": 4, "count": 2, "epsilon": 0.1, "precision": "float32"}
     row = case | {"solver": "own", "sweeps": list(case), "runs": [{"seconds": 1.0, "distance": 0.5}]}

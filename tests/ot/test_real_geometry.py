@@ -1,9 +1,9 @@
-"""A quick part of benchmarks/ot/stress.py, on other seeds."""
+"""A quick part of benchmarks/transport/stress.py, on other seeds."""
 
 from collections import Counter
 
-from benchmarks.ot.stress import verdicts
-from benchmarks.ot.stress_problems import FAMILIES, case
+from benchmarks.transport.stress import verdicts
+from benchmarks.transport.stress_problems import FAMILIES, case
 
 
 def test_exact_is_right_and_ipot_keeps_its_promise():

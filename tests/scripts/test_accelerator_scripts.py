@@ -19,7 +19,7 @@ def in_a_process(module, flags, out):
 
 
 def test_a_borrowed_card(script, tmp_path, monkeypatch):
-    """It runs benchmarks.ot.backends and benchmarks.models.paper_steps."""
+    """It runs benchmarks.transport.backends and benchmarks.models.paper_steps."""
     for variable in ("XLA_PYTHON_CLIENT_PREALLOCATE", "HF_HUB_OFFLINE"):
         monkeypatch.setenv(variable, "0")  # so that what the script sets is undone
     with pytest.raises(SystemExit, match="1"):

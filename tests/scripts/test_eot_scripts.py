@@ -113,7 +113,7 @@ def test_quick_start(script, tiny_bart, tmp_path, monkeypatch):
 
 
 def test_picture_of_plans(script, model, tmp_path):
-    script("benchmarks.ot.plan_picture", f"--model {model} --out {tmp_path}/plans.png", results=None)
+    script("benchmarks.transport.plan_picture", f"--model {model} --out {tmp_path}/plans.png", results=None)
     assert (tmp_path / "plans.png").stat().st_size
 
 

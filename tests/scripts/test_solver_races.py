@@ -12,32 +12,26 @@ def peers():
 
 
 def test_sinkhorn_and_ipot(script, peers):
-    results = script("benchmarks.ot.solvers", "--only tokens --count 1 --epsilons 0.2 --rounds 1")
+    results = script("benchmarks.transport.solvers", "--only tokens --count 1 --epsilons 0.2 --rounds 1")
     assert results["sinkhorn"][0]["settings"].keys() == {"OTT-JAX", "POT"}
     assert results["ipot"][0]["cost_off_by"] < 1e-3
 
 
 def test_exact(script, peers):
     flags = "--sizes 16 --families clusters --tiny-count 4 --easy-size 16 --rounds 1"
-    results = script("benchmarks.ot.exact", flags)
+    results = script("benchmarks.transport.exact", flags)
     assert [row["family"] for row in results["races"]] == ["clusters", "digit histograms"]
 
 
 def test_shared_cost(script, peers):
-    (row,) = script("benchmarks.ot.shared_cost", "--count 2 --epsilons 0.2 --rounds 1")["races"]
+    (row,) = script("benchmarks.transport.shared_cost", "--count 2 --epsilons 0.2 --rounds 1")["races"]
     assert row["seconds"].keys() == {"one to many", "pairs", "POT"}
 
 
 def test_first_calls(script, peers):
     flags = "--sides 8 --solvers sinkhorn --count 2 --largest 8 --growth-counts 2 --growth-largest 8"
-    assert script("benchmarks.ot.first_calls", flags)["sinkhorn"]["first_pass_in_ott_compiles"] > 0
+    assert script("benchmarks.transport.first_calls", flags)["sinkhorn"]["first_pass_in_ott_compiles"] > 0
 
 
 def test_stress(script):
-    assert script("benchmarks.ot.stress", "--count 2 --largest 16")["exact"] == {"right": 2}
-
-
-def test_large_clouds(script):
-    """It starts large_clouds_side.py for each side of the race."""
-    (ours,) = script("benchmarks.ot.large_clouds", "--size 64")["jtemporal"]
-    assert ours["value"] > 0 and ours["gradient_working_mb"] > 0
+    assert script("benchmarks.transport.stress", "--count 2 --largest 16")["exact"] == {"right": 2}

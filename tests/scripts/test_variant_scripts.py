@@ -11,13 +11,15 @@ def test_a_race_replaces_only_its_own_rows(script, tmp_path):
     for peer in ("ot", "ott", "torch"):
         pytest.importorskip(peer)
     (tmp_path / "results.json").write_text('{"races": [{"variant": "barycenter"}, {"variant": "grid"}]}')
-    kept, raced = script("benchmarks.ot.variants", "--only barycenter --shape 2 16 --rounds 1")["races"]
+    kept, raced = script("benchmarks.transport.variants", "--only barycenter --shape 2 16 --rounds 1")[
+        "races"
+    ]
     assert kept == {"variant": "grid"}
     assert raced["distance"]["jtemporal"] <= 1e-3 and "POT" in raced["seconds"]
 
 
 def test_the_memory_of_large_problems(script):
-    results = script("benchmarks.ot.variant_scaling", "--side 8 --epsilons 0.1 --low-rank-sizes 40")
+    results = script("benchmarks.transport.variant_scaling", "--side 8 --epsilons 0.1 --low-rank-sizes 40")
     assert results["divergence"]["points"] == 30_000 and results["divergence"]["megabytes"] < 200
     assert results["grid"][0]["converged"] and results["low_rank"][0]["converged"]
 

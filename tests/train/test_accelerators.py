@@ -11,7 +11,7 @@ import jax
 import numpy as np
 import pytest
 
-from benchmarks.ot.every_solver import EOT_BATCH, KERNELS, PLAIN, operations, with_gradient
+from benchmarks.transport.every_solver import EOT_BATCH, KERNELS, PLAIN, operations, with_gradient
 from jtemporal import eot, nn, ot, ucgraph
 from jtemporal.eot.abstract_step import abstract_step as eot_abstract_step
 from jtemporal.eot.decoding.event_beam import search_events

@@ -6,19 +6,17 @@ from typing import Any
 
 import jax
 import numpy as np
-import ot as pot
 import torch
-from ott.geometry import costs
-from ott.geometry.pointcloud import PointCloud
-from ott.initializers.linear.initializers import DefaultInitializer
-from ott.solvers.linear import solve_univariate
-from ott.solvers.linear.acceleration import Momentum
-from ott.tools import sliced as ott_sliced
-from ott.tools import soft_sort
 from scipy.spatial.distance import cdist
 from scipy.stats import wasserstein_distance
 
-from benchmarks.ot.variant_entrants import MOST_SWEEPS, Entrant, Race, mode
+from benchmarks.transport.peers import ott_jax
+from benchmarks.transport.peers.ott_jax import mode
+from benchmarks.transport.peers.pot import api as pot
+from benchmarks.transport.race import (
+    Entrant,
+    Race,
+)
 from jtemporal import ot
 
 Function = Callable[..., Any]  # of the arrays, and then a threshold, which an exact method ignores
@@ -108,10 +106,7 @@ def line(count: int, size: int, gradient: bool) -> Race:
     x, y = _normal(count, size, seed=0), 2 * _normal(count, size, seed=1) + 0.5
     arrays, cotangent = (x, y, _uneven(count, size, 2), _uneven(count, size, 3)), _cotangent(gradient, count)
 
-    def in_ott(x: Any, y: Any, a: Any, b: Any, _: Any) -> Any:
-        return solve_univariate(PointCloud(x[:, None], y[:, None], costs.PNormP(1)), a, b).ot_costs[0]
-
-    others = {"OTT-JAX": _in_jax(_vmapped(in_ott), cotangent, *arrays)}
+    others = {"OTT-JAX": _in_jax(_vmapped(ott_jax.line), cotangent, *arrays)}
     if not gradient:
         others["SciPy"] = _in_numpy(_looped(lambda *one: wasserstein_distance(*one[:4])), np.float64, *arrays)
     ours = _in_jax(lambda *given: ot.wasserstein_1d(*given[:4]), cotangent, *arrays)
@@ -130,9 +125,7 @@ def sliced(count: int, size: int, gradient: bool) -> Race:
         given = on_torch.to(x.dtype) if torch.is_tensor(x) else directions.astype(x.dtype)
         return pot.sliced_wasserstein_distance(x, y, projections=given.T) ** 2
 
-    def in_ott(x: Any, y: Any, _: Any) -> Any:
-        return ott_sliced.sliced_wasserstein(x, y, proj_fn=lambda points: points @ directions.T)[0]
-
+    in_ott = functools.partial(ott_jax.sliced, directions)
     ours = _in_jax(
         lambda x, y, _: ot.sliced_wasserstein(None, x, y, projections=directions), cotangent, *arrays
     )
@@ -141,18 +134,9 @@ def sliced(count: int, size: int, gradient: bool) -> Race:
     )
 
 
-def soft(ours: Function, theirs: Function, count: int, size: int, gradient: bool) -> Race:
-    """OTT-JAX's gradient is unrolled, since its implicit one is NaN here."""
+def soft(name: str, theirs: str, count: int, size: int, gradient: bool) -> Race:
     x, cotangent = _normal(count, size, seed=0), _cotangent(gradient, count, size)
-
-    def in_ott(momentum: float, log: bool, x: Any, threshold: Any) -> Any:
-        options = {
-            "implicit_diff": None,
-            "lse_mode": log,
-            "momentum": Momentum(value=momentum),
-            "initializer": DefaultInitializer(),
-        }
-        return theirs(x, threshold=threshold, inner_iterations=5, max_iterations=MOST_SWEEPS, **options)
+    ours, in_ott = getattr(ot, name), functools.partial(ott_jax.soft, theirs)
 
     def reference() -> np.ndarray:
         with jax.enable_x64():
@@ -170,11 +154,9 @@ def soft(ours: Function, theirs: Function, count: int, size: int, gradient: bool
 def norm(p: float, count: int, size: int, gradient: bool) -> Race:
     """Distances in 16 dimensions."""
     arrays, cotangent = tuple(_normal(2, count, size, 16, seed=0)), _cotangent(gradient, count, size, size)
-    metric, in_ott = ("euclidean", costs.Euclidean()) if p == 2 else ("cityblock", costs.PNormP(1))
+    metric = "euclidean" if p == 2 else "cityblock"
     others = {
-        "OTT-JAX": _in_jax(
-            _vmapped(lambda x, y, _: PointCloud(x, y, in_ott).cost_matrix), cotangent, *arrays
-        ),
+        "OTT-JAX": _in_jax(_vmapped(lambda x, y, _: ott_jax.distances(x, y, p)), cotangent, *arrays),
     }
     if not gradient:
         others["SciPy"] = _in_numpy(_looped(lambda x, y, _: cdist(x, y, metric)), np.float64, *arrays)
@@ -201,8 +183,8 @@ RACES: dict[str, tuple[Callable[[int, int, bool], Race], tuple[tuple[int, int], 
     "quadratic": (quadratic, ((32, 16), (4, 128), (1, 512))),
     "line": (line, ((1024, 32), (64, 1024), (1, 100_000))),
     "sliced": (sliced, ((16, 32), (1, 512), (1, 4096))),
-    "soft_rank": (functools.partial(soft, ot.soft_rank, soft_sort.ranks), _MATRICES),
-    "soft_sort": (functools.partial(soft, ot.soft_sort, soft_sort.sort), _MATRICES),
+    "soft_rank": (functools.partial(soft, "soft_rank", "ranks"), _MATRICES),
+    "soft_sort": (functools.partial(soft, "soft_sort", "sort"), _MATRICES),
     "1-norm": (functools.partial(norm, 1), _MATRICES),
     "2-norm": (functools.partial(norm, 2), _MATRICES),
     "barycentric": (barycentric, _MATRICES),

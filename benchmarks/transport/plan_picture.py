@@ -1,6 +1,6 @@
 """Draws four solvers' plans between two sequences of events, as the shipped model's encoder reads them.
 
-python -m benchmarks.ot.plan_picture
+python -m benchmarks.transport.plan_picture
 """
 
 from pathlib import Path

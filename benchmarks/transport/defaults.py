@@ -1,6 +1,6 @@
 """What each default ε and ρ gives on real data, beside smaller and larger values.
 
-python -m benchmarks.ot.defaults [--only sinkhorn grid]
+python -m benchmarks.transport.defaults [--only sinkhorn grid]
 
 Each task is solved at multiples of the default setting. It prints a measure of the answer's quality, and the
 iterations, as means over the task's problems. A star marks a multiple at which some problem did not converge.
@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
 from benchmarks.harness import RESULTS
-from benchmarks.ot import real_data
+from benchmarks.transport import real_data
 from jtemporal import ot
 from jtemporal.report.results import save
 

@@ -1,6 +1,6 @@
 """Times what a new process pays for new shapes, with no cache on disk, against OTT-JAX and POT.
 
-python -m benchmarks.ot.first_calls
+python -m benchmarks.transport.first_calls
 
 Memory and its maps are read from /proc, so this needs Linux.
 """
@@ -34,13 +34,9 @@ def random_costs(count: int, largest: int, seed: int) -> list[np.ndarray]:
 
 def compiles(sides: tuple[int, ...]) -> dict[int, dict[str, float]]:
     """Seconds for the first call on each shape, less those of the second."""
-    from ott.geometry.geometry import Geometry
-    from ott.solvers import linear
+    from benchmarks.transport.peers.ott_jax import with_defaults
 
-    @jax.jit
-    def ott_jax(cost: jax.Array) -> Any:
-        solved = linear.solve(Geometry(cost, epsilon=EPSILON))
-        return solved.matrix, solved.reg_ot_cost
+    ott_jax = jax.jit(functools.partial(with_defaults, EPSILON))
 
     def seconds(solve: Callable[..., Any], shape: tuple[int, int]) -> float:
         run = functools.partial(solve, np.random.default_rng(0).random(shape, np.float32))

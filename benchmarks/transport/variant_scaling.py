@@ -1,6 +1,6 @@
 """The memory of the variants that store no matrix, and how the time of ``low_rank`` grows.
 
-python -m benchmarks.ot.variant_scaling
+python -m benchmarks.transport.variant_scaling
 
 Memory is what the compiler plans for a program: its arguments, results and working memory. The divergence is
 only compiled, and the others are run too.

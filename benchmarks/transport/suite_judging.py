@@ -1,4 +1,4 @@
-"""How ot_suite.py scores a plan: by a measure of error, against a reference plan."""
+"""How suite.py scores a plan: by a measure of error, against a reference plan."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from benchmarks.ot.suite_entrants import named_by
-from benchmarks.ot.suite_plots import FAILED, L1_LABEL
-from benchmarks.ot.workloads import Batch
+from benchmarks.transport.suite_entrants import named_by
+from benchmarks.transport.suite_plots import FAILED, L1_LABEL
+from benchmarks.transport.workloads import Batch
 from jtemporal import ot
 from jtemporal.errors import require
 from jtemporal.functions import load_function

@@ -1,6 +1,6 @@
 """Races ot.exact against POT's emd2 and SciPy's assignment, on real geometry.
 
-python -m benchmarks.ot.exact [--sizes 256 512] [--seed 1]
+python -m benchmarks.transport.exact [--sizes 256 512] [--seed 1]
 
 Each library gets its own kind of array. The peers' best setting is chosen for each row, and then timed anew.
 """
@@ -21,7 +21,7 @@ from ot.lp.emd_wrap import emd_c
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.harness import RESULTS, interleaved, medians, timed
-from benchmarks.ot import geometry, workloads
+from benchmarks.transport import geometry, workloads
 from jtemporal import ot
 from jtemporal.report.results import save
 

@@ -1,6 +1,6 @@
 """Races the quadratic solver, the 1-D family, p-norms and the barycentric map, in value and in gradient.
 
-python -m benchmarks.ot.toolkit [--only quadratic sliced]
+python -m benchmarks.transport.toolkit [--only quadratic sliced]
 """
 
 import statistics
@@ -9,8 +9,8 @@ from pathlib import Path
 import tyro
 
 from benchmarks.harness import RESULTS
-from benchmarks.ot.toolkit_races import RACES
-from benchmarks.ot.variants import result
+from benchmarks.transport.race import result
+from benchmarks.transport.toolkit_races import RACES
 from jtemporal.report.results import save
 
 

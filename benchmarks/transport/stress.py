@@ -1,6 +1,6 @@
 """Checks ot.exact and ot.ipot against linear programming, on real geometry with awkward numbers.
 
-python -m benchmarks.ot.stress [--count 2000]
+python -m benchmarks.transport.stress [--count 2000]
 
 It exits with an error if a solver says ``converged`` of a wrong answer, or ``exact`` does not converge.
 """
@@ -13,7 +13,7 @@ import numpy as np
 import tyro
 
 from benchmarks.harness import RESULTS, note
-from benchmarks.ot.stress_problems import FAMILIES, Case, bounds_on_optimum, case
+from benchmarks.transport.stress_problems import FAMILIES, Case, bounds_on_optimum, case
 from jtemporal import ot
 from jtemporal.report.results import save
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from benchmarks.ot.workloads import Batch
+from benchmarks.transport.workloads import Batch
 from jtemporal import eot, nn, ot
 from jtemporal.data import read_sequences
 from jtemporal.eot.nll import shifted_right

@@ -6,27 +6,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import ot as pot
-from ott.geometry.geometry import Geometry
-from ott.geometry.pointcloud import PointCloud
-from ott.problems.linear.barycenter_problem import FixedBarycenterProblem
-from ott.problems.linear.linear_problem import LinearProblem
-from ott.problems.quadratic.quadratic_problem import QuadraticProblem
-from ott.solvers.linear.discrete_barycenter import FixedBarycenter
-from ott.solvers.linear.sinkhorn import Sinkhorn
-from ott.solvers.quadratic.gromov_wasserstein import GromovWasserstein
-from ott.tools.sinkhorn_divergence import sinkhorn_divergence
 
-from benchmarks.ot.variant_entrants import (
+from benchmarks.transport.peers import ott_jax
+from benchmarks.transport.peers.ott_jax import each_momentum, mode
+from benchmarks.transport.peers.pot import api as pot
+from benchmarks.transport.peers.pot import pot_backends
+from benchmarks.transport.race import (
     MOST_SWEEPS,
     Race,
-    each_momentum,
     gaussian_points,
     mapped,
-    mode,
-    ott_settings,
     ours_jitted,
-    pot_backends,
     value_or_gradient,
 )
 from jtemporal import ot
@@ -55,10 +45,7 @@ def _unbalanced(
         )
 
     def in_ott(log: bool, cost: jax.Array, momentum: jax.Array, threshold: jax.Array) -> jax.Array:
-        solver = Sinkhorn(
-            **ott_settings(log, momentum, threshold, recenter_potentials=log and rho_b < np.inf)
-        )
-        return solver(_relaxed_in_ott(cost, epsilon, rho_a, rho_b)).matrix
+        return ott_jax.relaxed(log, epsilon, rho_a, rho_b, cost, momentum, threshold).matrix
 
     def ours(cost: jax.Array, tol: jax.Array) -> jax.Array:
         solve = functools.partial(ot.unbalanced, epsilon=epsilon, rho_a=rho_a, rho_b=rho_b, tol=tol)
@@ -70,13 +57,6 @@ def _unbalanced(
     for method in ("sinkhorn_translation_invariant", "sinkhorn")[rho_b == np.inf :]:
         entrants |= pot_backends(method, functools.partial(in_pot, method), cost, weights)
     return Race(lambda: entrants["POT sinkhorn, numpy float64"](1e-7), entrants)
-
-
-def _relaxed_in_ott(cost: jax.Array, epsilon: float, rho_a: float, rho_b: float) -> LinearProblem:
-    """OTT-JAX's entropy is not relative to a⊗b, which for even weights is a shift of the cost."""
-    tau_a, tau_b = (1 / (1 + epsilon / rho) for rho in (rho_a, rho_b))
-    geometry = Geometry(cost + np.float32(epsilon * np.log(cost.size)), epsilon=epsilon)
-    return LinearProblem(geometry, tau_a=tau_a, tau_b=tau_b)
 
 
 def unbalanced_divergence(
@@ -106,8 +86,7 @@ def unbalanced_divergence(
 
     def in_ott(x: jax.Array, y: jax.Array, momentum: jax.Array, threshold: jax.Array) -> jax.Array:
         def solve(p: jax.Array, q: jax.Array) -> tuple[jax.Array, ...]:
-            problem = _relaxed_in_ott(PointCloud(p, q).cost_matrix, epsilon, rho, rho)
-            found = Sinkhorn(**ott_settings(False, momentum, threshold))(problem)
+            found = ott_jax.relaxed(False, epsilon, rho, rho, ott_jax.distances(p, q), momentum, threshold)
             return found.matrix, jnp.exp(found.f / epsilon), jnp.exp(found.g / epsilon)
 
         return from_solves(solve, x, y)
@@ -151,16 +130,11 @@ def divergence(count: int, size: int, epsilon: float = 0.1) -> Race:
 
         return value(x, y) - (value(x, x) + value(y, y)) / 2
 
-    def in_ott(log: bool, x: jax.Array, y: jax.Array, momentum: jax.Array, threshold: jax.Array) -> jax.Array:
-        options = ott_settings(log, momentum, threshold)
-        value, _ = sinkhorn_divergence(PointCloud, x, y, epsilon=epsilon, solve_kwargs=options)
-        return value
-
     entrants = ours_jitted(
         lambda x, y, tol: ot.sinkhorn_divergence(x, y, epsilon=epsilon, tol=tol).value, x, y
     )
     for log in (False, True):
-        entrants |= each_momentum(log, functools.partial(in_ott, log), x, y)
+        entrants |= each_momentum(log, functools.partial(ott_jax.divergence, log, epsilon), x, y)
     entrants |= pot_backends("sinkhorn", in_pot, x, y, np.full((count, size), 1 / size))
     return Race(lambda: entrants["POT sinkhorn, numpy float64"](1e-6), entrants)
 
@@ -179,26 +153,14 @@ def graphs(count: int, size: int, epsilon: float = 0.02, alpha: float = 0.5) -> 
             cost, x, y, a, a, epsilon=epsilon, alpha=alpha, tol=threshold / size, max_iter=200, **inner
         )
 
-    def in_ott(
-        log: bool, momentum: float, cost: jax.Array, x: jax.Array, y: jax.Array, threshold: jax.Array
-    ) -> Any:
-        # OTT-JAX's gradient of the quadratic term is half of ours.
-        problem = QuadraticProblem(Geometry(x), Geometry(y), Geometry(cost), (1 - alpha) / (2 * alpha))
-        linear = Sinkhorn(**ott_settings(log, momentum, threshold))
-        options = {
-            "warm_start": True,
-            "threshold": threshold / 100,
-            "min_iterations": 1,
-            "max_iterations": 200,
-        }
-        return GromovWasserstein(linear, epsilon / (2 * alpha), **options)(problem).matrix
-
     def ours(cost: jax.Array, x: jax.Array, y: jax.Array, tol: jax.Array) -> jax.Array:
         return ot.fused_gromov_wasserstein(cost, x, y, alpha=alpha, epsilon=epsilon, tol=tol).plan
 
     entrants = ours_jitted(ours, cost, x, y)
-    for log in (True, False):  # with momentum, its inner solves do not converge
-        entrants[f"OTT-JAX {mode(log)}"] = mapped(functools.partial(in_ott, log, 1.0), cost, x, y)
+    for log in (True, False):
+        entrants[f"OTT-JAX {mode(log)}"] = mapped(
+            functools.partial(ott_jax.graphs, log, epsilon, alpha), cost, x, y
+        )
     entrants |= pot_backends("PGD", in_pot, cost, x, y, weights)
     return Race(lambda: entrants["POT PGD, numpy float64"](1e-6), entrants)
 
@@ -215,15 +177,12 @@ def barycenter(histograms: int, size: int, epsilon: float = 0.01) -> Race:
             histograms.T, cost, epsilon, numItermax=MOST_SWEEPS, stopThr=threshold, warn=False
         )
 
-    def in_ott(log: bool, cost: jax.Array, histograms: jax.Array, threshold: jax.Array) -> jax.Array:
-        solver = FixedBarycenter(threshold, inner_iterations=5, max_iterations=100, lse_mode=log)
-        return solver(FixedBarycenterProblem(Geometry(cost, epsilon=epsilon), histograms)).histogram
-
     def ours(cost: jax.Array, histograms: jax.Array, tol: jax.Array) -> jax.Array:
         return ot.barycenter(cost, histograms, epsilon=epsilon, tol=tol).histogram[None]
 
     entrants = ours_jitted(ours, *(x[0] for x in arrays)) | pot_backends("sinkhorn", in_pot, *arrays)
     entrants |= {
-        f"OTT-JAX {mode(log)}": mapped(functools.partial(in_ott, log), *arrays) for log in (False, True)
+        f"OTT-JAX {mode(log)}": mapped(functools.partial(ott_jax.barycenter, log, epsilon), *arrays)
+        for log in (False, True)
     }
     return Race(lambda: entrants["POT sinkhorn, numpy float64"](1e-7), entrants)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.ot import geometry
+from benchmarks.transport import geometry
 from jtemporal import ot
 
 

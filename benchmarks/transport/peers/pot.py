@@ -1,4 +1,4 @@
-"""POT as an entrant in the search of peers.py."""
+"""POT as an entrant: its back ends, and the search for its fastest Sinkhorn. ``api`` is POT itself."""
 
 import dataclasses
 import warnings
@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import ot as pot
+import ot as api
 import torch
 
 from benchmarks.harness import timed
-from benchmarks.ot.peers import MAX_ITERS, ON_CPU, TOLERANCE, Entrant, Search
+from benchmarks.transport.race import Entrant
+from benchmarks.transport.search import MAX_ITERS, ON_CPU, TOLERANCE, Search, Trial
 
 _POT_ON_GPU = not ON_CPU and torch.cuda.is_available()
 warnings.filterwarnings("ignore", module=r"ot\.")  # the search tries settings that fail
@@ -42,30 +43,30 @@ def search_pot(search: Search) -> None:
     batch, epsilon = search.batch, search.epsilon
     single = len(batch.cost) == 1
 
-    def looped(
+    def in_a_loop(
         method: str, backend: str, dtype: type, threshold: float, iterations: int
     ) -> Callable[[], Any]:
         problems = batch.unpadded(dtype)
         if backend == "torch":
             problems = [tuple(map(_tensor, problem)) for problem in problems]
         options = {"method": method, "stopThr": threshold, "numItermax": iterations, "warn": False}
-        return lambda: _awaited([pot.sinkhorn(*problem, epsilon, **options) for problem in problems])
+        return lambda: _awaited([api.sinkhorn(*problem, epsilon, **options) for problem in problems])
 
     def batched(
         method: str, backend: str, dtype: type, threshold: float, iterations: int
     ) -> Callable[[], Any]:
         cost, a, b = (_tensor(x.astype(dtype)) for x in dataclasses.astuple(batch))
         options = {"method": method, "tol": threshold, "max_iter": iterations, "grad": "detach"}
-        return lambda: _awaited(pot.solve_batch(cost, reg=epsilon, a=a, b=b, **options).plan)
+        return lambda: _awaited(api.solve_batch(cost, reg=epsilon, a=a, b=b, **options).plan)
 
     settings = [
-        PotSetting(looped, "sinkhorn", backend, dtype)
+        PotSetting(in_a_loop, "sinkhorn", backend, dtype)
         for dtype in (np.float32, np.float64)
         for backend in ("numpy", "torch")
     ]
     settings += [
-        PotSetting(looped, "sinkhorn_stabilized", "numpy", np.float64),
-        PotSetting(looped, "sinkhorn_log", "torch", np.float32),
+        PotSetting(in_a_loop, "sinkhorn_stabilized", "numpy", np.float64),
+        PotSetting(in_a_loop, "sinkhorn_log", "torch", np.float32),
     ]
     if not single:
         settings = [setting for setting in settings if setting.backend == "numpy"]
@@ -86,8 +87,24 @@ def search_pot(search: Search) -> None:
             name = (
                 f"POT {build.__name__} {method}, {backend} {np.dtype(dtype)}, threshold {safe * factor:.2g}"
             )
-            entrant = search.attempt(
-                Entrant(name, build(method, backend, dtype, safe * factor, iterations), _on_host)
+            trial = search.attempt(
+                Trial(name, build(method, backend, dtype, safe * factor, iterations), _on_host)
             )
-            if not entrant.seconds < 1.5 * search.fastest:
+            if not trial.seconds < 1.5 * search.fastest:
                 break
+
+
+def looped(
+    solve: Callable[..., Any], arrays: tuple[np.ndarray, ...], dtype: type, on_torch: bool = False
+) -> Entrant:
+    problems = list(zip(*(x.astype(dtype) for x in arrays), strict=True))
+    problems = [tuple(map(torch.from_numpy, problem)) for problem in problems] if on_torch else problems
+    return lambda threshold: [solve(*problem, threshold) for problem in problems]
+
+
+def pot_backends(name: str, solve: Callable[..., Any], *arrays: np.ndarray) -> dict[str, Entrant]:
+    """PyTorch is the slower backend for small arrays."""
+    entrants = {f"POT {name}, numpy {t.__name__}": looped(solve, arrays, t) for t in (np.float32, np.float64)}
+    if len(arrays[0]) == 1:
+        entrants[f"POT {name}, torch float32"] = looped(solve, arrays, np.float32, on_torch=True)
+    return entrants

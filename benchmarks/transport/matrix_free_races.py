@@ -6,38 +6,23 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import ot as pot
 import torch
-from jax.interpreters import batching
-from ott.geometry.grid import Grid
-from ott.geometry.pointcloud import PointCloud
-from ott.initializers.linear.initializers_lr import KMeansInitializer, RandomInitializer
-from ott.problems.linear.barycenter_problem import FixedBarycenterProblem, FreeBarycenterProblem
-from ott.problems.linear.linear_problem import LinearProblem
-from ott.solvers.linear.continuous_barycenter import FreeWassersteinBarycenter
-from ott.solvers.linear.discrete_barycenter import FixedBarycenter
-from ott.solvers.linear.sinkhorn import Sinkhorn
-from ott.solvers.linear.sinkhorn_lr import LRSinkhorn
-from ott.tools.sinkhorn_divergence import sinkhorn_divergence
 from skimage import data, transform
 
-from benchmarks.ot.variant_entrants import (
+from benchmarks.transport.peers import ott_jax
+from benchmarks.transport.peers.ott_jax import each_momentum
+from benchmarks.transport.peers.pot import api as pot
+from benchmarks.transport.peers.pot import looped, pot_backends
+from benchmarks.transport.race import (
     MOST_SWEEPS,
     Race,
-    each_momentum,
     gaussian_points,
-    looped,
     mapped,
-    ott_settings,
     ours_jitted,
-    pot_backends,
     relative_l1,
     value_or_gradient,
 )
 from jtemporal import ot
-
-# OTT-JAX 0.6.0's batch_size mode asks this about custom array types. JAX no longer exports it.
-batching.is_vmappable = lambda _: False  # type: ignore[attr-defined]
 
 
 def divergence_points(count: int, size: int, gradient: bool = False, epsilon: float = 0.1) -> Race:
@@ -52,21 +37,15 @@ def divergence_points(count: int, size: int, gradient: bool = False, epsilon: fl
 
         return solve(x, y) - (solve(x, x) if gradient else (solve(x, x) + solve(y, y)) / 2)
 
-    def in_ott(log: bool, x: jax.Array, y: jax.Array, momentum: jax.Array, threshold: jax.Array) -> jax.Array:
-        options = {
-            "solve_kwargs": ott_settings(log, momentum, threshold, inner_iterations=2),
-            "static_b": gradient,
-        }
-        value, _ = sinkhorn_divergence(
-            PointCloud, x, y, epsilon=epsilon, batch_size=min(size // 2, 250), **options
-        )
-        return value
+    in_ott = functools.partial(
+        ott_jax.divergence, False, epsilon, batch_size=min(size // 2, 250), static_b=gradient
+    )
 
     def ours(x: jax.Array, y: jax.Array, tol: jax.Array) -> jax.Array:
         return ot.sinkhorn_divergence_points(x[0], y[0], epsilon=epsilon, tol=tol).value[None]
 
     entrants = ours_jitted(value_or_gradient(ours, gradient), x, y)
-    entrants |= each_momentum(False, value_or_gradient(functools.partial(in_ott, False), gradient), x, y)
+    entrants |= each_momentum(False, value_or_gradient(in_ott, gradient), x, y)
     return Race(lambda: looped(in_pot, (x, y), np.float64)(1e-7), entrants)
 
 
@@ -78,10 +57,7 @@ def photographs(count: int, side: int) -> np.ndarray:
 def grid(_: int, side: int, gradient: bool = False, epsilon: float = 0.01) -> Race:
     """At an ε for which OTT-JAX's fast kernel mode works. POT has no Sinkhorn on a grid."""
     a, b = photographs(2, side)[:, None]
-
-    def in_ott(a: jax.Array, b: jax.Array, momentum: jax.Array, threshold: jax.Array) -> jax.Array:
-        problem = LinearProblem(Grid(grid_size=a.shape, epsilon=epsilon), a.ravel(), b.ravel())
-        return Sinkhorn(**ott_settings(False, momentum, threshold))(problem).reg_ot_cost
+    in_ott = functools.partial(ott_jax.grid, epsilon)
 
     def ours(a: jax.Array, b: jax.Array, tol: jax.Array) -> jax.Array:
         return ot.sinkhorn_grid(a[0], b[0], epsilon=epsilon, tol=tol).objective[None]
@@ -119,13 +95,6 @@ def grid_barycenter(count: int, side: int, gradient: bool = False, epsilon: floa
         )
         return torch.autograd.grad(((found - histograms[0]) ** 2).sum(), logits)[0] if gradient else found
 
-    def in_ott(histograms: jax.Array, weights: jax.Array, threshold: jax.Array) -> jax.Array:
-        problem = FixedBarycenterProblem(
-            Grid(grid_size=(side, side), epsilon=epsilon), histograms.reshape(count, -1), weights
-        )
-        solver = FixedBarycenter(threshold, inner_iterations=5, max_iterations=300, lse_mode=False)
-        return solver(problem, jnp.zeros_like(problem.a)).histogram.reshape(side, side)
-
     def ours(histograms: jax.Array, weights: jax.Array, tol: jax.Array) -> jax.Array:
         return ot.grid_barycenter(histograms, weights, epsilon=epsilon, tol=tol).histogram
 
@@ -135,7 +104,9 @@ def grid_barycenter(count: int, side: int, gradient: bool = False, epsilon: floa
         "POT torch float32": looped(in_pot, (logits, histograms), np.float32, on_torch=True),
     }
     if not gradient:  # OTT-JAX's raises a TypeError
-        entrants["OTT-JAX kernel"] = mapped(in_jax(in_ott), logits, histograms)
+        entrants["OTT-JAX kernel"] = mapped(
+            in_jax(functools.partial(ott_jax.grid_barycenter, epsilon)), logits, histograms
+        )
     return Race(lambda: looped(in_pot, (logits, histograms), np.float64, on_torch=True)(1e-5), entrants)
 
 
@@ -162,11 +133,6 @@ def free_barycenter(count: int, size: int, gradient: bool = False, epsilon: floa
         }
         return pot.bregman.free_support_sinkhorn_barycenter(list(y), list(b), y[0], epsilon, **options)
 
-    def in_ott(log: bool, y: jax.Array, b: jax.Array, momentum: jax.Array, threshold: jax.Array) -> jax.Array:
-        linear = Sinkhorn(**ott_settings(log, momentum, jnp.maximum(threshold, 1e-3), max_iterations=300))
-        solver = FreeWassersteinBarycenter(linear, threshold / 10, min_iterations=1, max_iterations=300)
-        return solver(FreeBarycenterProblem(y, b, epsilon=epsilon), size, y[0]).x
-
     def ours(y: jax.Array, tol: jax.Array) -> Any:
         def value(y: jax.Array) -> tuple[jax.Array, jax.Array]:
             found = ot.free_barycenter(y[0], y, epsilon=epsilon, tol=tol)
@@ -180,7 +146,9 @@ def free_barycenter(count: int, size: int, gradient: bool = False, epsilon: floa
 
     entrants = ours_jitted(ours, clouds)
     for log in (False, True):
-        entrants |= each_momentum(log, functools.partial(in_ott, log), clouds, weights)
+        entrants |= each_momentum(
+            log, functools.partial(ott_jax.free_barycenter, log, epsilon), clouds, weights
+        )
     for sweeps in (30, 100):
         entrants |= pot_backends(f"{sweeps} sweeps", functools.partial(in_pot, sweeps), clouds, weights)
     return Race(
@@ -193,12 +161,6 @@ def low_rank(count: int, size: int, gradient: bool = False, rank: int = 10) -> R
     x, y = gaussian_points(count, size, 8)
     y = np.float32(y * np.linspace(0.5, 1.5, 8) + 3 * np.eye(8)[np.arange(size) % 4])
     x, y = x / 4, y / 4  # the peers' step sizes suit costs of about 1
-
-    def in_ott(start: Any, x: jax.Array, y: jax.Array, gamma: jax.Array, threshold: jax.Array) -> Any:
-        options = {"lse_mode": False, "inner_iterations": 5, "min_iterations": 10, "max_iterations": 500}
-        solver = LRSinkhorn(rank, gamma, initializer=start, threshold=threshold, **options)
-        found = solver(LinearProblem(PointCloud(x, y)))
-        return found.reg_ot_cost, (found.q, found.r, found.g)
 
     def ours(x: jax.Array, y: jax.Array, tol: jax.Array) -> Any:
         found = ot.low_rank(x, y, rank=rank, tol=tol)
@@ -222,12 +184,8 @@ def low_rank(count: int, size: int, gradient: bool = False, rank: int = 10) -> R
         return lambda *settings: run(*settings)[::-1]
 
     entrants = {"jtemporal": compiled(ours)}
-    starts = {
-        "k-means": KMeansInitializer(rank, min_iterations=5, max_iterations=20),
-        "random": RandomInitializer(rank),
-    }
-    for name, start in starts.items():
-        run = compiled(functools.partial(in_ott, start))
+    for name in ("k-means", "random"):
+        run = compiled(functools.partial(ott_jax.low_rank, name, rank))
         entrants |= {
             f"OTT-JAX {name}, gamma {gamma}": functools.partial(run, gamma) for gamma in (100.0, 30.0)
         }

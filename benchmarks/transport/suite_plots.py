@@ -1,6 +1,6 @@
-"""Draws ot_suite.py's results.
+"""Draws suite.py's results.
 
-python -m benchmarks.ot.suite_plots benchmarks/results/ot_suite.json docs
+python -m benchmarks.transport.suite_plots benchmarks/results/ot_suite.json docs
 """
 
 import json

@@ -1,6 +1,6 @@
 """Races the solvers with and without the Pallas kernels, and against OTT-JAX if that is installed.
 
-python -m benchmarks.ot.backends [--only events clouds]
+python -m benchmarks.transport.backends [--only events clouds]
 
 It is meant for a GPU or TPU. A CPU only interprets the kernels, so its times say nothing of them.
 """
@@ -18,7 +18,8 @@ import numpy as np
 import tyro
 
 from benchmarks.harness import RESULTS, interleaved, medians, note, timed
-from benchmarks.ot.workloads import Batch, Workload, make
+from benchmarks.transport.search import Search
+from benchmarks.transport.workloads import Batch, Workload, make
 from jtemporal import ot
 from jtemporal.report.results import save
 
@@ -51,7 +52,7 @@ def _ours(solve: Callable[..., Any], *arrays: np.ndarray, **settings: Any) -> Ru
 
 
 def _ott_on_matrices(batch: Batch, epsilon: float) -> Runs:
-    from benchmarks.ot.peers import Search, search_ott
+    from benchmarks.transport.peers.ott_jax import search_ott
 
     search = Search(batch, epsilon, gradient=False)
     search_ott(search)
@@ -61,15 +62,10 @@ def _ott_on_matrices(batch: Batch, epsilon: float) -> Runs:
 
 def _ott_on_clouds(x: np.ndarray, y: np.ndarray, epsilon: float) -> Runs:
     """The fastest of its block sizes and momenta that converges."""
-    from ott.geometry.pointcloud import PointCloud
-    from ott.solvers.linear import solve
-    from ott.solvers.linear.acceleration import Momentum
+    from benchmarks.transport.peers.ott_jax import on_clouds
 
     def converges(rows: int, momentum: float, x: jax.Array, y: jax.Array) -> jax.Array:
-        cloud = PointCloud(x, y, epsilon=epsilon, batch_size=rows)
-        return solve(
-            cloud, threshold=_TOLERANCE, inner_iterations=5, momentum=Momentum(value=momentum)
-        ).converged
+        return on_clouds(True, epsilon, np.inf, rows, x, y, momentum, _TOLERANCE).converged
 
     runs = [
         functools.partial(

@@ -1,22 +1,19 @@
 """Races each variant against POT and OTT-JAX, all at the same accuracy.
 
-python -m benchmarks.ot.variants [--only partial graphs]
+python -m benchmarks.transport.variants [--only partial graphs]
 """
 
-import functools
 import inspect
 import json
 import statistics
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import numpy as np
 import tyro
 
-from benchmarks.harness import RESULTS, interleaved, medians, note, timed
-from benchmarks.ot import matrix_free_races, variant_races
-from benchmarks.ot.variant_entrants import Entrant, Race
+from benchmarks.harness import RESULTS
+from benchmarks.transport import matrix_free_races, variant_races
+from benchmarks.transport.race import Race, result
 from jtemporal.report.results import save
 
 # Each race's sizes: a number of problems, or of histograms, and their points or the side of their grid.
@@ -34,55 +31,6 @@ SHAPES: dict[Callable[..., Race], tuple[tuple[int, int], ...]] = {
     matrix_free_races.free_barycenter: ((4, 50), (4, 100), (4, 200)),
     matrix_free_races.low_rank: ((1, 300), (1, 900), (1, 2700)),
 }
-THRESHOLDS = (0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6)
-
-
-class Passed(NamedTuple):
-    seconds: float
-    setting: str
-    distance: float
-    run: Callable[[], Any]
-
-
-def loosest(name: str, entrant: Entrant, race: Race, reference: Any, give_up: float) -> Passed | None:
-    """Every library, ours too, runs at the loosest threshold that is accurate enough."""
-    for index, threshold in enumerate(THRESHOLDS):
-        run = functools.partial(entrant, threshold)
-        seconds, answers = timed(run)
-        away = race.distance(answers, reference)
-        if away <= race.accuracy:
-            seconds = min(timed(run).seconds for _ in range(3 if seconds < 0.05 else 1))
-            note(f"    {name}, threshold {threshold}: {away:.1e} away, {seconds * 1e3:.1f} ms")
-            return Passed(seconds, f"{name}, threshold {threshold}", away, run)
-        if away == np.inf or (index and seconds > give_up):
-            break
-    note(f"    {name}: {away:.1e} away at threshold {threshold}, after {seconds * 1e3:.1f} ms")
-    return None
-
-
-def result(race: Race, rounds: int) -> dict[str, Any]:
-    reference, best = race.reference(), dict[str, Passed]()
-    for name, entrant in race.entrants.items():
-        library = name.split()[0]
-        rival = best.get(library)
-        fastest_peer = min((x.seconds for key, x in best.items() if key != "jtemporal"), default=np.inf)
-        passed = loosest(
-            name, entrant, race, reference, min(1.5 * rival.seconds if rival else np.inf, 10 * fastest_peer)
-        )
-        if passed and (rival is None or passed.seconds < rival.seconds):
-            best[library] = passed
-    if "jtemporal" not in best:
-        raise SystemExit("our own answer is not accurate enough")
-    if len(best) == 1:
-        raise SystemExit("no peer's answer is accurate enough")
-    seconds = medians(interleaved({library: passed.run for library, passed in best.items()}, rounds, 0.05))
-    return {
-        "speedup": min(time for name, time in seconds.items() if name != "jtemporal") / seconds["jtemporal"],
-        "seconds": seconds,
-        "distance": {library: passed.distance for library, passed in best.items()},
-        "distance_at_default_tol": race.distance(race.entrants["jtemporal"](1e-3), reference),
-        "settings": {library: passed.setting for library, passed in best.items()},
-    }
 
 
 def main(

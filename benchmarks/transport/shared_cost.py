@@ -1,6 +1,6 @@
 """Races Sinkhorn's distances between many histograms on one cost against POT's form for them.
 
-python -m benchmarks.ot.shared_cost
+python -m benchmarks.transport.shared_cost
 
 POT's form compares one histogram with many, so both libraries solve that. We also solve distinct pairs.
 """
@@ -19,7 +19,7 @@ import tyro
 from scipy.spatial.distance import cdist
 
 from benchmarks.harness import RESULTS, interleaved, medians, note, timed
-from benchmarks.ot import geometry
+from benchmarks.transport import geometry
 from jtemporal import ot
 from jtemporal.report.results import save
 

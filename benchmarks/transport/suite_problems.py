@@ -1,11 +1,11 @@
-"""Reads a researcher's own problems for ot_suite.py."""
+"""Reads a researcher's own problems for suite.py."""
 
 import zipfile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.ot.workloads import Batch
+from benchmarks.transport.workloads import Batch
 from jtemporal.errors import InputError, require
 from jtemporal.ot.frontend.host import with_weights
 

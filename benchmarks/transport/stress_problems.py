@@ -8,8 +8,8 @@ from numpy.random import Generator
 from scipy import sparse
 from scipy.optimize import linprog
 
-from benchmarks.ot import geometry
-from benchmarks.ot.geometry import Clouds, normalised
+from benchmarks.transport import geometry
+from benchmarks.transport.geometry import Clouds, normalised
 
 FAMILIES = (*geometry.FAMILIES, "digit histograms")
 TWISTS = ("plain", "ties", "uneven weights", "near-identical", "huge entries")

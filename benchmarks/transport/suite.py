@@ -1,10 +1,11 @@
 """Sweeps size, batch, ε and precision on whatever device JAX finds, and draws the results.
 
-python benchmarks/ot_suite.py --out my-run [--solver my_file.py:my_solver] [--quick]
+python -m benchmarks.transport.suite --out my-run [--solver my_file.py:my_solver] [--quick]
     [--problems mine.npz] [--reference my_file.py:my_reference] [--error my_file.py:my_error]
 """
 
 import dataclasses
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,11 +15,11 @@ import numpy as np
 import tyro
 
 from benchmarks.harness import interleaved, medians, note, timed
-from benchmarks.ot import suite_plots
-from benchmarks.ot.suite_entrants import Entrant, gathered
-from benchmarks.ot.suite_judging import Judge
-from benchmarks.ot.suite_problems import read_problems
-from benchmarks.ot.workloads import Batch, Workload, make
+from benchmarks.transport import suite_plots
+from benchmarks.transport.suite_entrants import Solver, gathered
+from benchmarks.transport.suite_judging import Judge
+from benchmarks.transport.suite_problems import read_problems
+from benchmarks.transport.workloads import Batch, Workload, make
 from jtemporal.errors import InputError, require
 from jtemporal.report.results import save
 
@@ -65,27 +66,30 @@ def batch_mean(batch: Batch) -> float:
 
 
 def measured(
-    case: Case, batch: Batch, entrants: dict[str, Entrant], judge: Judge, rounds: int, epsilon: float | None
+    case: Case, batch: Batch, solvers: dict[str, Solver], judge: Judge, rounds: int, epsilon: float | None
 ) -> dict[str, list[dict[str, float]]]:
     weights = np.float64 if case.precision == "float64" else np.float32
     batch = Batch(
         batch.cost.astype(jnp.dtype(case.precision)), batch.a.astype(weights), batch.b.astype(weights)
     )
     epsilon = epsilon or case.epsilon * batch_mean(batch)
-    error_of, runs = judge.for_batch(batch, epsilon), {name: list[dict[str, float]]() for name in entrants}
+    error_of, runs = judge.for_batch(batch, epsilon), {name: list[dict[str, float]]() for name in solvers}
     with jax.enable_x64(case.precision == "float64"):
+        entrants = {name: enter(batch, epsilon) for name, enter in solvers.items()}
         for tol in TOLERANCES:
             calls = {
-                name: entrant(batch, epsilon, tol)
+                name: functools.partial(entrant, tol)
                 for name, entrant in entrants.items()
                 if not any(
                     run["seconds"] > PATIENCE or not run["distance"] < judge.hopeless for run in runs[name]
                 )
             }
             first = {name: timed(call) for name, call in calls.items()}
-            slow = any(call.seconds > PATIENCE for call in first.values())
+            slow = any(timed(call).seconds > PATIENCE for call in calls.values())
             for name, seconds in medians(interleaved(calls, 1 if slow else rounds, 0.02)).items():
-                runs[name].append({"tol": tol, "seconds": seconds, "distance": error_of(first[name].result)})
+                plans, counts = first[name].result
+                run = {"tol": tol, "seconds": seconds, "distance": error_of(plans)}
+                runs[name].append(run if counts is None else run | {"iterations": float(np.mean(counts))})
     return runs
 
 
@@ -129,7 +133,7 @@ def main(
         require(epsilon or batch_mean(batch) > 0, f"{name}: the mean cost is not positive, so give --epsilon")
     judge, (entrants, skipped) = Judge.named(reference, error), gathered(solver, peers)
     if bart and not problems:
-        from benchmarks.ot.bart_costs import event_and_token_costs
+        from benchmarks.transport.bart_costs import event_and_token_costs
 
         real = event_and_token_costs(model)
     for case, sweeps in (({} if problems else sweep_cases(quick)) | given_cases(real, epsilon)).items():

@@ -1,6 +1,6 @@
 """Races Sinkhorn and IPOT, with default options, against OTT-JAX and POT at equal accuracy.
 
-python -m benchmarks.ot.solvers [--suite main|other] [--only events tokens] [--ipot-alone]
+python -m benchmarks.transport.solvers [--suite main|other] [--only events tokens] [--ipot-alone]
 
 It runs on the device that JAX finds. On a GPU, POT's Sinkhorn does too, through PyTorch; its exact solver has
 only the CPU.
@@ -16,14 +16,14 @@ from typing import Any, Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
-import ot as pot
 import tyro
-from ot.lp.emd_wrap import emd_c
 
 from benchmarks.harness import RESULTS, interleaved, medians, note, timed
-from benchmarks.ot.peers import ON_CPU, TOLERANCE, Search, search_ott
-from benchmarks.ot.pot_peer import search_pot
-from benchmarks.ot.workloads import SUITES, Batch, make
+from benchmarks.transport.peers.ott_jax import search_ott
+from benchmarks.transport.peers.pot import api as pot
+from benchmarks.transport.peers.pot import search_pot
+from benchmarks.transport.search import ON_CPU, TOLERANCE, Search
+from benchmarks.transport.workloads import SUITES, Batch, make
 from jtemporal import ot
 from jtemporal.report.results import save
 
@@ -82,7 +82,7 @@ def race_ipot(batch: Batch, rounds: int) -> dict[str, Any]:
         "emd2 unchecked": lambda: [
             pot.emd2(*problem, check_marginals=False, center_dual=False) for problem in problems
         ],
-        "bare C": lambda: [emd_c(*problem, 100_000, 1) for problem in problems],
+        "bare C": lambda: [pot.lp.emd_wrap.emd_c(*problem, 100_000, 1) for problem in problems],
     }
     first_call, solution = timed(runs["jtemporal"])
     error = batch.worst_error(list(np.asarray(solution.plan)))

@@ -1,0 +1,1 @@
+"""An adapter for each peer. Only these import it."""
