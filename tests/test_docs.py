@@ -49,6 +49,7 @@ def test_the_listed_interface_is_the_exported_one():
     [
         pytest.param("solvers.md", marks=pytest.mark.slow),
         pytest.param("variants.md", marks=pytest.mark.slow),
+        pytest.param("geometries.md", marks=pytest.mark.slow),
         pytest.param("exact.md", marks=pytest.mark.slow),
         pytest.param("one-dimension.md", marks=pytest.mark.slow),
         pytest.param("api.md", marks=pytest.mark.weights),
@@ -80,7 +81,15 @@ def test_the_page_on_writing_a_solver_runs(monkeypatch, tiny_bart, tmp_path):
 @pytest.mark.usefixtures("beside_the_examples")
 def test_every_other_python_example_runs():
     shutil.copytree(SHIPPED / "ucgraph", "run")
-    run_above = ("solvers.md", "exact.md", "variants.md", "api.md", "own-solver.md", "one-dimension.md")
+    run_above = (
+        "solvers.md",
+        "exact.md",
+        "variants.md",
+        "api.md",
+        "own-solver.md",
+        "one-dimension.md",
+        "geometries.md",
+    )
     names = {}
     for code in (code for page in PAGES if page.name not in run_above for code in python_blocks(page)):
         exec(code, names)

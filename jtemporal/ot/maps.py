@@ -27,7 +27,8 @@ def barycentric_map(plan: ArrayLike | Plan, y: ArrayLike) -> Array:
     """The mean of the points that each row's mass goes to: Σⱼ Tᵢⱼ yⱼ / Σⱼ Tᵢⱼ (Ferradans et al. 2014).
 
     Args:
-        plan: ``[..., n, m]``, or a ``Plan``. A row with no mass maps to zero, and a column with none is padding.
+        plan: ``[..., n, m]``, or a ``Plan``. A row with no mass maps to zero, and a column with none is
+            padding.
         y: ``[..., m, d]``, a point for each column.
 
     Returns:

@@ -1,6 +1,7 @@
 """Checks that a solver keeps the contract in docs/solvers.md."""
 
 import functools
+import operator
 from collections.abc import Callable, Collection
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +11,8 @@ import numpy as np
 from jax import Array
 
 from jtemporal.ot.core import descent
+from jtemporal.ot.geometry.grid import Grid
+from jtemporal.ot.geometry.points import Points
 from jtemporal.ot.solution import Solution
 
 __all__ = ["check_solver"]
@@ -32,6 +35,7 @@ def check_solver(
     derivatives: Collection[str] = ("cost", "objective"),
     linear: bool = True,
     objective: Objective | None = None,
+    geometry: Literal["matrix", "points", "grid"] = "matrix",
     seed: int = 0,
 ) -> None:
     """Runs ``solver(cost, a, b)`` on small, ragged problems with costs from 0 to 1.
@@ -48,6 +52,8 @@ def check_solver(
         linear: whether ``cost`` must be ⟨plan, C⟩.
         objective: ``(plan, cost, a, b) ->`` the number that the solver minimises, in JAX, for one problem
             with no padding. If it is given, the field ``objective`` must equal it, and no plan may be better.
+        geometry: what the solver gets as its cost. ``"points"`` are ``Points`` whose cost function reads the
+            problem's matrix. ``"grid"`` is a ``Grid``, with no derivatives by its costs.
         seed: for the problems.
 
     Raises:
@@ -59,7 +65,10 @@ def check_solver(
         raise ValueError(f"derivatives must name some of {_DIFFERENTIABLE}, not {derivatives!r}")
     if objective is not None and not callable(objective):
         raise ValueError(f"objective must be a function (plan, cost, a, b) -> number, not {objective!r}")
-    trial = _Trial(solver, tol, seed)
+    if geometry not in _ADAPTERS:
+        raise ValueError(f"geometry must be one of {tuple(_ADAPTERS)}, not {geometry!r}")
+    solver = functools.partial(_ADAPTERS[geometry], solver)
+    trial = _Trial(solver, tol, seed, geometry == "grid")
     checks: dict[str, Callable[[], None]] = {
         "fields": functools.partial(trial.fields, linear),
         "marginals": functools.partial(trial.marginals, marginals),
@@ -83,6 +92,25 @@ def check_solver(
         raise AssertionError("the solver fails these checks:\n- " + "\n- ".join(failures)) from cause
 
 
+def _on_points(solver: Any, cost: Array, a: Array, b: Array) -> Solution:
+    """A row's point is its costs, and a column's is the vector that picks one of them."""
+    rows = jnp.where(b[..., None, :] > 0, cost, 0)
+    solution = solver(Points(rows, np.eye(b.shape[-1], dtype=np.float32), jnp.dot), a, b)
+    return solution._replace(plan=solution.plan.todense())
+
+
+def _on_grid(solver: Any, _cost: Array, a: Array, b: Array) -> Solution:
+    solution = solver(Grid([np.arange(a.shape[-1]) / _M]), a, b)
+    return solution._replace(plan=solution.plan.todense())
+
+
+_ADAPTERS: dict[str, Callable[..., Solution]] = {
+    "matrix": operator.call,
+    "points": _on_points,
+    "grid": _on_grid,
+}
+
+
 def _expect(condition: Any, message: str) -> None:
     if not np.all(condition):
         raise AssertionError(message)
@@ -97,10 +125,14 @@ class _Inputs(NamedTuple):
 class _Trial:
     """A batch of random problems, and a method for each check."""
 
-    def __init__(self, solver: Solver, tol: float, seed: int) -> None:
+    def __init__(self, solver: Solver, tol: float, seed: int, on_grid: bool) -> None:
         self.solver, self.tol, self.rng = solver, tol, np.random.default_rng(seed)
         self.cost = self.rng.random((_COUNT, _N, _M), np.float32)
-        self.a, self.b = self._weights(_N), self._weights(_M)
+        if on_grid:
+            self.cost = np.tile((np.arange(_M)[:, None] - np.arange(_M)) ** 2 / _M**2, (_COUNT, 1, 1)).astype(
+                np.float32
+            )
+        self.a, self.b, self.on_grid = self._weights(self.cost.shape[1]), self._weights(_M), on_grid
         self.real = (self.a > 0)[:, :, None] & (self.b > 0)[:, None, :]
         self.problem = _Inputs(*map(jnp.asarray, (self.cost, self.a, self.b)))
 
@@ -147,6 +179,8 @@ class _Trial:
         emptied = self.solver(self.problem.cost, jnp.asarray(self.a * kept), jnp.asarray(self.b * kept))
         zeros = not np.any(emptied.plan[0]) and emptied.cost[0] == emptied.objective[0] == 0
         _expect(zeros, "a problem with no mass does not give zeros")
+        if self.on_grid:  # whose bins cannot move
+            return
         # The same problems with their padding moved to the end, and with more of it.
         rows, columns = (np.argsort(weights == 0, axis=1, kind="stable") for weights in (self.a, self.b))
         index = np.arange(_COUNT)[:, None]

@@ -1,13 +1,10 @@
 """What the solvers share.
 
 - ``problem``: a transport problem, the checks on its input, and the measures of a solution.
-- ``sweeps``, ``logarithms``, ``marginals``: Sinkhorn's iteration, on a stored kernel or on logarithms.
-- ``annealing``, ``initialisation``: ε-scaling, and where it starts.
-- ``anderson``: acceleration of a fixed-point iteration.
+- ``results``: a result's axes, and its history of errors.
 - ``potentials``, ``precision``: numbers with more digits than one float has.
-- ``linalg``, ``batching``, ``branching``: array operations and control flow on a batch of problems.
-- ``sharding``, ``callback``: a batch on a mesh of devices, and calls from there to the host.
-- ``proximal/``, ``shared/``, ``points/``, ``grid/``, ``variants/``, ``eager/``: each has its own docstring.
+- ``linalg``, ``logarithms``, ``powers``, ``branching``: arithmetic and control flow on a batch of problems.
+- ``line``: transport on a line. ``descent``: a search for a better plan, which tests use.
 
 C is the cost, T the plan, a and b the weights, f and g the dual potentials, and u and v the scalings of the
 Gibbs kernel K = exp(−C / ε). x ⊕ y is the matrix of x[i] + y[j]. A *sweep* is one Sinkhorn iteration: it

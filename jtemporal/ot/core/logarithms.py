@@ -19,6 +19,28 @@ class LogPlan(NamedTuple):
     log_v: Array
 
 
+class Scaled(NamedTuple):
+    """``values`` × exp(``log_scale``), for sums whose terms may be far outside the floats' range."""
+
+    values: Array
+    log_scale: Array
+
+    @staticmethod
+    def zeros(like: Array) -> "Scaled":
+        return Scaled(jnp.zeros_like(like), jnp.zeros_like(like.ravel()[0]) + LOG_ZERO)
+
+    def plus(self, other: "Scaled") -> "Scaled":
+        top = jnp.maximum(self.log_scale, other.log_scale)
+        return Scaled(
+            self.values * jnp.exp(self.log_scale - top) + other.values * jnp.exp(other.log_scale - top), top
+        )
+
+    def summed(self) -> "Scaled":
+        """Over the first axis."""
+        top = self.log_scale.max()
+        return Scaled((self.values * jnp.exp(self.log_scale - top)[:, None]).sum(0), top)
+
+
 def safe_log(weights: Array) -> Array:
     """The logarithm, or 0 where the value is 0. Its derivative is finite too."""
     return jnp.where(weights > 0, jnp.log(jnp.where(weights > 0, weights, 1)), 0)

@@ -42,7 +42,8 @@ def extended(result: Result, **extras: Any) -> Result:
     extras = getattr(result, "__dict__", {}) | {name: x for name, x in extras.items() if x is not None}
     if not extras:
         return result
-    longer = _extension(getattr(result, "_plain", type(result)))(*result)  # type: ignore[misc]
+    given: Any = result
+    longer = _extension(getattr(given, "_plain", given.__class__))(*given)
     vars(longer).update(sorted(extras.items()))
     return longer
 
@@ -63,7 +64,7 @@ def _extension(plain: Any) -> type:
         return [(jax.tree_util.GetAttrKey(name), x) for name, x in named.items()], tuple(vars(result))
 
     def unflatten(names: tuple[str, ...], children: Any) -> Any:
-        result = Extension(*children[: len(plain._fields)])
+        result: Any = Extension(*children[: len(plain._fields)])
         vars(result).update(zip(names, children[len(plain._fields) :], strict=True))
         return result
 

@@ -1,4 +1,4 @@
-"""Each solver's default settings, by name. `python -m benchmarks.ot.defaults` gives the tables behind them.
+"""Each solver's default settings, by name. docs/defaults.md has the table behind them.
 
 A rule raises for a wrong shape, as its solver would. It leaves wrong values for the solver to refuse.
 """
@@ -185,7 +185,7 @@ def _barycenter(
 def _grid_epsilon(axes: tuple[Array, ...], mixture: Array) -> Array:
     """A blur of under a bin. Float32 cannot resolve that on a fine grid, so the mean cost counts too."""
     dtype, mixture = mixture.dtype, normalised(mixture).reshape(*mixture.shape[:-1], *map(len, axes))
-    variance, spacings = 0, []
+    variance, spacings = jnp.zeros((), dtype), []
     for index, x in enumerate(axes):
         masses = mixture.sum([other - len(axes) for other in range(len(axes)) if other != index])
         variance += inner(masses, (x - inner(masses, x)[..., None]) ** 2)

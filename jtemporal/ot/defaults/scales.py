@@ -163,21 +163,23 @@ def _of_two_clouds(invariance: Invariance, x_parts: Parts, y_parts: Parts, a: Ar
 
 
 def of_geometry(form: Any, arrays: Arrays, a: Array, b: Array, invariance: Invariance) -> Array:
-    """``of_matrix`` for checked input. Unless a squared distance gives it, some rows and columns stand for all."""
+    """``of_matrix`` for checked input. For any cost but a squared distance, it takes a sample."""
     if arrays.matrix is not None:
         return of_matrix(arrays.matrix, a, b, invariance)
     if form.grid:
         bins = (coordinates(arrays.shared) + jnp.zeros_like(a)[..., None],)
         return of_clouds(bins, bins, a, b, invariance)
     if form.factor:
-        return form.factor * of_clouds(*form.embedded(arrays), a, b, invariance)
+        x, y = form.embedded(arrays)
+        return form.factor * of_clouds(x, y, a, b, invariance)
 
     def sampled(x: Parts, y: Parts, a: Array, b: Array) -> tuple[Array, Array, Array]:
         (x, a), (y, b) = _sample(x, a), _sample(y, b)
         rows = jax.checkpoint(lambda point: form.costs(tuple(z[None] for z in point), y, arrays.shared)[0])
         return lax.map(rows, x, batch_size=64), a, b
 
-    return of_matrix(*each_problem(sampled, a.shape[:-1], arrays.x, arrays.y, a, b), invariance)
+    matrix, a, b = each_problem(sampled, a.shape[:-1], arrays.x, arrays.y, a, b)
+    return of_matrix(matrix, a, b, invariance)
 
 
 def _sample(points: Parts, weights: Array) -> tuple[Parts, Array]:
@@ -226,10 +228,10 @@ def _without_outliers(squares: Callable[[Array, Array], _Squares], a: Array, b: 
     start = (a - 1, b - 1), (jnp.zeros_like(a[..., 0]), (a, b))
     (weights, (mean, _)), means = lax.scan(step, start, length=_ROUNDS)
     # If nothing is left but copies of one point, the others were no outliers.
-    weights = (
+    kept = (
         jnp.where(mean[..., None] > 0, normalised(w), whole) for w, whole in zip(weights, (a, b), strict=True)
     )
-    return _Trimmed(positive_power(first_positive(mean, means[0]), 0.5), *weights)
+    return _Trimmed(positive_power(first_positive(mean, means[0]), 0.5), *kept)
 
 
 def _kept(squares: Array, weights: Array) -> Array:

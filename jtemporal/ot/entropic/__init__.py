@@ -4,7 +4,7 @@ On any geometry, in the log domain:
 
 - ``marginals``: fixed, penalised, bounded, or shared by the plans of a barycenter.
 - ``transport``: one problem, its sweep and its dual.
-- ``log_domain``: the loop. ``anderson`` accelerates it.
+- ``log_domain``: the loop. ``acceleration`` speeds it up.
 - ``optimum``: the answer, with every kind of derivative.
 
 On a stored kernel, which is faster where a matrix fits:

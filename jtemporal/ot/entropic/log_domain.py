@@ -14,7 +14,7 @@ from jtemporal.ot.core.linalg import inner, select
 from jtemporal.ot.core.logarithms import masked_log, safe_log
 from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.core.results import recorded
-from jtemporal.ot.entropic.anderson import History
+from jtemporal.ot.entropic.acceleration import Acceleration
 from jtemporal.ot.entropic.annealing import COOLING, initial_epsilon
 from jtemporal.ot.entropic.transport import Sweep, Transport
 from jtemporal.ot.geometry.base import EARLY_TOL, Coarser
@@ -53,10 +53,8 @@ def _from_coarser(
     problem: Transport, coarser: Coarser, progress: Progress, tol: Array, limit: int
 ) -> tuple[Potential, Array, Progress]:
     """The potential to start from, and the ε that it is for."""
-    rows, columns = (
-        marginal._replace(weights=pool(marginal.weights))
-        for marginal, pool in ((problem.rows, coarser.pool_rows), (problem.columns, coarser.pool_columns))
-    )
+    rows = problem.rows._replace(weights=coarser.pool_rows(problem.rows.weights))
+    columns = problem.columns._replace(weights=coarser.pool_columns(problem.columns.weights))
     epsilon = jnp.maximum(problem.epsilon, coarser.epsilon)
     tol = jnp.where(epsilon > problem.epsilon, EARLY_TOL, jnp.maximum(0.3 * tol, 1e-4))
     end = search(Transport(coarser.kernel, rows, columns, epsilon), None, progress, tol, limit, coarser.again)
@@ -64,26 +62,21 @@ def _from_coarser(
         coarser.bridge.log_sums(end.problem.log_u(end.sweep), epsilon),
         coarser.bridge.offsets[0],
     )
-    log_v = problem._replace(epsilon=epsilon).fitted_columns(log_sums, offset) - log_sums
-    g = jnp.where(problem.real, epsilon * (log_v - masked_log(problem.columns.reference)), 0)
+    g = problem._replace(epsilon=epsilon).best_g(log_sums, offset)
     return Potential(jnp.zeros_like(g) + offset, g), epsilon, end.progress
 
 
 class _State(NamedTuple):
     found: Found
     done: Array
-    anderson: History  # of the sweeps at this ε
-    dual: Array  # before the last step
-    plain_g: Array  # where that step would have led without acceleration
+    acceleration: Acceleration
 
 
 def _sweeps(
     problem: Transport, g: Array, epsilon: Array, progress: Progress, tol: Array, limit: int
 ) -> Found:
-    target, patience = (
-        problem.epsilon,
-        limit // 4 * 3,
-    )  # the last quarter of the sweeps is kept for the target
+    target = problem.epsilon
+    patience = limit // 4 * 3  # the last quarter of the sweeps is kept for the target
 
     def advance(state: _State) -> _State:
         stage, g, _, last = state.found
@@ -91,33 +84,28 @@ def _sweeps(
         step, best = stage.step(g, sweep)
         error = jnp.abs(sweep.columns - best).sum(-1).max() + stage.kernel.skipped
         progress = counted(last, 1, error)
-        done = ((epsilon <= target) & (error <= tol)) | (progress.iterations >= limit)
-
-        # A plain sweep always raises the dual. An accelerated one that lowered it is taken back.
-        terms, metric = jnp.stack(stage.dual_terms(g, sweep.s)), jnp.sqrt(stage.shares[..., None] * best)
-        size = epsilon + jnp.abs(terms).sum() + (metric**2 * jnp.abs(g)).sum()
+        terms, masses = jnp.stack(stage.dual_terms(g, sweep.s)), stage.shares[..., None] * best
+        size = epsilon + jnp.abs(terms).sum() + (masses * jnp.abs(g)).sum()
         noise = 8 * jnp.finfo(g.dtype).eps * size + stage.kernel.skipped * epsilon
-        failed = (state.anderson.length > 1) & ~(terms.sum() >= state.dual - noise)
-        done |= ~failed & jnp.isnan(error)
-        plain_g = jnp.where(failed, state.plain_g, g + epsilon * step)
-        anderson = state.anderson.add(plain_g, jnp.where(failed, 0, metric * step))
+        acceleration, moved = state.acceleration.advanced(g, step, epsilon, masses, terms.sum(), noise)
+        done = (
+            ((epsilon <= target) & (error <= tol)) | (progress.iterations >= limit) | jnp.isnan(moved).any()
+        )
 
         early_tol = jnp.where(epsilon > 20 * target, stage.kernel.early_tol(tol), EARLY_TOL)
         cooled = jnp.where(epsilon < 1.001 * COOLING * target, target, epsilon / COOLING)
         cooled = jnp.where(error <= jnp.maximum(0.5 * tol, early_tol), cooled, epsilon)
         cooled = jnp.where(done, epsilon, jnp.where(progress.iterations >= patience, target, cooled))
-        afresh = failed | (cooled < epsilon)
-        moved = jnp.where(done, g, jnp.where(afresh, plain_g, anderson.extrapolated().reshape(g.shape)))
-        kernel, moved = select(cooled < epsilon, stage.kernel.absorbed(sweep.s, moved), (stage.kernel, moved))
-        found = Found(stage._replace(kernel=kernel, epsilon=cooled), moved, sweep, progress)
-        anderson = anderson._replace(length=jnp.where(afresh, 0, anderson.length))
-        return _State(found, done, anderson, terms.sum(), plain_g)
+        same_stage = stage.kernel, jnp.where(done, g, moved)
+        kernel, g = select(cooled < epsilon, stage.kernel.absorbed(sweep.s, acceleration.plain), same_stage)
+        found = Found(stage._replace(kernel=kernel, epsilon=cooled), g, sweep, progress)
+        return _State(found, done, acceleration.restarted(cooled < epsilon))
 
     zero = jnp.zeros_like(tol)
     blank = jax.tree.map(lambda x: zero + jnp.zeros(x.shape, x.dtype), jax.eval_shape(problem.sweep, g))
     blank = blank._replace(log_rows=masked_log(blank.log_rows), log_columns=masked_log(blank.log_columns))
     stage = problem._replace(epsilon=jnp.where(progress.iterations >= patience, target, epsilon))
-    start = _State(Found(stage, g, blank, progress), ~problem.real.any(), History.empty(g), zero, g)
+    start = _State(Found(stage, g, blank, progress), ~problem.real.any(), Acceleration.at(g))
     end = lax.while_loop(lambda state: ~state.done, advance, start).found
     return end._replace(problem=end.problem._replace(epsilon=target))
 

@@ -2,7 +2,9 @@
 
 The methods take a side's soft minima s = −ε log(K v), or its potential g, each less the kernel's ``offset``.
 
-- ``update``: the logarithm of the best marginal p, which minimises ⟨p, s⟩ + ε KL(p | ``reference``) + penalty.
+- ``update``: the logarithm of the best marginal p, which minimises ⟨p, s⟩ + ε KL(p | ``reference``) +
+  penalty.
+- ``tilt``: the same in a form that needs no other row's s, for a geometry that sweeps in one pass.
 - ``value``: that minimum.
 - ``conjugate``: the minimum of ⟨p, g⟩ + penalty, which is the side's term in the dual.
 - ``residual``: zero if these ``sums`` are that minimiser, for a side that is ``held`` near its optimum.
@@ -19,6 +21,7 @@ from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
 from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log
 from jtemporal.ot.core.potentials import Potential, finite_row_minima
 from jtemporal.ot.entropic.constraints import KLPenalty, UpperBound
+from jtemporal.ot.geometry.base import Tilt
 
 
 class Fixed(NamedTuple):
@@ -32,6 +35,9 @@ class Fixed(NamedTuple):
 
     def update(self, s: Array, offset: Any, epsilon: Array) -> Array:
         return masked_log(self.weights)
+
+    def tilt(self, offset: Any, epsilon: Array) -> Tilt:
+        return Tilt(self.weights, jnp.zeros_like(self.weights), 0)
 
     def value(self, s: Array, offset: Any, epsilon: Array) -> Array:
         return inner(self.weights, s)
@@ -56,6 +62,12 @@ class Penalised(NamedTuple):
     def update(self, s: Array, offset: Any, epsilon: Array) -> Array:
         return KLPenalty.of(self.weights, _total(s, offset), epsilon, self.rho).log_scaling(0 * s)
 
+    def tilt(self, offset: Any, epsilon: Array) -> Tilt:
+        _, above_lowest, softness = KLPenalty.of(
+            self.weights, _total(0 * self.weights, offset), epsilon, self.rho
+        )
+        return Tilt(self.weights, -softness * above_lowest, softness)
+
     def value(self, s: Array, offset: Any, epsilon: Array) -> Array:
         return soft_minimum(s + offset, self.weights, self.rho + epsilon)
 
@@ -68,7 +80,7 @@ class Penalised(NamedTuple):
 
 
 class Bounded(NamedTuple):
-    """The marginal is at most ``capacity`` × ``weights``. The points below that share the highest potential."""
+    """The marginal is at most ``capacity`` × ``weights``. Points below that share the top potential."""
 
     weights: Array
     capacity: Array
@@ -140,7 +152,7 @@ def finite(rho: Array) -> Array:
 
 
 def soft_minimum(values: Array, weights: Array, rho: Array) -> Array:
-    """−ρ log Σ w exp(−values / ρ), for weights of mass 1. It is precise for any ρ, and the mean at infinity."""
+    """−ρ log Σ w exp(−values / ρ), for weights of mass 1. It is precise for any ρ up to infinity."""
     least = lax.stop_gradient(finite_row_minima(jnp.where(weights > 0, values, jnp.inf)))
     exponents = jnp.where(weights > 0, least[..., None] - values, 0) / rho[..., None]
     lost, kept = inner(weights, jnp.expm1(exponents)), inner(weights, jnp.exp(exponents))

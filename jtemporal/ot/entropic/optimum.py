@@ -7,11 +7,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.autodiff import semidual
+from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.linalg import inner
 from jtemporal.ot.core.results import blank_history
 from jtemporal.ot.entropic import log_domain
 from jtemporal.ot.entropic.log_domain import Found, Progress
-from jtemporal.ot.entropic.marginals import Bounded
+from jtemporal.ot.entropic.marginals import Bounded, Penalised
 from jtemporal.ot.entropic.transport import Sweep, Transport
 from jtemporal.ot.geometry.plans import GibbsPlan
 
@@ -60,7 +61,19 @@ def in_log_domain(
     if options.symmetric:
         init = log_domain.symmetric_start(problem, tol)
     found = log_domain.search(problem, init, progress, tol, options.max_iters)
-    return found, _transport_cost(found)
+    return _with_emptied_columns(found), _transport_cost(found)
+
+
+def _with_emptied_columns(found: Found) -> Found:
+    """Gives its potential to each column that gets too little mass for a sweep to measure."""
+    problem, g, sweep, _ = found
+    if not isinstance(problem.columns, Penalised):
+        return found
+    emptied = problem.real & (sweep.columns < 100 * problem.kernel.unseen * problem.columns.weights)
+    best = where_needed(
+        emptied.any(), lambda: problem.best_g(problem.column_log_sums(sweep), problem.kernel.offsets[1]), g
+    )
+    return found._replace(g=jnp.where(emptied, best, g))
 
 
 def _transport_cost(found: Found) -> Array:

@@ -75,7 +75,7 @@ def solved(
     init: Any,
     options: Options,
 ) -> tuple[Solution, Array]:
-    """Runs ``solve(problem, tol, init, options)``, with the first of the rules or, for the envelope, the second."""
+    """Runs ``solve(problem, tol, init, options)``, with the implicit or the envelope one of ``rules``."""
     tol = jnp.zeros_like(problem.regularisation) + jnp.asarray(tol, problem.cost.dtype)
     solver = functools.partial(natively_batched, lambda problem, given: solve(problem, *given, options))
     start = init and initial_potentials(init, problem.a, problem.b)

@@ -11,7 +11,7 @@ from jax import Array
 
 from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log
 from jtemporal.ot.core.precision import accurate_inner
-from jtemporal.ot.entropic.marginals import Barycentric, Bounded, Fixed, Marginal
+from jtemporal.ot.entropic.marginals import Barycentric, Bounded, Fixed, Marginal, Penalised
 from jtemporal.ot.geometry.base import Kernel
 
 
@@ -62,25 +62,35 @@ class Transport(NamedTuple):
         real = (self.rows.weights > 0) & self.real.any(-1, keepdims=True)
         return jnp.where(real, -self.epsilon * log_sums, 0)
 
-    def fitted_rows(self, g: Array) -> Sweep:
+    def fitted_rows(self, g: Array, log_sums: Array | None = None) -> Sweep:
         """Half a sweep, with no columns."""
-        s = self.soft_minima(self.kernel.log_sums(self.log_v(g), self.epsilon))
+        s = self.soft_minima(
+            self.kernel.log_sums(self.log_v(g), self.epsilon) if log_sums is None else log_sums
+        )
         return Sweep(s, self.rows.update(s, self.kernel.offsets[0], self.epsilon), g)
 
     def sweep(self, g: Array) -> Sweep:
-        """Fixed rows are known before their sums are, so a geometry may do both halves in one pass."""
-        if isinstance(self.rows, Fixed):
-            log_rows = masked_log(self.rows.weights)
-            log_sums, log_columns = self.kernel.sweep(self.log_v(g), log_rows, self.epsilon)
-            half = Sweep(self.soft_minima(log_sums), log_rows, g)
-        else:
-            half = self.fitted_rows(g)
-            log_columns = self.log_v(g) + self.kernel.T.log_sums(self.log_u(half), self.epsilon)
+        log_v, both = self.log_v(g), None
+        if isinstance(self.rows, Fixed | Penalised):
+            both = self.kernel.sweep(
+                log_v, self.rows.tilt(self.kernel.offsets[0], self.epsilon), self.epsilon
+            )
+        half = self.fitted_rows(g, None if both is None else both[0])
+        log_columns = log_v + self.column_log_sums(half) if both is None else both[1]
         return half._replace(log_columns=jnp.where(self.real, log_columns, LOG_ZERO))
+
+    def column_log_sums(self, half: Sweep) -> Array:
+        """log(Kᵀ u)."""
+        return self.kernel.T.log_sums(self.log_u(half), self.epsilon)
 
     def fitted_columns(self, log_sums: Array, offset: Any) -> Array:
         """The logarithm of the columns' best marginal, given log(Kᵀ u)."""
         return self.columns.update(jnp.where(self.real, -self.epsilon * log_sums, 0), offset, self.epsilon)
+
+    def best_g(self, log_sums: Array, offset: Any) -> Array:
+        """The best potential, given log(Kᵀ u)."""
+        log_v = self.fitted_columns(log_sums, offset) - log_sums
+        return jnp.where(self.real, self.epsilon * (log_v - masked_log(self.columns.reference)), 0)
 
     def step(self, g: Array, sweep: Sweep) -> tuple[Array, Array]:
         """What Sinkhorn's update adds to g / ε, and the marginal that the columns then have."""
@@ -102,7 +112,8 @@ class Transport(NamedTuple):
                 weights.append((self.shares[..., None] * marginal.weights).reshape(-1, len(offset)).sum(0))
                 offsets.append(offset)
         constant = accurate_inner(jnp.concatenate(weights), jnp.concatenate(offsets)) if weights else 0
-        return sum(self.dual_terms(g, self.fitted_rows(g).s if s is None else s)) + constant
+        rows, columns = self.dual_terms(g, self.fitted_rows(g).s if s is None else s)
+        return rows + columns + constant
 
     def residual(self, g: Array, sweep: Sweep | None = None) -> Array:
         """Minus the gradient of ``dual``."""

@@ -30,7 +30,7 @@ class Solved(NamedTuple):
 
 def reachable(form: Form, given: Given) -> tuple[Kernel, Array, Array, Array]:
     """The kernel; a and b without the points that have no allowed partner; and what is wrong with C."""
-    kernel = form.kernel(given.arrays, normalised(given.a), normalised(given.b), given.epsilon)
+    kernel = form.kernel(given.arrays, normalised(given.a), normalised(given.b), given.epsilon, given.tol)
     fault = jnp.zeros_like(given.tol, jnp.int32) if kernel.fault is None else kernel.fault.astype(jnp.int32)
     a, b = (
         jnp.where((left > 0) & (fault == 0), w, 0) for w, left in zip(given[1:3], kernel.weights, strict=True)
@@ -138,7 +138,7 @@ def kl_conjugate(potential: Array, rho: Array) -> Array:
 def _shift(
     value: Array, mass: Array, other_mass: Array, epsilon: Array, rho: Array, other_rho: Array
 ) -> Array:
-    """−ρ log(the best mass / ``mass``). Each ρ is written as a fraction, with the denominator 0 if infinite."""
+    """−ρ log(the best mass / ``mass``). Each ρ is a fraction here, with the denominator 0 if infinite."""
     own, other = finite(rho), finite(other_rho)
     below_own, below_other = jnp.isfinite(rho), jnp.isfinite(other_rho)
     log_ratio = safe_log(mass) - safe_log(other_mass)

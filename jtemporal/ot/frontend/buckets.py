@@ -82,7 +82,8 @@ def bucketed(returns: str = "", **layout: Any) -> Callable[[Function], Function]
     Args:
         returns: the axes of a result that is a bare array. Any other declares its own, by ``with_axes``.
         layout: for each argument that is not static, a letter for each axis after the batch's; or a tuple of
-            such. ``n`` and ``m`` are a problem's sides, ``d`` and ``*`` are never padded, and a setting has no letter.
+            such. ``n`` and ``m`` are a problem's sides, ``d`` and ``*`` are never padded, and a setting has
+            no letter.
     """
 
     def decorate(function: Function) -> Any:

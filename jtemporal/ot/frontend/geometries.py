@@ -96,9 +96,8 @@ def batch(
         arrays, a, b, *(jnp.asarray(x) for x in (epsilon, *settings) if x is not None)
     )
     zero = jnp.zeros_like(a[..., 0])
-    epsilon, tol, *own = (
-        x if x is None else zero + jnp.asarray(x, zero.dtype) for x in (epsilon, tol, *settings)
-    )
+    epsilon, tol = (zero + jnp.asarray(x, zero.dtype) for x in (epsilon, tol))
+    own = (x if x is None else zero + jnp.asarray(x, zero.dtype) for x in settings)
     a, b, epsilon, weight_fault = problems.validated(a, b, epsilon)
     init = init and problems.initial_potentials(init, a, b).g
     given = Given(arrays, a, b, epsilon, tuple(own), tol, init)

@@ -36,7 +36,7 @@ class Form(Protocol):
     def checked(self, arrays: Arrays, a: Any, b: Any, *settings: Array) -> tuple[Arrays, Array, Array, Array]:
         """The input in one type and batch shape, with harmless values for padding; and its ``Fault``."""
 
-    def kernel(self, arrays: Arrays, a: Array, b: Array, epsilon: Array) -> "Kernel":
+    def kernel(self, arrays: Arrays, a: Array, b: Array, epsilon: Array, tol: Array) -> "Kernel":
         """For one problem, with weights of mass 1."""
 
 
@@ -45,6 +45,14 @@ class Geometry:
 
     def parts(self) -> tuple[Arrays, Form]:
         raise NotImplementedError
+
+
+class Tilt(NamedTuple):
+    """A row marginal that is proportional to ``weights`` × exp(``bias``) × (K v) ** ``softness``."""
+
+    weights: Array
+    bias: Array
+    softness: Any
 
 
 class Coarser(NamedTuple):
@@ -62,8 +70,8 @@ class Kernel:
     """One problem's K = exp(−C' / ε), where C = C' + p ⊕ q for the ``offsets`` p and q.
 
     Large offsets are kept apart, so that they use up no digits. The methods take the logarithms of the column
-    scalings, ``log_v``, as ``[m]`` or as ``[k, m]`` for k plans. A row's *shares* are its entries of K diag(v),
-    divided by their sum.
+    scalings, ``log_v``, as ``[m]`` or as ``[k, m]`` for k plans. A row's *shares* are its entries of K
+    diag(v), divided by their sum.
     """
 
     weights: tuple[Array, Array]  # with zeros for the points that have no allowed partner
@@ -71,6 +79,11 @@ class Kernel:
     scale: Array  # the typical size of C'
     fault: Any = None  # what is wrong with C, if anything can be
     skipped: Any = 0.0  # a bound on the mass that a sweep leaves out
+
+    @property
+    def unseen(self) -> Any:
+        """The share of its weight below which ``sweep`` cannot measure a column."""
+        return self.skipped + 1e-30
 
     @property
     def T(self) -> Self:
@@ -84,10 +97,9 @@ class Kernel:
         """One row of log K."""
         raise NotImplementedError
 
-    def sweep(self, log_v: Array, log_rows: Array, epsilon: Array) -> tuple[Array, Array]:
-        """``log_sums``, and the logarithms of the column sums of the plan that has these row sums."""
-        log_sums = self.log_sums(log_v, epsilon)
-        return log_sums, log_v + self.T.log_sums(log_rows - jnp.where(log_rows > -1e20, log_sums, 0), epsilon)
+    def sweep(self, log_v: Array, tilt: Tilt, epsilon: Array) -> tuple[Array, Array] | None:
+        """``log_sums`` and the logarithms of the plan's column sums, if one pass can give both."""
+        return None
 
     def means(self, log_v: Array, values: Array, epsilon: Array) -> Array:
         """Each row's shares times ``values``, which are ``[m, c]``."""

@@ -1,4 +1,4 @@
-"""The kernel of two point clouds: passes over their costs, a block of rows at a time, on one device or many."""
+"""The kernel of two clouds: passes over their costs, a block of rows at a time, on one device or many."""
 
 import dataclasses
 import functools
@@ -12,13 +12,13 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from jtemporal.ot.core.branching import max_over_vmap, where_needed
 from jtemporal.ot.core.linalg import inner, matmul, matvec, outer_sum, safe_divide, select, vecmat
-from jtemporal.ot.core.logarithms import LOG_ZERO
+from jtemporal.ot.core.logarithms import LOG_ZERO, Scaled
 from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.core.precision import Parts, leading
 from jtemporal.ot.core.problem import Fault
 from jtemporal.ot.core.results import with_axes
 from jtemporal.ot.geometry import skipping
-from jtemporal.ot.geometry.base import EARLY_TOL, Coarser, Kernel
+from jtemporal.ot.geometry.base import EARLY_TOL, Coarser, Kernel, Tilt
 from jtemporal.ot.pallas.points import row_log_sums
 
 _BLOCK_ENTRIES = 2**21
@@ -46,7 +46,7 @@ class Block(NamedTuple):
     log_sums: Array
 
 
-# From a block and its part of some vectors: a result for each row, and a term of a sum for each column.
+# Takes a block and its rows of some vectors. Gives a value for each row, and ``Scaled`` column sums or None.
 OnBlock = Callable[..., tuple[Any, Any]]
 
 
@@ -139,11 +139,10 @@ class CloudKernel(Kernel):
         def on_device(*parts: Any) -> tuple[Any, Any]:
             def add(total: Any, part: tuple[Any, ...]) -> tuple[Any, Any]:
                 kept, summed = jax.checkpoint(function)(*part)
-                return jax.tree.map(jnp.add, total, summed), kept
+                return summed and total.plus(summed), kept
 
             _, shapes = jax.eval_shape(function, *jax.tree.map(lambda values: values[0], parts))
-            zero = jnp.zeros_like(self.scale)  # which varies over a mesh as the sums do
-            return lax.scan(add, jax.tree.map(lambda x: zero + jnp.zeros(x.shape, x.dtype), shapes), parts)
+            return lax.scan(add, shapes and Scaled.zeros(self.y.weights), parts)
 
         # The last block is filled up with copies of a row, since a user's cost may be NaN at zero.
         parts = (
@@ -155,7 +154,7 @@ class CloudKernel(Kernel):
         else:
             by_device = NamedSharding(mesh, PartitionSpec(mesh.axis_names))
             totals, kept = jax.vmap(on_device)(*lax.with_sharding_constraint(parts, by_device))
-            totals = jax.tree.map(lambda total: total.sum(0), totals)
+            totals = totals and totals.summed()
         return jax.tree.map(
             lambda values: values.reshape(-1, *values.shape[2 + bool(mesh) :])[:n], kept
         ), totals
@@ -190,17 +189,21 @@ class CloudKernel(Kernel):
         row = jax.tree.map(lambda values: values[index, None], self.x)
         return self._branch(lambda kernel: kernel.logs(row, kernel.y, epsilon)[0])
 
-    def sweep(self, log_v: Array, log_rows: Array, epsilon: Array) -> tuple[Array, Array]:
-        """One pass, which uses each block for its rows and for its columns."""
+    def sweep(self, log_v: Array, tilt: Tilt, epsilon: Array) -> tuple[Array, Array] | None:
+        """Each block serves its rows and then its columns."""
         if self.fused:
-            return super().sweep(log_v, log_rows, epsilon)
+            return None
 
-        def both(block: Block, rows: Array) -> tuple[Array, Array]:
-            return block.log_sums, vecmat(rows / block.sums, block.terms)
+        def both(block: Block, weights: Array, bias: Array) -> tuple[Array, Scaled]:
+            logs = jnp.where(weights > 0, bias + tilt.softness * block.log_sums, LOG_ZERO)
+            top = lax.stop_gradient(logs).max()
+            return block.log_sums, Scaled(
+                vecmat(weights * jnp.exp(logs - top) / block.sums, block.terms), top
+            )
 
-        log_sums, columns = self.scan(both, log_v, epsilon, jnp.exp(log_rows))
+        log_sums, (columns, _) = self.scan(both, log_v, epsilon, tilt.weights, tilt.bias)
         # A column that has underflowed, or was skipped, counts as the most that it could be.
-        return log_sums, _log(columns + ((self.skipped + 1e-30) * self.y.weights + 1e-37))
+        return log_sums, _log(safe_divide(columns, columns.sum()) + (self.unseen * self.y.weights + 1e-37))
 
     def means(self, log_v: Array, values: Array, epsilon: Array) -> Array:
         return self.scan(
@@ -233,15 +236,15 @@ class CloudKernel(Kernel):
         """With the fault, the scale and the reachable points of a cost that nothing is known about."""
         fixed, b = lax.stop_gradient(self), self.y.weights
 
-        def survey(x: Side) -> tuple[Any, Array]:
+        def survey(x: Side) -> tuple[Any, Scaled]:
             costs = jnp.where((x.weights[:, None] > 0) & (b > 0), fixed.costs(x, fixed.y), jnp.inf)
             lowest, allowed = jnp.where(jnp.isnan(costs), -jnp.inf, costs).min(-1), jnp.isfinite(costs)
             above = jnp.where(allowed, costs - lowest[:, None], 0)
             # A huge cost usually forbids a pair. The harmonic mean follows the others.
             typical = jnp.minimum(matvec(above, b), 100 / matvec(safe_divide(jnp.ones_like(b), above), b))
-            return (lowest, typical), allowed.any(0).astype(b.dtype)
+            return (lowest, typical), Scaled(allowed.any(0).astype(b.dtype), 0 * self.scale)
 
-        (lowest, typical), reached = fixed.map_rows(survey)
+        (lowest, typical), (reached, _) = fixed.map_rows(survey)
         x = self.x._replace(weights=jnp.where(jnp.isfinite(lowest), self.x.weights, 0))
         return dataclasses.replace(
             self,
@@ -261,7 +264,7 @@ class CloudKernel(Kernel):
         return jnp.where((self.x.weights > 0) & jnp.isfinite(minima), minima, 0)
 
     def started(self, g: Potential | None) -> tuple[Self, Array]:
-        """An outlier starts at the cost to its nearest partner. Sweeps would take very long to raise it so far."""
+        """An outlier starts at the cost to its nearest partner. Sweeps would be slow to raise it so far."""
         b, zeros = self.y.weights, jnp.zeros_like(self.x.weights)
 
         def where_direct(compute: Callable[[], Array], otherwise: Array) -> Array:
@@ -301,7 +304,7 @@ class CloudKernel(Kernel):
         )
 
     def early_tol(self, tol: Array) -> Any:
-        """Mass left in the wrong one of two distant clusters would take later stages very many sweeps to move."""
+        """Mass left in the wrong one of two distant clusters would take very many sweeps to move later."""
         return self._either(lambda: 0 * tol + 1e-5 if self.form.factor else tol, lambda: 0 * tol + EARLY_TOL)
 
     def precise(self) -> Self:
@@ -315,8 +318,8 @@ class CloudKernel(Kernel):
             return dataclasses.replace(self, fused=True)
         if not skipping.pays(self):
             return self
-        orders = (skipping.tree_order(side.centred, side.weights > 0) for side in (self.x, self.y))
-        return dataclasses.replace(self, tree=skipping.Tree(*orders, _SKIPPED * jnp.minimum(tol, 1e-3)))
+        rows, columns = (skipping.tree_order(side.centred, side.weights > 0) for side in (self.x, self.y))
+        return dataclasses.replace(self, tree=skipping.Tree(rows, columns, _SKIPPED * jnp.minimum(tol, 1e-3)))
 
     def coarser(self) -> Coarser | None:
         if self.tree is None:

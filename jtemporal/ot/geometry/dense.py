@@ -22,7 +22,7 @@ class Dense(NamedTuple):
         (cost, a, b, _), _ = problems.broadcast(arrays.matrix, a, b, zero, 0.0)
         return Arrays(matrix=cost), a, b, jnp.zeros_like(a[..., 0], jnp.int32)
 
-    def kernel(self, arrays: Arrays, a: Array, b: Array, epsilon: Array) -> "DenseKernel":
+    def kernel(self, arrays: Arrays, a: Array, b: Array, epsilon: Array, tol: Array) -> "DenseKernel":
         fixed = lax.stop_gradient(Problem(arrays.matrix, a, b, epsilon))
         (minima, _, fault), allowed = problems.row_and_column_minima(fixed), fixed.allowed
         weights = jnp.where(allowed.any(-1), fixed.a, 0), jnp.where(allowed.any(-2), fixed.b, 0)

@@ -58,7 +58,7 @@ class GridForm(NamedTuple):
         fault = jnp.where(finite, jnp.zeros_like(zero, jnp.int32), Fault.AXES)
         return Arrays(shared=axes), a + zero[..., None], b + zero[..., None], fault
 
-    def kernel(self, arrays: Arrays, a: Array, b: Array, epsilon: Array) -> "GridKernel":
+    def kernel(self, arrays: Arrays, a: Array, b: Array, epsilon: Array, tol: Array) -> "GridKernel":
         return GridKernel(arrays.shared, arrays.shared, lax.stop_gradient((a, b)))
 
 

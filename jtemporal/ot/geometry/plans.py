@@ -23,7 +23,8 @@ _ENTRIES = 2**21  # in the rows that exist at once
 class Plan:
     """A batch of transport plans, ``[..., n, m]``. It is a pytree whose arrays all lead with the batch.
 
-    ``plan @ v`` and ``u @ plan`` are as for a matrix. On a grid, an image in place of a vector gives an image.
+    ``plan @ v`` and ``u @ plan`` are as for a matrix. On a grid, an image in place of a vector gives an
+    image.
     """
 
     __array_ufunc__ = None  # so that NumPy leaves ``u @ plan`` to the plan

@@ -27,7 +27,7 @@ from jtemporal.ot.geometry.norms import norms_of_differences
 Metric = Literal["sqeuclidean", "euclidean", "cosine"]
 _METRICS = ("sqeuclidean", "euclidean", "cosine")
 _PROBES = 16  # points of x whose nearest neighbours are searched, to test for cancellation
-_MAX_ROUNDING = 1e-3  # the rounding error that a cost may have, as a fraction of ε
+_MAX_ROUNDING = 1e-3  # the rounding error that a cost may have, as a fraction of ε, unless tol asks for less
 TOO_WIDE = (
     "these points need more than 32 bits, which is all that a cost function of your own gets: "
     "subtract a common offset from x and y first, or turn on jax_enable_x64"
@@ -172,11 +172,11 @@ class CloudForm(NamedTuple):
             return norms_of_differences(x, y, 2.0, 1.0)
         return self.factor * distances.precisely(x, y)
 
-    def kernel(self, arrays: Arrays, a: Array, b: Array, epsilon: Array) -> CloudKernel:
+    def kernel(self, arrays: Arrays, a: Array, b: Array, epsilon: Array, tol: Array) -> CloudKernel:
         (x, y), (a, b, epsilon) = self.embedded(arrays), lax.stop_gradient((a, b, epsilon))
         if self.factor is None:
-            sides = (Side(points, w, jnp.zeros_like(w), None, None) for points, w in ((x, a), (y, b)))
-            return CloudKernel(*sides, arrays.shared, 0 * epsilon, self).surveyed()
+            rows, columns = (Side(points, w, jnp.zeros_like(w), None, None) for points, w in ((x, a), (y, b)))
+            return CloudKernel(rows, columns, arrays.shared, 0 * epsilon, self).surveyed()
 
         # Each cloud is centred on its own mean, so that precision does not depend on where the clouds lie.
         (anchor_x, mean_x, centred_x), (anchor_y, mean_y, centred_y) = centred(x, a), centred(y, b)
@@ -192,5 +192,6 @@ class CloudForm(NamedTuple):
         sample = map_parts(lambda part: part[probes], fixed_x.points)
         nearest = jnp.where(b > 0, distances.precisely(sample, fixed_y.points), jnp.inf).min()
         cancels, scale = nearest < distances.CANCELLED * spread, self.factor * spread
-        direct = cancels & (jnp.finfo(a.dtype).eps * scale > _MAX_ROUNDING * epsilon)
+        allowed = jnp.where(tol > 0, jnp.minimum(2 * tol, _MAX_ROUNDING), _MAX_ROUNDING) * epsilon
+        direct = cancels & (jnp.finfo(a.dtype).eps * scale > allowed)
         return CloudKernel(rows, columns, (), scale, self, direct.astype(a.dtype), cancels.astype(a.dtype))

@@ -2,9 +2,9 @@
 
 Both clouds are sorted by a k-d tree, so a block's points lie close together. Take a point c of a block of
 rows, and the column y* with its largest term. For a row x of that block, the term of any column y is at most
-exp(2 ⟨x − c, y − y*⟩ / ε) times as large, relative to y*'s, as it is for c. The box around the rows bounds that
-product. A block is skipped only if this proves the plan's density T / a⊗b to be below ``Tree.density`` all over
-it, so no more than that share of any row or column is left out.
+exp(2 ⟨x − c, y − y*⟩ / ε) times as large, relative to y*'s, as it is for c. The box around the rows bounds
+that product. A block is skipped only if this proves the plan's density T / a⊗b to be below ``Tree.density``
+all over it, so no more than that share of any row or column is left out.
 """
 
 import dataclasses
@@ -19,7 +19,7 @@ from jax import Array, lax
 
 from jtemporal.ot.core.branching import max_over_vmap
 from jtemporal.ot.core.linalg import inner, safe_divide
-from jtemporal.ot.core.logarithms import LOG_ZERO, safe_log
+from jtemporal.ot.core.logarithms import LOG_ZERO, Scaled, safe_log
 from jtemporal.ot.core.precision import difference, map_parts
 
 _FEWEST_POINTS, _MOST_FEATURES = 2048, 4
@@ -74,7 +74,7 @@ def _taken(order: Array, values: Array, fill: float = 0) -> Array:
 
 
 def merged(side: Any, leaves: Array) -> tuple[Any, Callable[[Array], Array], Array]:
-    """A point for each leaf; the function that pools weights in the same way; and the variance that is lost."""
+    """A point for each leaf; the function that pools weights likewise; and the variance that is lost."""
 
     def pool(weights: Array) -> Array:
         return weights.at[..., leaves].get(mode="fill", fill_value=0).sum(-1)
@@ -110,17 +110,19 @@ def scan(kernel: Any, function: Callable[..., Any], log_v: Array, epsilon: Array
         block = kernel.block(x, gathered, _taken(queue[:width], log_v, LOG_ZERO).ravel(), epsilon)
         kept, terms = function(block, *rest)
         spread = jnp.zeros_like(log_v).at[queue[:width]]
-        return kept, None if terms is None else spread.set(terms.reshape(width, -1), mode="drop")
+        return kept, terms and terms._replace(values=spread.set(terms.values.reshape(width, -1), mode="drop"))
 
     def add(total: Any, given: tuple[Any, ...]) -> tuple[Any, Any]:
         choice, *rest = given
         kept, terms = lax.switch(
             choice - 1, [functools.partial(on_block, width) for width in widths[::-1]], *rest
         )
-        return total if terms is None else total + terms, kept
+        return total if terms is None else total.plus(terms), kept
 
-    total, kept = lax.scan(add, jnp.zeros_like(log_v), (choices, x, queues, *per_row))
-    return _unsorted(rows, kept, kernel.x.weights), _unsorted(columns, total, kernel.y.weights)
+    total, kept = lax.scan(add, Scaled.zeros(log_v), (choices, x, queues, *per_row))
+    return _unsorted(rows, kept, kernel.x.weights), total._replace(
+        values=_unsorted(columns, total.values, kernel.y.weights)
+    )
 
 
 def _joined(side: Any) -> Any:

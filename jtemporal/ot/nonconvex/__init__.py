@@ -1,8 +1,6 @@
-"""The iterations of the other solvers.
+"""The steps of the solvers that find a local minimum.
 
-- ``relaxed``: unbalanced and partial transport.
-- ``bregman``, ``free_support``, ``histograms``: barycenters on fixed and on free points, and their input.
-- ``divergences``, ``unit_mass``: the three problems of a divergence, and its precision at any mass.
-- ``factors``: plans of low rank.
-- ``graphs``, ``saddles``: the fused Gromov-Wasserstein objective, and how to leave its saddle points.
+- ``graphs``, ``saddles``: Gromov-Wasserstein's objective, and its way out of a saddle.
+- ``factors``: low-rank transport.
+- ``free_support``: a barycenter whose points move.
 """

@@ -158,7 +158,7 @@ def first_clusters(problem: FactorProblem, rank: int) -> Clusters:
 
 
 def search(problem: FactorProblem, tol: Array, init: Any, history: Any, rank: int, max_iters: int) -> Search:
-    """Steps for clouds of radius 1, while ε falls to the problem's; or at that ε, from the factors ``init``."""
+    """Steps for clouds of radius 1, while ε falls to the problem's. From ``init`` it starts there."""
     target = problem.epsilon
 
     def step(state: Search) -> Search:

@@ -1,4 +1,4 @@
-"""Code for one kind of hardware. ``pallas/`` is for GPUs and TPUs; the rest is exact transport in Numba.
+"""Exact transport on the host, in Numba.
 
 - ``batches``: the entry point, which shares a batch among threads.
 - ``vertex``: solves one problem, by the simplex on a growing list of arcs.

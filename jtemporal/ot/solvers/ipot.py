@@ -1,7 +1,7 @@
 """IPOT: unregularised optimal transport by inexact proximal steps (Xie et al. 2020).
 
 ``algorithm_1`` is the EOT paper's listing. By default ``ipot`` runs a faster method with adaptive steps,
-which is in ``core/proximal/``.
+which is in ``proximal/``.
 """
 
 import functools

@@ -114,7 +114,7 @@ def sinkhorn_grid(
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
 ) -> CloudSolution:
-    """``sinkhorn(Grid(axes), a, b, …)``. By default every axis of ``a`` is the grid's, and goes from 0 to 1."""
+    """``sinkhorn(Grid(axes), a, b, …)``. By default the grid has all of ``a``'s axes, from 0 to 1."""
     found = sinkhorn(grid_of(a, axes), a, b, epsilon=epsilon, tol=tol, max_iters=max_iters, gradient=gradient)
     return _as_cloud_solution(found)
 

@@ -20,7 +20,8 @@ from jtemporal.ot.toolkit.system import Point, System
 def optimum(system: System, given: tuple[Array, Any, Any], max_iters: int) -> tuple[Point, Array, Any]:
     """The root of the system's residual, the iterations that found it as a float, and their errors.
 
-    ``given`` holds the tolerance, and the potentials to start from and room for the errors, or None for those.
+    ``given`` holds the tolerance, and the potentials to start from and room for the errors, or None for
+    those.
     """
     method = newton if system.formulas.step is None else fixed_point
     return method.solve(system, *given, max_iters)

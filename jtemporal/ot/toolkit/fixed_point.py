@@ -15,21 +15,21 @@ def solve(system: System, tol: Array, init: Any, history: Any, max_iters: int) -
     """Steps from ``init``, or zero, until the error is within ``tol``."""
 
     def unfinished(state: _State) -> Array:
-        return ~(state.error <= tol) & jnp.isfinite(state.potentials).all() & (state.count < max_iters)
+        return ~(state.error <= tol) & jnp.isfinite(state.potentials).all() & (state.steps < max_iters)
 
     end = lax.while_loop(unfinished, functools.partial(_advance, system), _start(system, init, history))
-    return system.at(end.potentials), end.count, end.history
+    return system.at(end.potentials), end.steps, end.history
 
 
 def unrolled(system: System, init: Any, history: Any, steps: int) -> tuple[Point, Array, Any]:
     end = lax.fori_loop(0, steps, lambda _, last: _advance(system, last), _start(system, init, history))
-    return system.at(end.potentials), end.count, end.history
+    return system.at(end.potentials), end.steps, end.history
 
 
 class _State(NamedTuple):
     potentials: Array
     error: Array
-    count: Array
+    steps: Array
     history: Array | None
 
 
@@ -42,7 +42,7 @@ def _advance(system: System, last: _State) -> _State:
     potentials, fixed = _step_of(system)(last.potentials), lax.stop_gradient(system)
     error = fixed.error(fixed.at(lax.stop_gradient(potentials)))
     return _State(
-        potentials, error, last.count + 1, recorded(last.history, last.count, last.count + 1, error)
+        potentials, error, last.steps + 1, recorded(last.history, last.steps, last.steps + 1, error)
     )
 
 

@@ -24,6 +24,15 @@ ALL = ("plan", "cost", "objective", "f", "g")
 MATRIX = {"cost": COST, "a": A, "b": B, "epsilon": 0.2}
 POINTS = {"x": X, "y": Y, "a": A, "b": B, "epsilon": 0.2}
 
+
+def on_points(solver):
+    def solve(x, y, **given):
+        found = solver(ot.Points(x, y), **given)
+        return found._replace(plan=found.plan.todense())
+
+    return solve
+
+
 CASES = {
     "unbalanced": (ot.unbalanced, MATRIX | {"rho_a": 0.4, "rho_b": 0.1}, ALL),
     "one side exact": (functools.partial(ot.unbalanced, rho_b=np.inf), MATRIX | {"rho": 0.4}, ALL),
@@ -48,6 +57,8 @@ CASES = {
         {"histograms": HISTOGRAMS, "weights": np.array([1, 0, 3.0]), "axis": AXIS, "epsilon": 0.2},
         ("histogram", "cost", "objective"),
     ),
+    "unbalanced points": (on_points(ot.unbalanced), POINTS | {"rho_a": 0.4, "rho_b": 0.1}, ALL),
+    "partial points": (on_points(ot.partial), POINTS | {"mass": 0.9}, ALL),
     "partial": (ot.partial, MATRIX | {"mass": 0.9}, ALL),
     "order_preserving": (ot.order_preserving, MATRIX | {"locality": 0.3, "sigma": 1.5}, ALL),
     "graphs": (
@@ -110,7 +121,15 @@ def projected(jacobian, moves):
 # These are made of other solvers, whose own derivatives are tested in full.
 COMPOSED = ("order_preserving", "divergence", "unbalanced divergence")
 # The second derivatives of these take half a minute each to compile.
-FIRST_ORDER = ("one side exact", "low rank", "free barycenter", "grid", "grid barycenter")
+FIRST_ORDER = (
+    "one side exact",
+    "low rank",
+    "free barycenter",
+    "grid",
+    "grid barycenter",
+    "unbalanced points",
+    "partial points",
+)
 IN_FULL = [name for name in CASES if name not in COMPOSED + FIRST_ORDER]
 
 

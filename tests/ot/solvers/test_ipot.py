@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from benchmarks.ot import geometry
+from benchmarks.transport import geometry
 from jtemporal import ot
 
 

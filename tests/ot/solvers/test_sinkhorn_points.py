@@ -162,3 +162,10 @@ def test_the_gradient_of_the_cost_between_far_clusters_is_the_dense_solvers():
         x, y = 3 * rng.normal(size=(2, 24, 3)) + 60 * (np.arange(24) < 8)[:, None]
         problem = x, y, *(w / w.sum() for w in rng.random((2, 24)) + 0.1)
         assert np.linalg.norm(blocks(*problem) - dense(*problem)) < 0.03 * np.linalg.norm(dense(*problem))
+
+
+def test_mass_crosses_between_clusters_at_a_small_epsilon():
+    x, y, a, b = ref.clouds(5)
+    x[:, ::3] += 4
+    y[:, ::3] += 4
+    assert solve(x, y, a, b, epsilon=0.005).converged.all()
