@@ -2,6 +2,7 @@
 
 const AXIS_LABELS = 3;
 const STARTS_NO_LATER = new Set(["before", "includes", "simultaneous"]);
+const FRAMES_TO_SETTLE = 3;
 const MANY_ROWS = 400; // past this, rows are laid out only when they come into view
 
 /** The axis has a step for each date that bounds an event, with room at both ends for the open bounds. */
@@ -87,6 +88,17 @@ function chronologyView(choose) {
     if (box.querySelector("[tabindex='0']")?.hidden) moveStop(rows.find((row) => !row.hidden) ?? rows[0]);
   }
 
+  /** Rows get their true heights only once they are in view, which can push the chosen one out again. */
+  function keepInView(event, stillFrames = 0, framesLeft = 20) {
+    requestAnimationFrame(() => {
+      if (chosen !== event || framesLeft === 0) return; // so that it never fights the reader's own scrolling
+      const before = box.scrollTop;
+      reveal(rows[event], box);
+      const still = box.scrollTop === before ? stillFrames + 1 : 0;
+      if (still < FRAMES_TO_SETTLE) keepInView(event, still, framesLeft - 1);
+    });
+  }
+
   const drawRowsIfChanged = whenChanged(
     (view) => [view.least, view.round, view.corrections, view.quiet, view.dated, view.printing, (view.quiet || view.dated) && view.chosen],
     drawRows,
@@ -103,8 +115,7 @@ function chronologyView(choose) {
       if (!evenInFocus && box.contains(document.activeElement)) return;
       moveStop(rows[event]);
       reveal(rows[event], box);
-      // Rows get their true heights only once they are in view.
-      if (rows.length > MANY_ROWS) requestAnimationFrame(() => requestAnimationFrame(() => chosen === event && reveal(rows[event], box)));
+      if (rows.length > MANY_ROWS) keepInView(event);
     },
   };
 }
