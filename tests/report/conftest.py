@@ -14,8 +14,13 @@ BROWSERS = {
 }
 
 
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
 @pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
-def browser(request):
+def browser(request, downloads):
     from playwright.sync_api import sync_playwright
 
     variable, names, options = BROWSERS[request.param]
@@ -25,7 +30,9 @@ def browser(request):
     if not program:
         pytest.skip(f"no {request.param} on PATH; install it, or set {variable} to its program")
     with sync_playwright() as driver:
-        browser = getattr(driver, request.param).launch(executable_path=program, **options)
+        browser = getattr(driver, request.param).launch(
+            executable_path=program, downloads_path=downloads, **options
+        )
         yield browser
         browser.close()
 
@@ -58,3 +65,19 @@ def show(tab, tmp_path):
         tab.goto((tmp_path / "page.html").as_uri())
 
     return show
+
+
+@pytest.fixture
+def save(tab, downloads):
+    """Presses Save, and moves what the browser wrote to `file`. Firefox does not tell Playwright of it."""
+
+    def save(file):
+        tab.get_by_role("button", name="Save").click()
+        for _ in range(300):
+            found = list(downloads.iterdir())
+            if len(found) == 1 and found[0].suffix in ("", ".json") and found[0].stat().st_size:
+                return found[0].replace(file)
+            tab.wait_for_timeout(100)
+        pytest.fail("nothing was saved")
+
+    return save

@@ -55,18 +55,11 @@ def corrections(tab):
     return tab.locator("#corrections li bdi").all_text_contents()[::-1]
 
 
-def save(tab, file):
-    with tab.expect_download() as download:
-        tab.get_by_role("button", name="Save").click()
-    download.value.save_as(file)
-    return file
-
-
-def test_two_rounds_of_correcting_saving_and_rebuilding_lose_nothing(tab, run, tmp_path):
+def test_two_rounds_of_correcting_saving_and_rebuilding_lose_nothing(tab, save, run, tmp_path):
     page, known = tmp_path / "page.html", tmp_path / "known.json"
 
     def rebuild(source, target):
-        save(tab, known)
+        save(known)
         assert run(f"timeline {tmp_path}/{source} --known {known} -o {tmp_path}/{target}")[0] == 0
         assert run(f"timeline {tmp_path}/{target} -o {page}")[0] == 0
         tab.reload()
@@ -109,10 +102,10 @@ def test_two_rounds_of_correcting_saving_and_rebuilding_lose_nothing(tab, run, t
         mill(MILL.replace("Volunteers", "Soldiers")).corrected(known)
 
 
-def test_a_link_to_a_time_of_the_text_is_saved_again(tab, show, tmp_path):
+def test_a_link_to_a_time_of_the_text_is_saved_again(tab, show, save, tmp_path):
     show(timeline := mill().corrected([("e4", "t1", "is_included")]))
     assert corrections(tab) == ["“reopened” (e4) within “2001” (t1)"]
-    assert mill().corrected(save(tab, tmp_path / "known.json")).corrections == timeline.corrections
+    assert mill().corrected(save(tmp_path / "known.json")).corrections == timeline.corrections
 
 
 def test_a_contradiction_is_explained_and_not_added(tab, show):
@@ -188,8 +181,8 @@ def test_the_form_is_one_key_away_and_starts_empty_for_each_event(tab, show):
     expect(tab.locator("#other")).to_have_value("")
 
 
-def test_awkward_words_stay_text_in_the_list_and_in_the_file(tab, show, tmp_path):
+def test_awkward_words_stay_text_in_the_list_and_in_the_file(tab, show, save, tmp_path):
     show(timeline := marked('<b>"😀\\</script> {ran} ]} $data'))
     date(tab, "ran", "44 bc")
-    known = json.loads(save(tab, tmp_path / "known.json").read_text("utf-8"))
+    known = json.loads(save(tmp_path / "known.json").read_text("utf-8"))
     assert Timeline(**vars(timeline)).corrected(known).events[0].earliest == "-0043-01-01"

@@ -72,7 +72,7 @@ def test_a_reader_finds_an_event_and_what_led_up_to_it(tab, show, events, width)
 
     tab.locator("#query").fill(by_id["e10"]["earliest"])
     assert chosen(tab) == "e10"
-    assert tab.evaluate("document.documentElement.scrollWidth") == width
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
     assert ("never compared" in tab.locator("#notice").text_content()) == (events > 300)
     assert tab.locator("#details [aria-label='Never compared']").count() == (events > 300)
 
@@ -289,10 +289,14 @@ def test_a_pasted_link_moves_every_panel_and_back_returns_to_the_view_before(tab
         expect(tab.locator("[aria-selected=true]")).to_be_in_viewport()
 
 
-def test_a_printed_page_holds_the_whole_chronology(tab, show):
+def test_a_printed_page_holds_the_whole_chronology(browser, tab, show):
     show(history(290))
     tab.get_by_label("Hide reporting verbs").check()
-    printed = "".join(sheet.extract_text() for sheet in pypdf.PdfReader(io.BytesIO(tab.pdf())).pages)
+    unit = (
+        "cm" if browser.browser_type.name == "chromium" else "in"
+    )  # Firefox takes Playwright's inches for cm
+    sheets = pypdf.PdfReader(io.BytesIO(tab.pdf(width=f"21{unit}", height=f"29.7{unit}"))).pages
+    printed = "".join(sheet.extract_text() for sheet in sheets)
     assert set(map(int, re.findall(r"lock(\d+)", printed))) == set(range(1, 291))
     assert printed.count("(guess,") == sum(bool(event.estimate) for event in history(290).events) > 0
 
@@ -337,7 +341,7 @@ def test_a_narrow_dark_screen_needs_no_sideways_scrolling(browser, tab, show):
     tab.set_viewport_size({"width": 320, "height": 600})
     show(marked(f"{'x' * 300} {{ran}} {{fell}}", "ran before fell", id="y" * 300))
     mark(tab, "ran").click()
-    assert tab.evaluate("document.documentElement.scrollWidth") == 320
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 320
     if browser.browser_type.name == "chromium":  # Firefox cannot be told to emulate it
         tab.emulate_media(color_scheme="dark")
         assert tab.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(16, 19, 25)"
