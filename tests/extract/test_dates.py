@@ -11,6 +11,7 @@ import pytest
 import jtemporal
 from jtemporal import InputError, data, extract
 from jtemporal.data.io import timeml
+from jtemporal.data.io.articles import as_document
 
 LOG = """<TimeML><DOCID>log</DOCID><TEXT>
 2021-06-14: It <EVENT eid="e1">opened</EVENT>.
@@ -169,3 +170,10 @@ def test_the_hours_of_a_day_date_its_event():
     ).dates
     values = {time.id: time.value for time in found.times}
     assert [values[link.target] for link in found.time_links] == ["2022-03-03T09:15", "2022-03-03T09:40"]
+
+
+def test_a_quoted_mail_was_surely_written_on_its_date():
+    mail = as_document("Yes.\n\nOn 6 Nov 2023 at 09:12, Bo <bo@example.org> wrote:\n> No.", "d", "here")
+    start = mail.text.index("wrote")
+    marked = dataclasses.replace(mail, events=(data.Mention("e1", "wrote", start, start + 5),))
+    assert [link.confidence for link in extract.find_dates(None, None, marked).dates.time_links] == [1.0]

@@ -69,6 +69,7 @@ def find_dates(model: Model | None, heads: TimeModel | None, text: Document | En
         document.text, spans, document.date, sentences, futures, events, document.sections
     )
     options = [_of_a_later_clause(document, times, index) or its for index, its in enumerate(options)]
+    options = [_of_an_attribution(document, time, its) for time, its in zip(times, options, strict=True)]
     options = _to_the_hours(document.text, times, options)
     taken = {event.id for event in document.events}
     times = [dataclasses.replace(time, id=f"time-{time.id}") if time.id in taken else time for time in times]
@@ -132,6 +133,17 @@ def _of_a_later_clause(document: Document, times: Sequence[Time], index: int) ->
     place = bisect.bisect_left(document.events, time.end, key=lambda event: event.start)
     is_there = place < len(document.events) and document.events[place].start < clause.end()
     return [Candidate(_COUNTED_BACK * is_there, min(place, len(document.events) - 1), index)]
+
+
+def _of_an_attribution(
+    document: Document, time: Time, options: list[linking.Candidate]
+) -> list[linking.Candidate]:
+    """In "On 5 March 2024, Odo <odo@example.org> wrote:", the address makes the heads doubt a sure link."""
+    opens_a_mail = any(
+        0 <= time.start - one.start < 4 and (time.value or "")[:10] == one.date for one in document.sections
+    )
+    sure = [x._replace(probability=1.0) for x in options if document.events[x.event].text == "wrote"]
+    return sure if opens_a_mail and sure else options
 
 
 def _to_the_hours(
