@@ -44,6 +44,8 @@ def optimality_gap(cost: ArrayLike, a: ArrayLike | None, b: ArrayLike | None, so
         gap = np.maximum(np.asarray(value) - flat.unflattened(bounds), 0) * (1 + np.finfo(dtype).eps)
         return gap.astype(dtype), flat.unflattened(fault)
 
+    gap: Any
+    fault: Any
     if host.is_readable(cost, a, b, f, g, value):
         gap, fault = on_host(cost, a, b, f, g, value)
     else:

@@ -23,6 +23,11 @@ def test_exact(script, peers):
     assert [row["family"] for row in results["races"]] == ["clusters", "digit histograms"]
 
 
+def test_exact_stress(script, capsys):
+    script("benchmarks.transport.exact_stress", "--count 3 --largest 16", results=None)
+    assert "3 of 3 are right" in capsys.readouterr().out
+
+
 def test_shared_cost(script, peers):
     (row,) = script("benchmarks.transport.shared_cost", "--count 2 --epsilons 0.2 --rounds 1")["races"]
     assert row["seconds"].keys() == {"one to many", "pairs", "POT"}

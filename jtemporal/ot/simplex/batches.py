@@ -1,18 +1,16 @@
 """Exact transport for a batch in NumPy arrays, on every core."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from jtemporal.ot.core.problem import Fault
-from jtemporal.ot.simplex import vertex, warm_start
+from jtemporal.ot.simplex import matching, threads, vertex, warm_start
 from jtemporal.ot.simplex.numba_jit import Pointer, allocate, at, entry_point, kernel
 from jtemporal.ot.simplex.pricing import DenseProblem, find_minima
 
 _COST, _ERROR, _PRECISE, _PIVOTS, _FAULT = range(5)
-_ENTRIES_PER_THREAD = 20_000  # the least work for a thread; less is solved faster than a thread starts
+_MIN_MATCHED = 64  # a smaller assignment is solved before another solver could be called
 _MIN_WARM_PROBLEM = 1000  # a problem with fewer entries gains nothing from a warm start
 _MIN_WARM_BATCH = 128**2  # a batch with fewer entries is not worth compiling the warm start for
 
@@ -35,31 +33,51 @@ def solve(
 ) -> Vertices:
     """Problem k has the costs ``costs[cost_index[k]]``, and ``weights[k]`` holds its a and then its b."""
     (count, nodes), (n, m) = weights.shape, costs.shape[1:]
-    places, flows, potentials = np.zeros((count, nodes), np.int64), *np.zeros((2, count, nodes))
+    places, (flows, potentials) = np.zeros((count, nodes), np.int64), np.zeros((2, count, nodes))
     measures = np.zeros((count, 5))
+    found = Vertices(places, flows, potentials, *measures.T)
+    if n == m >= _MIN_MATCHED:
+        matched = _matched(costs, cost_index, weights, found)
+        if matched.all():
+            return found
+        weights = np.where(matched[:, None], 0, weights)  # the simplex leaves a problem with no mass as it is
     flat = costs.reshape(-1)
     flat.flags.writeable = False  # like JAX's arrays, so that Numba compiles only one signature
     warm = True if n * m > _MIN_WARM_PROBLEM and count * n * m > _MIN_WARM_BATCH else None
-    inputs = flat, cost_index, weights.reshape(-1), n, m, rounding, mass_tolerance, warm
-    outputs = [x.reshape(-1) for x in (places, flows, potentials, measures)]
-    words = _solve_some(*inputs, *outputs, count, 1, np.empty(8, np.int64))  # only measures the memory
-    threads = max(1, min(_cores(), count, count * n * m // _ENTRIES_PER_THREAD))
+    given = (
+        flat,
+        cost_index,
+        weights,
+        n,
+        m,
+        rounding,
+        mass_tolerance,
+        warm,
+        places,
+        flows,
+        potentials,
+        measures,
+    )
+    words = _solve_some(*given, count, 1, np.empty(8, np.int64))  # only measures the memory
+    step = threads.for_batch(count, n * m)
+    threads.share(lambda first: _solve_some(*given, first, step, np.empty(words, np.int64)), range(step))
+    return found
 
-    def run_thread(thread: int) -> None:
-        _solve_some(*inputs, *outputs, thread, threads, np.empty(words, np.int64))
 
-    if threads == 1:
-        run_thread(0)
-    else:
-        with ThreadPoolExecutor(threads - 1) as pool:
-            others = pool.map(run_thread, range(1, threads))
-            run_thread(0)
-            list(others)
-    return Vertices(places, flows, potentials, *measures.T)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _matched(costs: np.ndarray, cost_index: np.ndarray, weights: np.ndarray, found: Vertices) -> np.ndarray:
+    """Writes the solutions of the problems that are easy assignments, and says which those are."""
+    n, weight = costs.shape[1], weights[:, 0]
+    matched = (weights == weight[:, None]).all(1) & (weight > 0) & (weight < np.inf)
+    if matched.any():
+        columns, f, g, scans = matching.solve(costs, cost_index[matched], weights[matched])
+        matched[matched] = done = scans >= 0
+        columns, f, g, rows = columns[done], f[done], g[done], np.arange(n)
+        shift = (f - g).mean(1, keepdims=True) / 2
+        found.places[matched, :n], found.flows[matched, :n] = rows * n + columns, weight[matched, None]
+        found.potentials[matched] = np.concatenate([f - shift, g + shift], 1)
+        found.cost[matched] = weight[matched] * costs[cost_index[matched, None], rows, columns].sum(1, float)
+        found.precise[matched], found.pivots[matched] = 1, scans[done]
+    return matched
 
 
 @entry_point

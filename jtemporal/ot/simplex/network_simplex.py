@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jtemporal.ot.simplex.numba_jit import Pointer, allocate, kernel
+from jtemporal.ot.simplex.numba_jit import Pointer, allocate, kernel, minimum
 
-_UNBOUNDED = 2**63 - 1
+MASS = 2.0**60  # the total mass, in integer flows
+ARTIFICIAL = 2**59  # an artificial arc's cost; real costs are scaled so that no path reaches it
+UNBOUNDED = 2**63 - 1
 
 
 class Tree(NamedTuple):
@@ -71,13 +73,17 @@ def hang_from_root(tree: Tree, root: int) -> None:
 
 
 @kernel
-def optimise(tree: Tree, n: int, root: int, arcs: Arcs, count: int, block: int) -> int:
-    """Pivots until none of the first ``count`` arcs has a negative reduced cost, and returns the pivots.
+def optimise(
+    tree: Tree, n: int, root: int, arcs: Arcs, count: int, block: int, start: int, budget: int
+) -> tuple[int, int]:
+    """Pivots until none of the first ``count`` arcs has a negative reduced cost.
 
-    The rule is block search: the entering arc is the most negative one in the next block that has any.
+    The rule is block search from ``start``: the entering arc is the most negative one in the next block that
+    has any. It pauses once it has visited about ``budget`` nodes and arcs. Returns the pivots, and the arc to
+    go on from, or −1 if it is done.
     """
     rows, columns, costs = arcs
-    potential, pivots, start, unchanged = tree.potential, 0, 0, 0
+    potential, pivots, unchanged = tree.potential, 0, 0
     while unchanged < count:
         stop = min(start + block, count)
         lowest, entering = 0, start
@@ -88,13 +94,36 @@ def optimise(tree: Tree, n: int, root: int, arcs: Arcs, count: int, block: int) 
         unchanged += stop - start
         start = stop if stop < count else 0
         if lowest < 0:
-            _pivot(tree, n, root, arcs, entering)
+            budget -= unchanged + _pivot(tree, n, root, arcs, entering)
             pivots, unchanged = pivots + 1, 0
-    return pivots
+            if budget < 0:
+                return pivots, start
+    return pivots, -1
 
 
 @kernel
-def _pivot(tree: Tree, n: int, root: int, arcs: Arcs, entering: int) -> None:
+def read_flows(tree: Tree, n: int, root: int, weights: Pointer, rounding: float, flows: Pointer) -> None:
+    """The mass on each node's tree arc. ``rounding`` is the relative error of the weights.
+
+    A flow is a signed sum of the weights on one side of its arc. If it is within their rounding error, it
+    counts as zero, so that rounding never pays a huge cost.
+    """
+    for node in range(root):
+        flows[node] = weights[node]  # at first, the weight of the node's subtree
+    node = tree.reverse_thread[root]
+    while node != root:
+        parent, below, flows[node] = tree.parent[node], flows[node], 0.0
+        if parent != root:
+            flows[parent] += below
+            lighter = minimum(weights[node], weights[parent])
+            flow = minimum(tree.flow[node] / MASS, lighter)
+            if flow > minimum(rounding * minimum(below, 2 - below), lighter / 2):
+                flows[node] = flow
+        node = tree.reverse_thread[node]
+
+
+@kernel
+def _pivot(tree: Tree, n: int, root: int, arcs: Arcs, entering: int) -> int:
     parent, size, flow, row, column = (
         tree.parent,
         tree.size,
@@ -106,7 +135,7 @@ def _pivot(tree: Tree, n: int, root: int, arcs: Arcs, entering: int) -> None:
     # Find the leaving arc. Flow falls on the rows' arcs above ``row``, and on the columns' arcs above
     # ``column``. Of those that reach zero first, the last one round the cycle from its apex leaves, which
     # keeps the tree strongly feasible.
-    left, right, left_flow, right_flow = row, column, _UNBOUNDED, _UNBOUNDED
+    left, right, left_flow, right_flow = row, column, UNBOUNDED, UNBOUNDED
     left_leaving, right_leaving = row, column
     while left != right:
         if size[left] < size[right]:
@@ -147,6 +176,7 @@ def _pivot(tree: Tree, n: int, root: int, arcs: Arcs, entering: int) -> None:
         tree.potential[tail] += shift
         first, tail = tree.thread[first], tree.reverse_thread[tail]
     tree.potential[first] += shift * (count % 2)
+    return count
 
 
 @kernel

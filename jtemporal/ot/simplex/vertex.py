@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jtemporal.ot.simplex import network_simplex as simplex
-from jtemporal.ot.simplex.network_simplex import Arcs, Tree
+from jtemporal.ot.simplex.network_simplex import ARTIFICIAL, MASS, UNBOUNDED, Arcs, Tree
 from jtemporal.ot.simplex.numba_jit import Pointer, allocate, at, kernel, minimum
 from jtemporal.ot.simplex.pricing import DenseProblem, Scan, Units, add_arcs, new_scan, shifted_cost
 
-_MASS = 2.0**60  # the total mass, in the simplex's integer flows
-_ARTIFICIAL = 2**59  # an artificial arc's cost; real costs are scaled so that no path reaches it
 _FIRST_QUOTA, _QUOTA = 24.0, 6.0  # arcs for each point, in the first pricing and in later ones
 _CAPACITY = 48  # arcs for each point that the list holds; when it is full, only the first ones are kept
 _PRECISE = 1e-9  # the relative error of the objective that is accepted
@@ -55,13 +53,14 @@ def solve(
     n, root, (tree, arcs, scan, vertex, _) = dense.n, dense.n + dense.m, space
     longest_path, limited, pivots = min(n, dense.m) + 1, False, 0
     while True:
-        units = Units(max(limit / _ARTIFICIAL * longest_path, 1e-300), limit)
+        units = Units(max(limit / ARTIFICIAL * longest_path, 1e-300), limit)
         _start(dense, units.unit, vertex.potentials, tree)
         first = count = add_arcs(dense, tree.potential, units, margin, _FIRST_QUOTA, arcs, np.int64(0), scan)
         for node in range(n, root):  # only now, so that the first arcs are chosen by the potentials alone
-            tree.potential[node] -= 2 * _ARTIFICIAL
+            tree.potential[node] -= 2 * ARTIFICIAL
         while True:
-            pivots += simplex.optimise(tree, n, root, arcs, count, 16 + int(0.7 * math.sqrt(count)))
+            block = 16 + int(0.7 * math.sqrt(count))
+            pivots += simplex.optimise(tree, n, root, arcs, count, block, np.int64(0), UNBOUNDED)[0]
             if first == n * dense.m:
                 break
             # Price the whole matrix. If no arc has a negative reduced cost, the plan is optimal.
@@ -70,7 +69,7 @@ def solve(
             if count == kept:
                 break
 
-        objective, max_used_cost = _read_plan(dense, rounding, tree, vertex, space.spare)
+        objective, max_used_cost = _read_plan(dense, rounding, tree, vertex)
         max_potential = 0.0
         for node in range(root):
             max_potential = max(
@@ -98,42 +97,24 @@ def _start(dense: DenseProblem, unit: float, guess: Pointer, tree: Tree) -> None
     simplex.hang_from_root(tree, root)
     for node in range(root):
         sign, offset = 1 if node < n else -1, guess[node] / unit
-        tree.potential[node] = sign * int(offset) if abs(offset) < _ARTIFICIAL / 4 else 0
-        tree.flow[node] = max(int(dense.weights[node] * _MASS), 1)
+        tree.potential[node] = sign * int(offset) if abs(offset) < ARTIFICIAL / 4 else 0
+        tree.flow[node] = max(int(dense.weights[node] * MASS), 1)
         surplus += sign * tree.flow[node]
         heaviest = node if tree.flow[node] > tree.flow[heaviest] else heaviest
     tree.flow[heaviest] -= surplus if heaviest < n else -surplus
 
 
 @kernel
-def _read_plan(
-    dense: DenseProblem, rounding: float, tree: Tree, vertex: Vertex, subtree_weight: Pointer
-) -> tuple[float, float]:
+def _read_plan(dense: DenseProblem, rounding: float, tree: Tree, vertex: Vertex) -> tuple[float, float]:
     """Writes the tree's flows to the vertex. Returns their cost, and the largest cost of an arc with flow."""
-    n, root, weights = dense.n, dense.n + dense.m, dense.weights
+    n, root, objective, max_used_cost = dense.n, dense.n + dense.m, 0.0, 0.0
+    simplex.read_flows(tree, n, root, dense.weights, rounding, vertex.flow)
     for node in range(root):
-        subtree_weight[node] = weights[node]
-    objective, max_used_cost, node = 0.0, 0.0, tree.reverse_thread[root]
-    while node != root:
-        parent, flow = tree.parent[node], 0.0
-        i, j = min(node, parent), max(node, parent) - n
-        if parent != root:
-            subtree_weight[parent] += subtree_weight[node]
-            lighter = minimum(weights[node], weights[parent])
-            flow = minimum(tree.flow[node] / _MASS, lighter)
-            # A flow is a signed sum of the weights on one side of its arc. If it is within their rounding
-            # error, it counts as zero, so that rounding never pays a huge cost.
-            if flow <= minimum(
-                rounding * minimum(subtree_weight[node], 2 - subtree_weight[node]), lighter / 2
-            ):
-                flow = 0.0
-        if flow > 0:
-            objective, max_used_cost = (
-                objective + flow * shifted_cost(dense, i, j),
-                max(max_used_cost, shifted_cost(dense, i, j)),
-            )
-        vertex.row[node], vertex.column[node], vertex.flow[node] = i, j, flow
-        node = tree.reverse_thread[node]
+        i, j = min(node, tree.parent[node]), max(node, tree.parent[node]) - n
+        vertex.row[node], vertex.column[node] = i, j
+        if vertex.flow[node] > 0:
+            cost = shifted_cost(dense, i, j)
+            objective, max_used_cost = objective + vertex.flow[node] * cost, max(max_used_cost, cost)
     return objective, max_used_cost
 
 

@@ -1,4 +1,4 @@
-"""The assignment problem, as exact transport between unit weights."""
+"""The assignment problem: by augmenting paths if it is easy, and else as transport between unit weights."""
 
 from typing import Any
 
@@ -31,12 +31,14 @@ def assignment(cost: ArrayLike, a: ArrayLike | None = None, b: ArrayLike | None 
             problem get −1 instead.
     """
     arrays = problems.as_arrays(cost, a, b)
-    cost, a, b, batch = host.with_weights(*arrays, least=0)
+    cost, a, b, batch = host.with_weights(arrays[0], arrays[1], arrays[2], least=0)
     n, m = cost.shape[-2:]
     if 0 in (*batch, n, m):
         return jnp.full((*batch, n), -1, np.int32)
     # A row's offset changes nothing only if the row is sure to be assigned.
     invariance: Invariance = "rows" if n <= m and arrays[2] is None else "constant"
+    columns: Any
+    fault: Any
     if host.is_readable(cost, a, b):
         columns, fault = _assigned(narrowed(cost, a, b, invariance, np.dtype(np.float64)).cost, a, b)
         columns = jax.device_put(columns)
@@ -50,8 +52,24 @@ def assignment(cost: ArrayLike, a: ArrayLike | None = None, b: ArrayLike | None 
 
 
 def _assigned(cost: Any, a: Any, b: Any) -> tuple[np.ndarray, np.ndarray]:
+    from jtemporal.ot.simplex import matching  # Numba takes long to import
+
+    cost, a, b, batch = host.with_weights(np.asarray(cost), np.asarray(a), np.asarray(b))
+    n, m = cost.shape[-2:]
+    flat = host.FlatBatch.of(cost, a, b, batch) if n <= m else host.FlatBatch.of(cost.mT, b, a, batch)
+    columns, _, _, scans = matching.solve(flat.costs, flat.cost_index, flat.weights)
+    if n > m:
+        rows, columns = np.where(scans[:, None] >= 0, columns, -1), np.full((len(scans), n + 1), -1, np.int32)
+        np.put_along_axis(columns, rows, np.arange(m), 1)
+    columns, left = flat.unflattened(columns[:, :n]), flat.unflattened(scans < 0)[..., None]
+    if not left.any():
+        return columns, np.zeros(batch, np.int32)
+    chosen, fault = _by_simplex(cost, np.where(left, a, 0), np.where(left, b, 0), batch)
+    return np.where(left, chosen, columns), fault
+
+
+def _by_simplex(cost: Any, a: Any, b: Any, batch: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """With integer weights, every vertex has integer flows."""
-    cost, a, b, batch = host.with_weights(*map(np.asarray, (cost, a, b)))
     (n, m), valid = cost.shape[-2:], (a >= 0).all(-1) & (b >= 0).all(-1)
     rows, columns = np.broadcast_to(a > 0, (*batch, n)), np.broadcast_to(b > 0, (*batch, m))
     spare = columns.sum(-1, keepdims=True) - rows.sum(-1, keepdims=True)

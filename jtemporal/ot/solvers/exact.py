@@ -1,7 +1,8 @@
 """Exact transport, by a network simplex on the host."""
 
+import collections
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,91 +18,98 @@ from jtemporal.ot.frontend import host
 from jtemporal.ot.frontend.buckets import sharded
 from jtemporal.ot.frontend.callback import call_back
 from jtemporal.ot.frontend.narrowing import solve_narrowed
+from jtemporal.ot.geometry.base import Geometry
+from jtemporal.ot.simplex.entries import Entries, is_converged, rounding_of
 from jtemporal.ot.solution import Solution
+from jtemporal.ot.solvers.exact_geometry import exact_on
 
-_FEASIBLE = 4e-6  # the largest marginal error that rounding the weights to float32 can explain
-_MINIBATCH_SHAPES = {(2**k, 2**k) for k in range(4, 9)}  # small, and solved thousands of times in a row
+_SMALL, _MANY_CALLS = 256**2, 200
+_calls = collections.Counter[tuple[int, ...]]()
 
 
-def exact(cost: ArrayLike, a: ArrayLike | None = None, b: ArrayLike | None = None) -> Solution:
+def exact(
+    cost: ArrayLike | Geometry,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    *,
+    progress: bool = False,
+) -> Solution:
     """Minimises ⟨T, C⟩ over plans T with marginals a and b, to a vertex: at most n + m − 1 entries.
 
     The potentials prove it: f + g ≤ C, with equality wherever mass moves. ``iterations`` counts pivots.
     ∂cost/∂C is the plan, ∂cost/∂a is f and ∂cost/∂b is g; the plan itself is constant.
 
     Args:
-        cost: ``[..., n, m]``. ``+inf`` forbids a pair.
+        cost: ``[..., n, m]``, where ``+inf`` forbids a pair; or ``Points`` or a ``Grid``, for which no matrix
+            is formed, and the result's ``plan`` is a sparse ``Plan``.
         a: ``[..., n]`` weights, uniform by default. A zero weight marks padding.
         b: ``[..., m]`` weights of the same total mass.
+        progress: whether a solve on ``Points`` or a ``Grid`` draws a bar on the terminal.
 
     Raises:
         ValueError: for bad input. Where its values are traced, ``converged`` is false instead.
     """
+    if isinstance(cost, Geometry):
+        return exact_on(cost, a, b, progress)
     given_cost, given_a, given_b = host.readable_as_numpy(*problems.as_arrays(cost, a, b))
     dtype = problems.working_type(given_cost, given_a, given_b)
     tolerance = problems.mass_tolerance(given_a, given_b)
-    cost, a, b, _ = host.with_weights(given_cost, given_a, given_b)
-    solve, precision = (_eager, np.dtype(np.float64)) if host.is_readable(cost, a, b) else (_traced, dtype)
-    return solve_narrowed(
-        functools.partial(solve, dtype=dtype, tolerance=tolerance), (cost, a, b), dtype=precision
-    )
+    cost, a, b, batch = host.with_weights(given_cost, given_a, given_b)
+    if not isinstance(cost, np.ndarray) or not host.is_readable(a, b):
+        solve, precision = functools.partial(_traced, dtype=dtype, tolerance=tolerance), dtype
+    elif cost.dtype.kind == "f" and cost.itemsize <= 8:
+        return _eager(cost, a, b, batch, dtype, tolerance)
+    else:
+        solve, precision = (
+            functools.partial(_eager, batch=batch, dtype=dtype, tolerance=tolerance),
+            np.dtype(float),
+        )
+    return solve_narrowed(solve, (cost, a, b), dtype=precision)
 
 
-def _eager(cost: Any, a: Any, b: Any, dtype: np.dtype, tolerance: float) -> Solution:
+def _eager(cost: Any, a: Any, b: Any, batch: tuple[int, ...], dtype: np.dtype, tolerance: float) -> Solution:
     """Solves concrete input in NumPy and Numba alone, so a new shape compiles nothing."""
-    found = solve_on_host(cost, a, b, dtype, tolerance)
-    problems.raise_if_known(found.fault, "")
-    plan = host.zeros_to_share((*found.cost.shape, *cost.shape[-2:]), dtype)
-    used = np.nonzero(found.flows)
-    plan[(*used[:-1], found.rows[used], found.columns[used])] = found.flows[used]
-    arrays, measures = (plan, found.f, found.g), (found.cost, found.error, found.pivots, found.converged)
-    if plan.shape in _MINIBATCH_SHAPES:
-        plan, f, g, value, *rest = host.device_put_small(*arrays, *measures)
+    (n, m), (found, measures) = cost.shape[-2:], _vertices(cost, a, b, batch, dtype, tolerance)
+    if np.count_nonzero(fault := measures[4]):
+        problems.raise_if_known(fault, "")
+    shape, places = (*batch, n, m), found.places
+    plan = np.zeros(shape, dtype) if len(places) * n * m <= _SMALL else host.zeros_to_share(shape, dtype)
+    if batch:
+        places = places + n * m * np.arange(len(places))[:, None]
+    np.add.at(plan.reshape(-1), places.ravel(), found.flows.ravel().astype(dtype))
+    potentials = found.potentials.reshape(*batch, n + m)
+    arrays = plan, potentials[..., :n], potentials[..., n:]
+    # Once a shape has come so often that ``device_put`` has cost as much as a compile, it gets one.
+    _calls[shape] += plan.size <= _SMALL
+    if _calls[shape] > _MANY_CALLS:
+        plan, f, g, value, *rest = host.device_put_small(*arrays, *measures[:4])
     else:
         plan, f, g = jax.device_put(arrays)
-        value, *rest = jax.device_put(measures) if found.cost.ndim else host.device_put_small(*measures)
+        value, *rest = jax.device_put(measures[:4]) if batch else host.device_put_small(*measures[:4])
     return Solution(plan, value, value, f, g, *rest)
 
 
-class _Sparse(NamedTuple):
-    """A solution whose plan is a list of n + m entries. Unused entries have zero flow."""
-
-    rows: Any
-    columns: Any
-    flows: Any
-    f: Any
-    g: Any
-    cost: Any
-    error: Any
-    pivots: Any
-    converged: Any
-    fault: Any
-
-
-def solve_on_host(cost: Any, a: Any, b: Any, dtype: np.dtype, tolerance: float) -> _Sparse:
+def _vertices(
+    cost: Any, a: Any, b: Any, batch: tuple[int, ...], dtype: np.dtype, tolerance: float
+) -> tuple[Any, list[np.ndarray]]:
+    """The flat batch's ``Vertices``; and the last five fields of ``Entries``, in the batch's shape."""
     from jtemporal.ot.simplex import batches  # Numba takes long to import
 
-    (n, m), batch = cost.shape[-2:], host.FlatBatch.of(cost, a, b, host.with_weights(cost, a, b).batch)
-    coarse = any(w.dtype.kind not in "iub" and w.dtype != np.float64 for w in (a, b))
-    rounding = 2.0**-23 if coarse else 2.0**-52 * (n + m)
-    found = batches.solve(batch.costs, batch.cost_index, batch.weights, rounding, tolerance)
+    flat = host.FlatBatch.of(cost, a, b, batch)
+    found = batches.solve(flat.costs, flat.cost_index, flat.weights, rounding_of(a, b), tolerance)
     with np.errstate(over="ignore"):
-        potentials, value = found.potentials.astype(dtype), found.cost.astype(dtype)
-    converged = (found.precise > 0) & (found.error <= _FEASIBLE) & np.isfinite(value)
-    fields = (
-        *np.divmod(
-            found.places, m, out=tuple(np.empty((2, *found.places.shape), np.int32)), casting="unsafe"
-        ),
-        found.flows.astype(dtype),
-        potentials[:, :n],
-        potentials[:, n:],
-        value,
-        found.error.astype(dtype),
-        found.pivots.astype(np.int32),
-        converged,
-        found.fault.astype(np.int32),
-    )
-    return _Sparse(*map(batch.unflattened, fields))
+        found, value = found._replace(potentials=found.potentials.astype(dtype)), found.cost.astype(dtype)
+    converged, error = is_converged(found.precise, found.error, value), found.error.astype(dtype)
+    measures = value, error, found.pivots.astype(np.int32), converged, found.fault.astype(np.int32)
+    return found, [x.reshape(batch) for x in measures]
+
+
+def solve_on_host(cost: Any, a: Any, b: Any, dtype: np.dtype, tolerance: float) -> Entries:
+    (n, m), batch = cost.shape[-2:], host.with_weights(cost, a, b).batch
+    found, measures = _vertices(cost, a, b, batch, dtype, tolerance)
+    places, flows, potentials = (x.reshape(*batch, n + m) for x in found[:3])
+    rows, columns = np.divmod(places, m)
+    return Entries(rows, columns, flows, potentials[..., :n], potentials[..., n:], *measures)
 
 
 def _traced(cost: Any, a: Any, b: Any, dtype: np.dtype, tolerance: float) -> Solution:
@@ -126,14 +134,9 @@ def _differentiable(cost: Array, a: Array, b: Array, tolerance: float) -> tuple[
 def _called_back(problem: Problem, weights: tuple[Array, Array], tolerance: float) -> tuple[Solution, Array]:
     (n, m), batch, dtype = problem.cost.shape[-2:], problem.a.shape[:-1], problem.cost.dtype
 
-    def like(kind: Any, *size: int) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct(size, kind)
-
-    entries = like(np.int32, n + m), like(np.int32, n + m), like(dtype, n + m)
-    measures = like(dtype), like(dtype), like(np.int32), like(bool), like(np.int32)
     solve = functools.partial(solve_on_host, dtype=dtype, tolerance=tolerance)
-    results = *entries, like(dtype, n), like(dtype, m), *measures
-    found = _Sparse(*call_back(solve, results, (problem.cost, 2), *((side, 1) for side in weights)))
+    sides = ((side, 1) for side in weights)
+    found = Entries(*call_back(solve, Entries.types(n, m, dtype), (problem.cost, 2), *sides))
 
     # The dense plan is built on the device, so the compiler drops it if it is not used.
     def dense(rows: Array, columns: Array, flows: Array) -> Array:

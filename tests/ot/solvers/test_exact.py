@@ -142,6 +142,39 @@ def test_assignment_is_scipys(n, m, levels):
             assert matrix[range(n), columns].sum() == matrix[linear_sum_assignment(matrix)].sum()
 
 
+@pytest.mark.parametrize("shape", [(20, 30_000), (3000, 9), (200, 200)])
+@pytest.mark.parametrize("kind", ["random", "bits", "towns", "product"])
+def test_easy_assignments_need_no_simplex_and_hard_ones_get_it(shape, kind):
+    from jtemporal.ot.simplex import matching
+
+    rng, (n, m) = np.random.default_rng(3), shape
+    x, y = ((np.arange(size) % 10 + 0.02 * rng.normal(size=(2, size))).T for size in shape)
+    cost = {
+        "random": rng.random(shape),
+        "bits": rng.integers(2, size=shape),
+        "towns": ((x[:, None] - y) ** 2).sum(-1),
+        "product": np.outer(rng.random(n), rng.random(m)),
+    }[kind].astype(np.float32)
+    columns = np.asarray(ot.assignment(cost))
+    rows = np.flatnonzero(columns >= 0)
+    assert len(set(columns[rows])) == min(shape)
+    assert_allclose(cost[rows, columns[rows]].sum(), cost[linear_sum_assignment(cost)].sum(), rtol=1e-6)
+    if n <= m:
+        scans = matching.solve(cost[None], np.zeros(1, int), np.ones((1, n + m))).scans
+        assert (scans < 0) == (kind == "product" and n == m)
+    if n == m:  # beside a problem with uneven weights, which only the simplex can solve
+        a = np.stack([np.full(n, 1 / n), rng.dirichlet(np.ones(n))])
+        for solution, weights in zip(each(ot.exact(cost, a, a)), a, strict=True):
+            assert_proved(solution, cost, weights, weights)
+
+
+def test_a_shape_that_comes_often_gives_the_same_answer():
+    cost = np.random.default_rng(0).random((6, 7), np.float32)
+    first, *_, last = (ot.exact(cost) for _ in range(250))
+    for early, late in zip(first, last, strict=True):
+        assert_array_equal(early, late, strict=True)
+
+
 def test_assignment_skips_padding():
     cost, a, b = ref.problems(7)
     a = a * (np.cumsum(a > 0, 1) <= (b > 0).sum(1, keepdims=True))
@@ -199,7 +232,7 @@ def test_the_gap_of_bad_input_raises_or_under_jit_is_nan():
 
 @pytest.mark.slow
 def test_no_kernel_reads_or_writes_out_of_bounds():
-    chosen = "any_shape or every_magnitude or small_ragged or pays_no_huge"
+    chosen = "any_shape or every_magnitude or small_ragged or pays_no_huge or easy_assignments"
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__, "-k", chosen]
     subprocess.run(command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, check=True)
 
