@@ -71,7 +71,8 @@ def read_known(file: str | os.PathLike[str]) -> Known:
         parts = [_from_json(record, place) for place, record in json_records(text, name)]
         return Known(tuple(x for part in parts for x in part.entries), any(p.replace for p in parts), name)
     rows = split_rows(text, name, "," if "," in text else "\t")
-    rows = [row._replace(cells=row.cells[0].split()) if len(row.cells) == 1 else row for row in rows]
+    if all(len(row.cells) == 1 for row in rows):  # as in "e3 e1 before"
+        rows = [row._replace(cells=row.cells[0].split()) for row in rows]
     header = header_index(rows, lambda cells: set(_FIELDS) <= set(map(str.lower, cells)))
     if header is None:
         return Known(tuple(_entry(row.trimmed, row.place) for row in rows), name=name)

@@ -187,3 +187,8 @@ def test_withdrawing_every_correction_gives_the_timeline_back(seed):
     back, original = found.corrected([], replace=True).to_dict(), saved().to_dict()
     assert sorted(map(str, back.pop("relations"))) == sorted(map(str, original.pop("relations")))
     assert back == original
+
+
+def test_a_title_of_three_words_above_the_header_is_no_correction(tmp_path):
+    (tmp_path / "known.csv").write_text("Checked on Monday\nsource,target,label\ne2,e1,before\n")
+    assert [entry.label for entry in read_known(tmp_path / "known.csv").entries] == ["before"]
