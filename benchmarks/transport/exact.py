@@ -1,4 +1,4 @@
-"""Races ot.exact against POT's emd2 and SciPy's assignment, on real geometry.
+"""Races ot.exact on matrices against POT's emd2, and SciPy's and lapx's assignments.
 
 python -m benchmarks.transport.exact [--sizes 256 512] [--seed 1]
 
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import jax.numpy as jnp
+import lap
 import numpy as np
 import ot as pot
 import tyro
@@ -58,18 +59,50 @@ def race(inputs: tuple[np.ndarray, ...], peers: dict[str, list[Run]], rounds: in
     if not (error <= ACCURACY and solution.converged.all()):
         raise SystemExit(f"our cost is {error} from the optimum")
     best = {name: min(runs, key=lambda run: trials[run].seconds) for name, runs in peers.items()}
-    seconds = medians(interleaved({"jtemporal": ours, **best}, rounds, _BURST))
-    over = {name: seconds[name] / seconds["jtemporal"] for name in peers}
-    return {"speedup": min(over.values()), "over": over, "seconds": seconds, "error": error}
+    return _timings({"jtemporal": ours, **best}, rounds) | {"error": error}
 
 
-def race_one(clouds: geometry.Clouds, rounds: int) -> dict[str, Any]:
+def _timings(runs: dict[str, Run], rounds: int) -> dict[str, Any]:
+    seconds = medians(interleaved(runs, rounds, _BURST))
+    over = {name: seconds[name] / seconds["jtemporal"] for name in runs if name != "jtemporal"}
+    return {"speedup": min(over.values()), "over": over, "seconds": seconds}
+
+
+def _by_lapx(cost: np.ndarray) -> list[Run]:
+    """Its solvers, without their costs, and with float32 for the one that works in it."""
+    solvers = {lap.lapjv: cost, lap.lapjvc: cost, lap.lapjvs: np.float32(cost)}
+    return [functools.partial(solve, matrix, return_cost=False) for solve, matrix in solvers.items()]
+
+
+def race_one(clouds: geometry.Clouds, rounds: int, lapx: bool = False) -> dict[str, Any]:
     inputs = clouds.cost, clouds.a, clouds.b
     a, b, cost = problem = _for_pot(*inputs)
     peers: dict[str, list[Run]] = {"emd2": [functools.partial(_emd2, problem)]}
     if len(a) == len(b) and np.ptp(a) == np.ptp(b) == 0:  # its time depends on which side is the rows
         peers["SciPy"] = [functools.partial(_assigned, matrix) for matrix in (cost, cost.T.copy())]
+        peers |= {"lapx": _by_lapx(cost)} if lapx else {}
     return race(inputs, peers, rounds)
+
+
+def race_wide(cost: np.ndarray, rounds: int) -> dict[str, Any]:
+    """lapx is left out, since it would pad the matrix to a square."""
+    runs = {"jtemporal": lambda: ot.assignment(cost), "SciPy": lambda: linear_sum_assignment(cost)[1]}
+    if not np.array_equal(*(run() for run in runs.values())):
+        raise SystemExit("our assignment is not SciPy's")
+    return _timings(runs, rounds)
+
+
+def race_loop(shapes: np.ndarray, rng: np.random.Generator, rounds: int) -> dict[str, Any]:
+    """A Python loop that reads each cost. It starts from NumPy arrays, and POT has its default checks."""
+    problems = [(geometry.uniform(n), geometry.uniform(m), rng.random((n, m))) for n, m in shapes]
+    problems = [_for_pot(cost, a, b) for a, b, cost in problems]
+    runs = {
+        "jtemporal": lambda: [float(ot.exact(cost, a, b).cost) for a, b, cost in problems],
+        "emd2": lambda: [pot.emd2(*problem) for problem in problems],
+    }
+    if not np.allclose(*(run() for run in runs.values()), rtol=ACCURACY):
+        raise SystemExit("our costs are not POT's")
+    return _timings(runs, rounds)
 
 
 def race_histograms(clouds: geometry.Clouds, rounds: int) -> dict[str, Any]:
@@ -104,7 +137,7 @@ def main(
     Args:
         sizes: points on each side, for each of the families.
         tiny_count: how many problems of 3 to 16 points are solved as one batch.
-        easy_size: points on each side of the two problems that are easy for the peers.
+        easy_size: points on each side of the problems that are easy for the peers.
     """
     rng, rows = np.random.default_rng(seed), []
 
@@ -120,10 +153,20 @@ def main(
     rows.append(report("digit histograms", len(histograms.a), race_histograms(histograms, rounds)))
     tiny = report("events", tiny_count, race_tiny(tiny_count, seed, 3 * rounds))
     near, (x_bits, y_bits) = geometry.clusters(rng, easy_size), rng.integers(2, size=(2, easy_size, 1))
-    easy = [
-        report("near-identical clouds", easy_size, race_one(near._replace(y=near.x + 1e-4), rounds)),
-        report("costs of 0 or 1", easy_size, race_one(near._replace(x=x_bits, y=y_bits), rounds)),
-    ]
+    x, y = 10 * rng.normal(size=(12, 2))[np.arange(720) % 12] + 0.05 * rng.normal(size=(2, 720, 2))
+    towns = geometry.Clouds(rng.permutation(x), rng.permutation(y), *[geometry.uniform(720)] * 2)
+    squares = {
+        "twelve towns": towns,
+        "near-identical clouds": near._replace(y=near.x + 1e-4),
+        "costs of 0 or 1": near._replace(x=x_bits, y=y_bits),
+    }
+    easy = [report(name, len(one.a), race_one(one, rounds, lapx=True)) for name, one in squares.items()]
+    easy.append(report("20 rows", 30_000, race_wide(rng.random((20, 30_000)), rounds)))
+    loops = {
+        "loop, one shape": np.full((tiny_count, 2), 10),
+        "loop, many shapes": rng.integers(3, 17, (tiny_count, 2)),
+    }
+    easy += [report(name, tiny_count, race_loop(shapes, rng, rounds)) for name, shapes in loops.items()]
     mean = statistics.geometric_mean(row["speedup"] for row in rows)
     print(f"geometric mean {mean:.1f}×, least {min(row['speedup'] for row in rows):.1f}×")
     save(out, {"seed": seed, "geometric_mean": mean, "races": rows, "tiny": tiny, "easy": easy})

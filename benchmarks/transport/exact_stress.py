@@ -104,7 +104,7 @@ def _solved(*problem: Any) -> ot.Solution | None:
     except ValueError as error:
         assert "infeasible" in str(error)
         return None
-    return solution if solution.converged else None
+    return solution if solution.converged and solution.error < ACCURACY else None
 
 
 def error_of(case: Case) -> float:

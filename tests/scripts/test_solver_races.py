@@ -18,9 +18,17 @@ def test_sinkhorn_and_ipot(script, peers):
 
 
 def test_exact(script, peers):
+    pytest.importorskip("lap")
     flags = "--sizes 16 --families clusters --tiny-count 4 --easy-size 16 --rounds 1"
     results = script("benchmarks.transport.exact", flags)
     assert [row["family"] for row in results["races"]] == ["clusters", "digit histograms"]
+
+
+@pytest.mark.corpora
+def test_exact_geometries(script, peers):
+    flags = "--only grids scans --sides 32 --scan-size 100"
+    races = script("benchmarks.transport.exact_geometries", flags)["races"]
+    assert "speedup" in races["scans 100"] and len(races["DOTmark 32"]["classes"]) == 10
 
 
 def test_exact_stress(script, capsys):

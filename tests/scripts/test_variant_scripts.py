@@ -28,6 +28,7 @@ def test_the_memory_of_large_problems(script):
     ("name", "flags", "worked"),
     [
         ("colour_transfer", "--samples 100", lambda distance: distance < 0.05),
+        ("image_flow", "--side 24", lambda distance: 0.05 < distance < 0.3),
         ("gradient_flow", "--points 16", lambda divergence: divergence < 0.01),
         ("minibatch_matching", "--batches 2 --size 24", lambda drawn, matched: matched < 0.9 * drawn),
         ("learn_cost", "--steps 40", lambda before, after: after > 2 * before),

@@ -105,7 +105,13 @@ class Distances(Clouds):
         left[:, 2:], left[:, 0] = -2 * x, np.einsum("ij,ij->i", x, x)
         right[: len(y), 2:], right[: len(y), 1] = y, np.einsum("ij,ij->i", y, y)
         costs = left @ right.T
-        return costs if self.squared else np.sqrt(np.abs(costs, out=costs), out=costs)
+        if self.squared:
+            return costs
+        near = 1e-6 * left[:, 0].max()  # the root would magnify the rounding error of such squares
+        for i in np.flatnonzero(costs.min(1) < near):
+            close = np.flatnonzero(costs[i, : len(y)] < near)
+            costs[i, close] = ((x[i] - y[close]) ** 2).sum(1)
+        return np.sqrt(np.abs(costs, out=costs), out=costs)
 
     def _search(self, g: np.ndarray, partners: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
         (m, d), partner_points = self.y.shape, self.x.take(partners, 0)

@@ -7,17 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from jtemporal.ot.simplex import threads
-from jtemporal.ot.simplex.clouds import Clouds, kd_order
+from jtemporal.ot.simplex.clouds import Clouds, Distances, kd_order
 from jtemporal.ot.simplex.level import Candidates, Level, Vertex, candidates, swept, vertex
 from jtemporal.ot.simplex.network_simplex import MASS
 
 _COARSEST = 64**2  # pairs, all of which are listed
 _SMALL = 4096  # up to this many points, a level has four times as many as the last; beyond, twice
 _HUGE = 1e3  # times the ordinary costs
-_PRECISE = 1e-9  # the relative error of the cost that is sought
 _ATTEMPTS = 8
 
 Report = Callable[[float, int], None]  # takes the share of the work that is done, and the pivots so far
+
+
+class Errors(NamedTuple):
+    """Both are relative."""
+
+    weights: float  # from their rounding
+    cost: float  # the most that is sought
 
 
 class Optimum(NamedTuple):
@@ -34,11 +40,17 @@ class Optimum(NamedTuple):
     pivots: int = 0
 
 
-def solve(clouds: Clouds, a: np.ndarray, b: np.ndarray, rounding: float, report: Report) -> Optimum:
-    """``a`` and ``b`` are positive and sum to 1. ``rounding`` is their relative error."""
+def solve(clouds: Clouds, a: np.ndarray, b: np.ndarray, errors: Errors, report: Report) -> Optimum:
+    """``a`` and ``b`` are positive and sum to 1."""
     if len(a) < len(b):  # most arcs are chosen by the rows
-        found = solve(clouds.T, b, a, rounding, report)
+        found = solve(clouds.T, b, a, errors, report)
         return found._replace(rows=found.columns, columns=found.rows, f=found.g, g=found.f)
+    if (
+        isinstance(clouds, Distances)
+        and clouds.x.shape[1] == 1
+        and (line := _on_a_line(clouds, a, b, errors))
+    ):
+        return line
     p, q, n, done, pivots = kd_order(clouds.x), kd_order(clouds.y), len(a), 0.0, 0
 
     def count(more: int) -> None:
@@ -48,8 +60,7 @@ def solve(clouds: Clouds, a: np.ndarray, b: np.ndarray, rounding: float, report:
         report(done, pivots)
 
     weights = np.concatenate([a[p], b[q]])
-    supplies = np.maximum(weights * MASS, 1).astype(np.int64)
-    supplies[supplies[:n].argmax()] -= supplies[:n].sum() - supplies[n:].sum()
+    supplies = _integers(weights, n)
     finest = Level(dataclasses.replace(clouds, x=clouds.x[p], y=clouds.y[q]), supplies, count)
     level, *finer = reversed(list(_levels(finest)))
     shape = len(level.clouds.x), len(level.clouds.y)
@@ -59,10 +70,37 @@ def solve(clouds: Clouds, a: np.ndarray, b: np.ndarray, rounding: float, report:
         rows, columns, g = _refined(level.clouds, vertex(level, arcs, _first_cap(arcs), True), fine.clouds)
         level, done = fine, len(level.supplies) / len(supplies)
         arcs = swept(level, candidates(level.clouds, rows, columns, g))
-    found = _proved(level, arcs, weights, rounding)
+    found = _proved(level, arcs, weights, errors)
     f, g = np.empty_like(a), np.empty_like(b)
     f[p], g[q] = found.f, found.g
     return found._replace(rows=p[found.rows], columns=q[found.columns], f=f, g=g, pivots=pivots)
+
+
+def _integers(weights: np.ndarray, n: int) -> np.ndarray:
+    """The rows' weights and the columns', with exactly equal sums."""
+    supplies = np.maximum(weights * MASS, 1).astype(np.int64)
+    supplies[supplies[:n].argmax()] -= supplies[:n].sum() - supplies[n:].sum()
+    return supplies
+
+
+def _on_a_line(clouds: Clouds, a: np.ndarray, b: np.ndarray, errors: Errors) -> Optimum | None:
+    """The plan that keeps the points' order. Its tree is one long path, on which every pivot would be slow.
+
+    None if the path must cross a huge gap with no real flow, which would swell the potentials.
+    """
+    p, q, n = clouds.x[:, 0].argsort(), clouds.y[:, 0].argsort(), len(a)
+    supplies = _integers(np.concatenate([a[p], b[q]]), n)
+    ends = np.concatenate([supplies[: n - 1].cumsum(), supplies[n:-1].cumsum()])
+    order = ends.argsort(kind="stable")
+    flows, next_row = np.diff(ends[order], prepend=0, append=supplies[:n].sum()) / MASS, order < n - 1
+    rows, columns = p[np.append(0, next_row.cumsum())], q[np.append(0, (~next_row).cumsum())]
+    costs, f, g = clouds.pairs(rows, columns), np.empty_like(a), np.empty_like(b)
+    if costs.max() > _HUGE * costs.max(initial=0, where=flows > errors.weights):
+        return None
+    f[rows] = np.append(0, (np.diff(costs) * next_row).cumsum())
+    g[columns] = costs - f[rows]
+    used = np.flatnonzero(flows)
+    return Optimum(rows[used], columns[used], flows[used], costs[used], f, g, precise=True, isolated=False)
 
 
 def _levels(level: Level) -> Iterator[Level]:
@@ -105,9 +143,10 @@ def _first_cap(arcs: Candidates) -> float:
     return min(256 * largest, 2**20 * arcs.scale)
 
 
-def _proved(level: Level, arcs: Candidates, weights: np.ndarray, rounding: float) -> Optimum:
+def _proved(level: Level, arcs: Candidates, weights: np.ndarray, errors: Errors) -> Optimum:
     """Solves the finest level. Far outliers and forbidden pairs may need another cap, or another guess."""
     clouds, (n, m), cap, cold = level.clouds, (len(arcs.f), len(arcs.g)), _first_cap(arcs), False
+    rounding, accuracy = errors
     for _ in range(_ATTEMPTS):
         found = vertex(level, arcs, cap, False)
         rows, columns, f, g = found.rows, found.columns, found.f, found.g
@@ -129,7 +168,7 @@ def _proved(level: Level, arcs: Candidates, weights: np.ndarray, rounding: float
         elif potentials.max() > _HUGE * dearest and not cold:  # an arc with no flow has swollen them
             arcs, cold = candidates(clouds, rows, columns, np.zeros(m)), True
             cap = 16 * max((costs - arcs.f[rows])[used].max(initial=0), 1e-6 * dearest, 1e-200)
-        elif 2 * found.unit > _PRECISE * size > 0:
+        elif 2 * found.unit > accuracy * size > 0:
             arcs, cap = candidates(clouds, rows, columns, g), 16 * (m + 1) * found.unit
         else:
             break

@@ -37,4 +37,4 @@ def rounding_of(a: Any, b: Any) -> float:
 
 
 def is_converged(precise: Any, error: Any, cost: Any) -> Any:
-    return (precise > 0) & (error <= _FEASIBLE) & np.isfinite(cost)
+    return (precise > 0) & (error <= _FEASIBLE) & (abs(cost) < np.inf)

@@ -55,7 +55,8 @@ def _solve_one(
 ) -> None:
     rows, columns, mass = np.flatnonzero(a), np.flatnonzero(b), (a.sum() + b.sum()) / 2
     a, b = a[rows] / a.sum(), b[columns] / b.sum()
-    found = coarse_to_fine.solve(clouds, a, b, rounding, report)
+    errors = coarse_to_fine.Errors(rounding, 1e-9 if out.cost.dtype == np.float64 else 1e-7)
+    found = coarse_to_fine.solve(clouds, a, b, errors, report)
     if found.isolated:
         raise _BadInput(Fault.ISOLATED)
     # The spare entries repeat a pair that is in use, whose cost has a derivative.

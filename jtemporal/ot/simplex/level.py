@@ -11,6 +11,8 @@ from jtemporal.ot.simplex.clouds import Clouds
 from jtemporal.ot.simplex.network_simplex import ARTIFICIAL, MASS
 
 _MIN_SWEPT, _MAX_SWEEPS, _SWEEPS_AT_ONCE = 500, 200, 10
+_MAX_UNPRICED = 1024  # the mistakes of so small a coarse level are cheap to mend on the next
+_ROUGH = 0.05  # a coarse level is done when pricing finds fewer arcs than this for each row
 # In units of the arcs' typical reduced cost:
 _EPSILON = 0.2
 _FIRST_LIFT, _LIFTS = 0.07, 8  # the artificial arcs' first cost, which is doubled so many times
@@ -88,7 +90,7 @@ def swept(level: Level, arcs: Candidates) -> Candidates:
 def vertex(level: Level, arcs: Candidates, cap: float, rough: bool) -> Vertex:
     """The optimum for the costs min(C − f − g, ``cap``), which are scaled to integers.
 
-    If ``rough``, it is the optimum among these arcs alone.
+    If ``rough``, it may be only near the optimum.
     """
     clouds, n, m = level.clouds, len(arcs.f), len(arcs.g)
     unit, basis = cap * (min(n, m) + 1) / ARTIFICIAL, Basis(level.supplies, n, level.report)
@@ -114,7 +116,7 @@ def vertex(level: Level, arcs: Candidates, cap: float, rough: bool) -> Vertex:
         rise = unit * (rise - np.partition(rise, n // 2)[n // 2])
         f, g = arcs.f + rise[:n], arcs.g - rise[n:]
         found = Vertex(nodes, rows, columns, basis.flow[nodes] / MASS, f, g, basis, unit)
-        if rough:
+        if rough and n <= _MAX_UNPRICED:
             return found
         # Rows and columns take turns, since a heavy point on either side needs many partners.
         if by_rows := not by_rows:
@@ -123,7 +125,7 @@ def vertex(level: Level, arcs: Candidates, cap: float, rough: bool) -> Vertex:
             j, i, _ = clouds.T.least(f, partners_of(n, rows, columns), g - 2 * unit)
         new = integers(clouds.reduced(np.array([i, n + j], np.int32), np.concatenate([arcs.f, arcs.g])))
         real = np.flatnonzero(new - potential[i] + potential[n + j] < 0)
-        if not len(real):
+        if len(real) <= _ROUGH * n * rough:
             return found
         ends = np.concatenate([ends, [i[real], n + j[real]]], 1, dtype=np.int32)
         costs = np.concatenate([costs, new[real]])

@@ -20,8 +20,9 @@ def for_batch(count: int, entries: int) -> int:
 
 def stop_if_abandoned() -> None:
     """Under ``jit`` the solver may run on a thread of XLA's, which an exiting program would wait for."""
-    alive = (thread.is_alive() for thread in threading.enumerate() if not thread.daemon)
-    if not threading.main_thread().is_alive() and not any(alive):
+    if not threading.main_thread().is_alive() and not any(
+        thread.is_alive() and not thread.daemon for thread in threading.enumerate()
+    ):
         raise KeyboardInterrupt
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -23,7 +24,7 @@ from jtemporal.ot.simplex.entries import Entries, is_converged, rounding_of
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.exact_geometry import exact_on
 
-_SMALL, _MANY_CALLS = 256**2, 200
+_SMALL, _MANY_CALLS = 256**2, 500
 _calls = collections.Counter[tuple[int, ...]]()
 
 
@@ -69,47 +70,68 @@ def exact(
 
 def _eager(cost: Any, a: Any, b: Any, batch: tuple[int, ...], dtype: np.dtype, tolerance: float) -> Solution:
     """Solves concrete input in NumPy and Numba alone, so a new shape compiles nothing."""
-    (n, m), (found, measures) = cost.shape[-2:], _vertices(cost, a, b, batch, dtype, tolerance)
-    if np.count_nonzero(fault := measures[4]):
-        problems.raise_if_known(fault, "")
-    shape, places = (*batch, n, m), found.places
-    plan = np.zeros(shape, dtype) if len(places) * n * m <= _SMALL else host.zeros_to_share(shape, dtype)
-    if batch:
-        places = places + n * m * np.arange(len(places))[:, None]
-    np.add.at(plan.reshape(-1), places.ravel(), found.flows.ravel().astype(dtype))
-    potentials = found.potentials.reshape(*batch, n + m)
-    arrays = plan, potentials[..., :n], potentials[..., n:]
-    # Once a shape has come so often that ``device_put`` has cost as much as a compile, it gets one.
-    _calls[shape] += plan.size <= _SMALL
-    if _calls[shape] > _MANY_CALLS:
-        plan, f, g, value, *rest = host.device_put_small(*arrays, *measures[:4])
-    else:
-        plan, f, g = jax.device_put(arrays)
-        value, *rest = jax.device_put(measures[:4]) if batch else host.device_put_small(*measures[:4])
+    (n, m), found = cost.shape[-2:], _vertices(cost, a, b, batch, tolerance)
+    if np.count_nonzero(found.fault):
+        problems.raise_if_known(found.fault.astype(int).reshape(batch), "")
+    # Once a small shape has come so often that ``device_put`` has cost as much as a compile, it gets one.
+    _calls[n, m] += not batch and n * m <= _SMALL
+    if not batch and _calls[n, m] > _MANY_CALLS:
+        with np.errstate(over="ignore"):
+            return _unpacker(n, m)(np.concatenate(found, None, dtype=dtype, casting="unsafe"))
+    entries, shape = _entries(found, n, batch, dtype), (*batch, n, m)
+    plan = np.zeros(shape, dtype) if len(found.cost) * n * m <= _SMALL else host.zeros_to_share(shape, dtype)
+    places = found.places + n * m * np.arange(len(found.cost))[:, None] if batch else found.places
+    np.add.at(plan.reshape(-1), places.ravel(), entries[0].ravel())
+    plan, f, g = jax.device_put((plan, *entries[1:3]))
+    value, *rest = jax.device_put(entries[3:7]) if batch else host.device_put_small(*entries[3:7])
     return Solution(plan, value, value, f, g, *rest)
 
 
-def _vertices(
-    cost: Any, a: Any, b: Any, batch: tuple[int, ...], dtype: np.dtype, tolerance: float
-) -> tuple[Any, list[np.ndarray]]:
-    """The flat batch's ``Vertices``; and the last five fields of ``Entries``, in the batch's shape."""
+@functools.cache
+def _unpacker(n: int, m: int) -> Callable[[np.ndarray], Solution]:
+    """Makes a ``Solution`` from one problem's ``Vertices``, joined into a vector."""
+
+    def unpack(packed: Array) -> Solution:
+        places, flows, f, g, measures = jnp.split(packed, np.cumsum([n + m, n + m, n, m]))
+        value, error, precise, pivots, _ = measures
+        plan = jnp.zeros(n * m, packed.dtype).at[places.astype(jnp.int32)].add(flows).reshape(n, m)
+        return Solution(
+            plan, value, value, f, g, error, pivots.astype(jnp.int32), is_converged(precise, error, value)
+        )
+
+    return jax.jit(unpack)
+
+
+def _vertices(cost: Any, a: Any, b: Any, batch: tuple[int, ...], tolerance: float) -> Any:
     from jtemporal.ot.simplex import batches  # Numba takes long to import
 
     flat = host.FlatBatch.of(cost, a, b, batch)
-    found = batches.solve(flat.costs, flat.cost_index, flat.weights, rounding_of(a, b), tolerance)
+    return batches.solve(flat.costs, flat.cost_index, flat.weights, rounding_of(a, b), tolerance)
+
+
+def _entries(found: Any, n: int, batch: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
+    """The fields of ``Entries`` from ``flows`` on."""
     with np.errstate(over="ignore"):
-        found, value = found._replace(potentials=found.potentials.astype(dtype)), found.cost.astype(dtype)
-    converged, error = is_converged(found.precise, found.error, value), found.error.astype(dtype)
-    measures = value, error, found.pivots.astype(np.int32), converged, found.fault.astype(np.int32)
-    return found, [x.reshape(batch) for x in measures]
+        flows, potentials, value, error = (x.astype(dtype) for x in found[1:5])
+    pivots, converged = found.pivots.astype(np.int32), is_converged(found.precise, error, value)
+    fields = (
+        flows,
+        potentials[:, :n],
+        potentials[:, n:],
+        value,
+        error,
+        pivots,
+        converged,
+        found.fault.astype(np.int32),
+    )
+    return [x.reshape(batch + x.shape[1:]) for x in fields]
 
 
 def solve_on_host(cost: Any, a: Any, b: Any, dtype: np.dtype, tolerance: float) -> Entries:
     (n, m), batch = cost.shape[-2:], host.with_weights(cost, a, b).batch
-    found, measures = _vertices(cost, a, b, batch, dtype, tolerance)
-    places, flows, potentials = (x.reshape(*batch, n + m) for x in found[:3])
-    rows, columns = np.divmod(places, m)
-    return Entries(rows, columns, flows, potentials[..., :n], potentials[..., n:], *measures)
+    found = _vertices(cost, a, b, batch, tolerance)
+    rows, columns = np.divmod(found.places.reshape(*batch, n + m), m)
+    return Entries(rows, columns, *_entries(found, n, batch, dtype))
 
 
 def _traced(cost: Any, a: Any, b: Any, dtype: np.dtype, tolerance: float) -> Solution:

@@ -170,7 +170,7 @@ def test_easy_assignments_need_no_simplex_and_hard_ones_get_it(shape, kind):
 
 def test_a_shape_that_comes_often_gives_the_same_answer():
     cost = np.random.default_rng(0).random((6, 7), np.float32)
-    first, *_, last = (ot.exact(cost) for _ in range(250))
+    first, *_, last = (ot.exact(cost) for _ in range(550))
     for early, late in zip(first, last, strict=True):
         assert_array_equal(early, late, strict=True)
 

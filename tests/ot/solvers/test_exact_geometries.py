@@ -86,6 +86,18 @@ def test_the_rounding_of_weights_does_not_cross_between_far_groups():
     assert_allclose([solution.cost, a @ solution.f + b @ solution.g], expected, 1e-4)
 
 
+def test_equal_points_in_many_dimensions_keep_the_proof_precise():
+    case = stress.make(np.random.default_rng([0, 372]), "repeated", "euclidean", 500)
+    assert case.geometry.x.shape[1] == 20 and stress.error_of(case) < 1e-10
+
+
+def test_points_on_a_line_need_no_pivot():
+    x, y, _, _ = clouds(n=50_000, m=50_000, d=1)
+    solution = ot.exact(ot.Points(x, y, "euclidean"))
+    assert solution.converged and solution.iterations == 0
+    assert_allclose(solution.cost, abs(np.sort(x, 0) - np.sort(y, 0)).mean(dtype=float), 1e-6)
+
+
 def test_timestamps_keep_their_digits():
     times = 1_700_000_000_000_000_000 + 10 * np.arange(100)[:, None]
     assert ot.exact(ot.Points(times, times[::-1] + 3)).cost == pytest.approx(9)
