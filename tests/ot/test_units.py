@@ -108,7 +108,7 @@ def test_derivatives_under_the_defaults_match_finite_differences(name):
         weights = [(2 + t) * w / w.sum() for w in (a + t * da, b + t * db)]
         found = every_solver.solve(name, x + t * dx, y + t * dy, *weights, tol=1e-9, max_iters=20_000)
         total = (value(found) ** 2).sum() + getattr(found, "objective", 0)
-        return total, getattr(found, "converged", True)
+        return total, getattr(found, "error", 0) < 1e-6
 
     with jax.enable_x64():
         ((_, converged), slope), ((ahead, _), _), ((behind, _), _) = jax.device_get(

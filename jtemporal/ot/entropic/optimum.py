@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.linalg import inner
+from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.core.results import blank_history
 from jtemporal.ot.entropic import log_domain
 from jtemporal.ot.entropic.log_domain import Found, Progress
@@ -118,8 +120,27 @@ def _dual_by_costs(problem: Transport, g: Array) -> Array:
     return lax.stop_gradient(problem)._replace(kernel=problem.kernel).dual(g)
 
 
+@jax.custom_jvp
 def _value(problem: Transport, g: Array, s: Array) -> Array:
-    return semidual.as_optimal_value(Transport.dual, problem, g, problem.dual(g, s))
+    """The dual at its optimum. By the envelope theorem, its derivative needs no linear system."""
+    return problem.dual(g, s)
+
+
+@_value.defjvp
+def _value_jvp(primals: tuple[Transport, Array, Array], tangents: Any) -> tuple[Array, Array]:
+    (problem, g, s), (tangent, _, _) = primals, tangents
+
+    def by_marginals(rows: Any, columns: Any) -> Array:
+        # With v held fixed in place of g, the soft minima stay as they are, and this takes no pass.
+        shift = safe_log(columns.reference) - safe_log(problem.columns.reference)
+        return problem._replace(rows=rows, columns=columns).dual(g - problem.epsilon * shift, s)
+
+    def by_kernel(kernel: Any, epsilon: Array) -> Array:
+        return problem._replace(kernel=kernel, epsilon=epsilon).dual(g)
+
+    _, first = jax.jvp(by_marginals, problem[1:3], tangent[1:3])
+    _, second = jax.jvp(by_kernel, problem[::3], tangent[::3])
+    return _value(problem, g, s), first + second
 
 
 def _cost(problem: Transport, g: Array, held: bool = True) -> Array:

@@ -139,10 +139,9 @@ class CloudKernel(Kernel):
         def on_device(*parts: Any) -> tuple[Any, Any]:
             def add(total: Any, part: tuple[Any, ...]) -> tuple[Any, Any]:
                 kept, summed = jax.checkpoint(function)(*part)
-                return summed and total.plus(summed), kept
+                return total if summed is None else total.plus(summed), kept
 
-            _, shapes = jax.eval_shape(function, *jax.tree.map(lambda values: values[0], parts))
-            return lax.scan(add, shapes and Scaled.zeros(self.y.weights), parts)
+            return lax.scan(add, Scaled.zeros(self.y.weights), parts)
 
         # The last block is filled up with copies of a row, since a user's cost may be NaN at zero.
         parts = (
@@ -154,7 +153,7 @@ class CloudKernel(Kernel):
         else:
             by_device = NamedSharding(mesh, PartitionSpec(mesh.axis_names))
             totals, kept = jax.vmap(on_device)(*lax.with_sharding_constraint(parts, by_device))
-            totals = totals and totals.summed()
+            totals = totals.summed()
         return jax.tree.map(
             lambda values: values.reshape(-1, *values.shape[2 + bool(mesh) :])[:n], kept
         ), totals
@@ -174,6 +173,7 @@ class CloudKernel(Kernel):
 
         return self._branch(run)
 
+    @jax.jit  # so that each pass is traced once, however many derivatives use it
     def log_sums(self, log_v: Array, epsilon: Array) -> Array:
         def by_blocks() -> Array:
             return self.scan(lambda block: (block.log_sums, None), log_v, epsilon)[0]
@@ -189,6 +189,7 @@ class CloudKernel(Kernel):
         row = jax.tree.map(lambda values: values[index, None], self.x)
         return self._branch(lambda kernel: kernel.logs(row, kernel.y, epsilon)[0])
 
+    @jax.jit
     def sweep(self, log_v: Array, tilt: Tilt, epsilon: Array) -> tuple[Array, Array] | None:
         """Each block serves its rows and then its columns."""
         if self.fused:

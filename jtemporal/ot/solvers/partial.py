@@ -92,7 +92,7 @@ def _partial(
         )
     given, mass, fault = problems.build_unbalanced(cost, a, b, epsilon, 0.0 if asked is None else asked)
     reached = RelaxedProblem(*given, mass).reachable()
-    has_weights, tolerance = given.unpadded.any((-2, -1)), problems.mass_tolerance(a, b)
+    has_weights, tolerance = given.a.any(-1) & given.b.any(-1), problems.mass_tolerance(a, b)
     mass, valid = variants.movable(
         None if asked is None else mass, reached.a, reached.b, has_weights, tolerance
     )
