@@ -26,7 +26,7 @@ from benchmarks.transport.race import MOST_SWEEPS, Race, fastest, ours_jitted
 from jtemporal import ot
 from jtemporal.report.results import save
 
-_FAR_BEHIND = 3
+_FAR_BEHIND = 2
 
 
 def _scratch(function: Any, *shapes: tuple[int, int]) -> float:
@@ -116,7 +116,7 @@ def raced(size: int, search_size: int) -> dict[str, Any]:
 def main(
     only: tuple[Literal["memory", "unbalanced"], ...] = ("memory", "unbalanced"),
     size: int = 20_000,
-    search_size: int = 2000,
+    search_size: int = 1000,
     out: Path = RESULTS / "ot_clouds.json",
 ) -> None:
     """The parts that are run replace their own in ``out``."""

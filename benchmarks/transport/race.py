@@ -74,7 +74,7 @@ def loosest(name: str, entrant: Entrant, race: Race, reference: Any, give_up: fl
             seconds = min(timed(run).seconds for _ in range(3 if seconds < 0.05 else 1))
             note(f"    {name}, threshold {threshold}: {away:.1e} away, {seconds * 1e3:.1f} ms")
             return Passed(seconds, name, threshold, away, run)
-        if away == np.inf or (index and seconds > give_up):
+        if away > 100 or (index and seconds > give_up):
             break
     note(f"    {name}: {away:.1e} away at threshold {threshold}, after {seconds * 1e3:.1f} ms")
     return None
