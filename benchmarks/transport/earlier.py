@@ -9,6 +9,7 @@ Both run in one process, in turns, at ``tol=1e-3``. A speed-up below 1 means tha
 import functools
 import importlib
 import inspect
+import json
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -95,13 +96,15 @@ def main(
     rounds: int = 5,
     out: Path = RESULTS / "ot_earlier.json",
 ) -> None:
-    """Without ``every_size``, each variant runs at the second of its sizes."""
-    versions, rows = {"now": ot, "earlier": _imported(checkout.resolve())}, []
+    """Without ``every_size``, each variant runs at its second size. Races replace their rows in ``out``."""
+    versions = {"now": ot, "earlier": _imported(checkout.resolve())}
+    rows = json.loads(out.read_text())["rows"] if only and out.exists() else []
+    rows = [row for row in rows if row["race"] not in only]
     for name, label, make in _cases(every_size):
         if not only or name in only:
             runs = {key: make(version) for key, version in versions.items()}
             interleaved(runs, 1)  # compiles them
-            seconds = medians(interleaved(runs, 1 if name == "scans" else rounds, 0.03))
+            seconds = medians(interleaved(runs, rounds, 0.03))
             rows.append(
                 {
                     "race": name,

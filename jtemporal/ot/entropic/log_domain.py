@@ -56,7 +56,9 @@ def _from_coarser(
     rows = problem.rows._replace(weights=coarser.pool_rows(problem.rows.weights))
     columns = problem.columns._replace(weights=coarser.pool_columns(problem.columns.weights))
     epsilon = jnp.maximum(problem.epsilon, coarser.epsilon)
-    tol = jnp.where(epsilon > problem.epsilon, EARLY_TOL, jnp.maximum(0.3 * tol, 1e-4))
+    # Near the target ε, the slowest errors are cheaper to remove here than on the given points.
+    rough = jnp.where(epsilon > 2 * problem.epsilon, EARLY_TOL, jnp.maximum(3 * tol, 1e-4))
+    tol = jnp.where(epsilon > problem.epsilon, rough, jnp.maximum(0.3 * tol, 1e-4))
     end = search(Transport(coarser.kernel, rows, columns, epsilon), None, progress, tol, limit, coarser.again)
     log_sums, offset = (
         coarser.bridge.log_sums(end.problem.log_u(end.sweep), epsilon),

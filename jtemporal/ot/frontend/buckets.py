@@ -24,7 +24,7 @@ Function = Callable[..., Any]
 
 _PROGRAMS = 32  # that stay compiled; each takes memory, and some hundreds of the process's memory maps
 _FREE_SIDE, _CHEAP_SIDE = 128, 512  # of a square that takes less time than a call, or far less than a compile
-_MANY_ENTRIES = 2**18
+_SHORT_SUM, _MANY_ENTRIES = 2**15, 2**18
 _MOST_ENTRIES = 2**24  # beyond this, padding could cost more than compiling
 
 
@@ -76,11 +76,12 @@ def sharded(**layout: Any) -> Callable[[Function], Function]:
     return decorate
 
 
-def bucketed(returns: str = "", **layout: Any) -> Callable[[Function], Function]:
+def bucketed(returns: str = "", small_steps: bool = False, **layout: Any) -> Callable[[Function], Function]:
     """``sharded``, for a function that zero weights at the end of an axis leave unchanged.
 
     Args:
         returns: the axes of a result that is a bare array. Any other declares its own, by ``with_axes``.
+        small_steps: as for ``compiler_options``, where the problems are small.
         layout: for each argument that is not static, a letter for each axis after the batch's; or a tuple of
             such. ``n`` and ``m`` are a problem's sides, ``d`` and ``*`` are never padded, and a setting has
             no letter.
@@ -99,7 +100,8 @@ def bucketed(returns: str = "", **layout: Any) -> Callable[[Function], Function]
             if not inputs.can_be_padded():
                 return jitted(*arguments)
             padded, signature = inputs.padded()
-            program = _program(function, static, signature, inputs.concrete)
+            small = small_steps and inputs.entries <= _SHORT_SUM
+            program = _program(function, static, signature, inputs.concrete, small)
             result = program(*padded)
             return inputs.cropped(result, returns) if inputs.grown else result
 
@@ -113,14 +115,18 @@ _nothing = jax.jit(lambda: 0)
 
 
 @functools.lru_cache(_PROGRAMS)
-def _program(function: Callable[..., Any], static: tuple[int, ...], _signature: Any, concrete: bool) -> Any:
+def _program(
+    function: Callable[..., Any], static: tuple[int, ...], _signature: Any, concrete: bool, small_steps: bool
+) -> Any:
     """JAX keeps a program for as long as its function lives, so each gets a function of its own."""
 
     @functools.wraps(function)
     def own(*arguments: Any) -> Any:
         return function(*arguments)
 
-    return jax.jit(own, static_argnums=static, compiler_options=compiler_options() if concrete else None)
+    return jax.jit(
+        own, static_argnums=static, compiler_options=compiler_options(small_steps) if concrete else None
+    )
 
 
 def bucket(size: int, entries: int = 0) -> int:
@@ -153,7 +159,7 @@ class _Inputs:
         self.concrete = host.is_readable(*(x for _, x in self.arrays))
         self.sizes: dict[str, int] = {}
         self.batch: tuple[int, ...] = ()
-        self.grown = False
+        self.grown, self.entries = False, 0  # of one padded problem
 
     def can_be_padded(self) -> bool:
         """Not if the shapes are wrong, which the function will say, or if an array lies on many devices."""
@@ -180,7 +186,7 @@ class _Inputs:
             batch = tuple(bucket(size, math.prod(batch) * n * m) for size in batch)
             sizes = {axis: size if axis == "d" else bucket(size) for axis, size in sizes.items()}
             sizes["n"], sizes["m"] = bucket_sides(n, m, math.prod(batch) if self.concrete else None)
-        self.grown = (batch, sizes) != (self.batch, self.sizes)
+        self.grown, self.entries = (batch, sizes) != (self.batch, self.sizes), sizes["n"] * sizes.get("m", 1)
         signature = [x for layout, x in zip(self.layouts, self.arguments, strict=True) if layout is None]
 
         def pad(layout: Any, x: Any) -> Any:

@@ -144,7 +144,7 @@ class _Options(NamedTuple):
     history: bool
 
 
-@bucketed(**MATRIX_AXES, beta="", init=("n", "m"))
+@bucketed(small_steps=True, **MATRIX_AXES, beta="", init=("n", "m"))
 @chunked_if_cost_is_shared(static=1)
 def _ipot(
     cost: Array, a: Array | None, b: Array | None, beta: Array, tol: Array, init: Any, options: _Options
