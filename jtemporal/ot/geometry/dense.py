@@ -24,12 +24,14 @@ class Dense(NamedTuple):
 
     def kernel(self, arrays: Arrays, a: Array, b: Array, epsilon: Array, tol: Array) -> "DenseKernel":
         fixed = lax.stop_gradient(Problem(arrays.matrix, a, b, epsilon))
-        (minima, _, fault), allowed = problems.row_and_column_minima(fixed), fixed.allowed
-        weights = jnp.where(allowed.any(-1), fixed.a, 0), jnp.where(allowed.any(-2), fixed.b, 0)
+        costs = jnp.where(fixed.unpadded, jnp.where(jnp.isnan(fixed.cost), -jnp.inf, fixed.cost), jnp.inf)
+        lowest = costs.min(-1), costs.min(-2)
+        a, b = (jnp.where(jnp.isfinite(low), w, 0) for low, w in zip(lowest, fixed[1:3], strict=True))
+        minima, allowed = jnp.where(jnp.isfinite(lowest[0]), lowest[0], 0), jnp.isfinite(costs)
         reduced = jnp.where(allowed, jnp.where(allowed, arrays.matrix, 0) - minima[:, None], jnp.inf)
         scale = mean_reduced_cost(fixed, minima, 0 * fixed.b, fixed.regularisation)
-        fault = jnp.where(fault == Fault.COST, fault, Fault.NONE)
-        return DenseKernel(reduced, weights, (minima, 0 * fixed.b), scale, fault.astype(scale.dtype))
+        fault = jnp.where(jnp.isneginf(lowest[0]).any(), Fault.COST, Fault.NONE)
+        return DenseKernel(reduced, (a, b), (minima, 0 * fixed.b), scale, fault.astype(scale.dtype))
 
 
 @jax.tree_util.register_dataclass
