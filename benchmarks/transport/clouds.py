@@ -96,7 +96,7 @@ def raced(size: int, search_size: int) -> dict[str, Any]:
     best = fastest(small, small.reference())
     limit = _FAR_BEHIND * min(passed.seconds for library, passed in best.items() if library != "jtemporal")
     race, seconds, distance = unbalanced(size, **settings), {}, {}
-    reference = race.entrants["jtemporal"](1e-5)  # which also compiles it
+    reference = jax.block_until_ready(race.entrants["jtemporal"](1e-4))  # which also compiles it
     for library, passed in best.items():
         if passed.seconds <= limit or library == "jtemporal":
             run = functools.partial(race.entrants[passed.name], passed.threshold)
