@@ -143,6 +143,7 @@ def test_a_cost_of_ones_own_may_forbid_pairs_and_its_faults_are_named():
         (lambda: ot.unbalanced(near(np.nan), epsilon=0.1, rho=1.0), "cost is NaN"),
         (lambda: ot.unbalanced(near(np.inf), epsilon=0.1, rho=1.0, rho_a=np.inf), "infeasible"),
         (lambda: ot.sinkhorn(ot.Points(x, y, lambda p, q: p - q)), "one number"),
+        (lambda: ot.ipot(ot.Points(x, y)), "needs an array here, not Points"),
         (lambda: ot.sinkhorn(ot.Points(x, y, "manhattan")), "cost must be one of"),
         (lambda: ot.sinkhorn(ot.Points(np.float64(x) + 1.7e9, y, lambda p, q: p[0])), "more than 32 bits"),
     ]:

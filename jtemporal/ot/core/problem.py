@@ -94,6 +94,8 @@ def as_array(values: Any) -> Array | np.ndarray:
     """An array. A list becomes a 64-bit NumPy array, unless it holds traced values."""
     if isinstance(values, Array | np.ndarray):
         return values
+    if hasattr(values, "parts") or hasattr(values, "todense"):
+        raise ValueError(f"this function needs an array here, not {type(values).__name__}")
     try:
         array = np.asarray(values)
     except jax.errors.TracerArrayConversionError:
