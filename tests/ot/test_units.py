@@ -32,6 +32,10 @@ def rescaled(problem, length, mass):
     return [np.float32(z * factor) for z, factor in zip(problem, (length, length, mass, mass), strict=True)]
 
 
+def as_matrix(plan):
+    return np.float64(plan.todense() if isinstance(plan, ot.Plan) else plan)
+
+
 def mass_law(name, problem, mass):
     """ε KL(T | a⊗b) is not proportional to the mass. That shows only where the plan's mass is free."""
     if name not in UNBALANCED:
@@ -60,7 +64,8 @@ def test_the_answer_follows_the_scaling_law(name):
         unscaled = np.float64(value(scaled)) / (factor * length ** POWERS.get(name, 2))
         assert_allclose(unscaled, value(plain), rtol=0.01, atol=3e-3, err_msg=case)
         for field in {"plan", "histogram"} & set(dir(plain)):
-            moved = np.abs(getattr(scaled, field) / factor - np.float64(getattr(plain, field))).sum()
+            found, expected = (as_matrix(getattr(result, field)) for result in (scaled, plain))
+            moved = np.abs(found / factor - expected).sum()
             assert moved < 0.02 or name == "ipot", case  # IPOT promises only its cost
     assert np.mean(converged) > 0.8
 
