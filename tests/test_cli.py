@@ -26,8 +26,8 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def train(data, tiny_bart):
-    options = "--steps 900 --checkpoint-every 900 --batch-size 16 --lora-rank 0 --learning-rate 0.005 --max-events 4"
-    return f"train eot --data {data} --base {tiny_bart} {options}"
+    options = "--steps 900 --checkpoint-every 900 --batch-size 16 --lora-rank 0 --learning-rate 0.005"
+    return f"train eot --data {data} --base {tiny_bart} {options} --max-events 4"
 
 
 @pytest.fixture(scope="module")

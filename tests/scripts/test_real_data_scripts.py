@@ -29,7 +29,7 @@ def data(tmp_path, monkeypatch):
 
 
 def test_a_larger_epsilon_blurs_more(script, data):
-    for row in script("benchmarks.transport.defaults", "--only quadratic --size 20")["table"]:
+    for row in script("benchmarks.transport.defaults", "--only divergence --size 20")["table"]:
         assert row["measure"][-1] > row["measure"][2] and row["converged"][2] == 1
 
 
@@ -37,7 +37,11 @@ def test_the_race_on_clouds(script, data):
     for peer in ("ot", "ott", "torch"):
         pytest.importorskip(peer)
     parts = script("benchmarks.transport.clouds", "--only unbalanced --size 20 --search-size 20")["parts"]
-    assert {name.split()[0] for name in parts["unbalanced"]["search"]} >= {"POT", "OTT-JAX", "jtemporal"}
+    assert {name.split()[0].strip(",") for name in parts["unbalanced"]["search"]} >= {
+        "POT",
+        "OTT-JAX",
+        "jtemporal",
+    }
     assert max(parts["unbalanced"]["distance"].values()) < 2e-3
 
 
