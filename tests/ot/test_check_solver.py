@@ -29,7 +29,7 @@ def entropic(epsilon):
 @pytest.mark.parametrize(
     ("solver", "options"),
     [
-        (ot.sinkhorn, {"objective": entropic(0.05)}),
+        (functools.partial(ot.sinkhorn, epsilon=0.05), {"objective": entropic(0.05)}),
         (ot.ipot, {"objective": linear}),
         (ot.unbalanced, {"marginals": "free"}),
         (functools.partial(ot.partial, mass=0.6), {"marginals": "at most"}),

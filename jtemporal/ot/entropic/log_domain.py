@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jtemporal.ot.core.linalg import inner, select
+from jtemporal.ot.core.linalg import inner
 from jtemporal.ot.core.logarithms import masked_log, safe_log
 from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.core.results import recorded
@@ -98,8 +98,8 @@ def _sweeps(
         cooled = jnp.where(epsilon < 1.001 * COOLING * target, target, epsilon / COOLING)
         cooled = jnp.where(error <= jnp.maximum(0.5 * tol, early_tol), cooled, epsilon)
         cooled = jnp.where(done, epsilon, jnp.where(progress.iterations >= patience, target, cooled))
-        same_stage = stage.kernel, jnp.where(done, g, moved)
-        kernel, g = select(cooled < epsilon, stage.kernel.absorbed(sweep.s, acceleration.plain), same_stage)
+        g = jnp.where(done, g, jnp.where(cooled < epsilon, acceleration.plain, moved))
+        kernel, g = stage.kernel.absorbed(cooled < epsilon, sweep.s, g)
         found = Found(stage._replace(kernel=kernel, epsilon=cooled), g, sweep, progress)
         return _State(found, done, acceleration.restarted(cooled < epsilon))
 

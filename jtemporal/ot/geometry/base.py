@@ -131,8 +131,8 @@ class Kernel:
         _, q = self.offsets
         return self, jnp.zeros_like(self.weights[1]) if g is None else (g.high - q) + g.low
 
-    def absorbed(self, f: Array, g: Array) -> tuple[Self, Array]:
-        """Moves the potentials into the offsets, if it can, and gives what is left of g."""
+    def absorbed(self, wanted: Array, f: Array, g: Array) -> tuple[Self, Array]:
+        """Moves the potentials into the offsets, if ``wanted`` and if it can. Gives what is left of g."""
         return self, g
 
     def like(self, other: Self) -> Self:

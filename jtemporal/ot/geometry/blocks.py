@@ -291,12 +291,13 @@ class CloudKernel(Kernel):
         nearest = functools.partial(dataclasses.replace(self, x=y, y=x)._minima, jnp.zeros_like(x.weights))
         return where_needed(norms.max() > _OUTLIER * inner(y.weights, norms), nearest, 0 * norms) - norms
 
-    def absorbed(self, f: Array, g: Array) -> tuple[Self, Array]:
+    def absorbed(self, wanted: Array, f: Array, g: Array) -> tuple[Self, Array]:
         def into_bases() -> tuple[Array, Array, Array]:
             total = Potential.of(self.y.base).plus(_mean(g))
             return self.x.base + _mean(f), total.high, total.low + (g - _mean(g))
 
-        x, y, g = self._either(into_bases, lambda: (self.x.base, self.y.base, g))
+        same = self.x.base, self.y.base, g
+        x, y, g = select(wanted, self._either(into_bases, lambda: same), same)
         return dataclasses.replace(self, x=self.x._replace(base=x), y=self.y._replace(base=y)), g
 
     def like(self, other: Self) -> Self:
