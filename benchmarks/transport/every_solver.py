@@ -56,7 +56,7 @@ PLAIN: dict[str, Value] = {
     "grid_barycenter": lambda x: ot.grid_barycenter(jnp.stack([x, x[:, ::-1]], 1), axes=_axes(x)).objective,
 }
 KERNELS: dict[str, Value] = {
-    "sinkhorn, pallas": lambda x: ot.sinkhorn(x, backend="pallas").objective,
+    "sinkhorn, pallas": lambda x: ot.sinkhorn(x, epsilon=0.05, backend="pallas").objective,
     "ipot, pallas": lambda x: ot.ipot(x, backend="pallas").cost,
     "ipot's Algorithm 1, pallas": lambda x: ot.ipot(x, inner_iters=1, backend="pallas").cost,
     "sinkhorn_points, pallas": functools.partial(_points, backend="pallas"),
