@@ -18,7 +18,7 @@ import numpy as np
 import tyro
 
 from benchmarks.harness import RESULTS, interleaved, medians, note, timed
-from benchmarks.transport.search import Search
+from benchmarks.transport.race import for_marginals, tried
 from benchmarks.transport.workloads import Batch, Workload, make
 from jtemporal import ot
 from jtemporal.report.results import save
@@ -54,10 +54,8 @@ def _ours(solve: Callable[..., Any], *arrays: np.ndarray, **settings: Any) -> Ru
 def _ott_on_matrices(batch: Batch, epsilon: float) -> Runs:
     from benchmarks.transport.peers.ott_jax import search_ott
 
-    search = Search(batch, epsilon, gradient=False)
-    search_ott(search)
-    best = search.best("OTT-JAX")
-    return {"OTT-JAX": best.run} if best else {}
+    best = tried(for_marginals(batch, {}, functools.partial(search_ott, batch, epsilon, False)), None)
+    return {library: passed.run for library, passed in best.items()}
 
 
 def _ott_on_clouds(x: np.ndarray, y: np.ndarray, epsilon: float) -> Runs:

@@ -16,13 +16,12 @@ from typing import Any, Literal
 import jax.numpy as jnp
 import lap
 import numpy as np
-import ot as pot
 import tyro
-from ot.lp.emd_wrap import emd_c
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.harness import RESULTS, interleaved, medians, timed
 from benchmarks.transport import geometry, workloads
+from benchmarks.transport.peers.pot import api as pot
 from jtemporal import ot
 from jtemporal.report.results import save
 
@@ -118,7 +117,7 @@ def race_tiny(count: int, seed: int, rounds: int) -> dict[str, Any]:
     peers: dict[str, list[Run]] = {
         "emd2": [lambda: [pot.emd2(*problem) for problem in problems]],
         "emd2 unchecked": [lambda: list(map(_emd2, problems))],
-        "bare C": [lambda: [emd_c(*problem, _PIVOTS, 1) for problem in problems]],
+        "bare C": [lambda: [pot.lp.emd_wrap.emd_c(*problem, _PIVOTS, 1) for problem in problems]],
     }
     return race((batch.cost, batch.a, batch.b), peers, rounds)
 

@@ -58,7 +58,7 @@ def _gridot(binary: Path, a: np.ndarray, b: np.ndarray) -> tuple[float, ...]:
 
 def _emd2(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     """Its time leaves out making the matrix."""
-    import ot as pot
+    from benchmarks.transport.peers.pot import api as pot
 
     return timed(functools.partial(pot.emd2, [], [], pot.dist(x, y), numItermax=10**9))[::-1]
 

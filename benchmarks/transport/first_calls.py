@@ -48,7 +48,7 @@ def compiles(sides: tuple[int, ...]) -> dict[int, dict[str, float]]:
 
 
 def _fastest_pot(name: str, costs: list[np.ndarray]) -> Callable[[], Any]:
-    import ot as pot
+    from benchmarks.transport.peers.pot import api as pot
 
     problems = [(*map(pot.unif, cost.shape), cost) for cost in costs]
     if name != "sinkhorn":

@@ -11,9 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.harness import interleaved, medians, note, timed
+from benchmarks.transport.workloads import Batch
 
 warnings.filterwarnings("ignore", module=r"ot\.|benchmarks\.")  # some settings fail, and so are passed over
-MOST_SWEEPS = 2000
+MOST_SWEEPS, MOST_SINKHORN_SWEEPS = 2000, 10_000
+ON_CPU = jax.default_backend() == "cpu"
 THRESHOLDS = (0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6)
 Entrant = Callable[[float], Any]  # gives an answer for each problem
 
@@ -30,6 +32,11 @@ class Race:
     entrants: dict[str, Entrant]  # each name begins with the library's
     distance: Callable[[Any, Any], float] = relative_l1  # of an entrant's answers from the reference
     accuracy: float = 1e-3  # the largest distance that passes
+    thresholds: tuple[float, ...] = THRESHOLDS  # from the loosest
+    hopeless: float = 100  # an entrant this far away gets no tighter threshold
+    searches: tuple[
+        Callable[["Trials"], None], ...
+    ] = ()  # each chooses its entrants by how its last ones did
 
 
 def gaussian_points(count: int, size: int, dimension: int = 64) -> np.ndarray:
@@ -64,39 +71,72 @@ class Passed(NamedTuple):
         return f"{self.name}, threshold {self.threshold}"
 
 
-def loosest(name: str, entrant: Entrant, race: Race, reference: Any, give_up: float) -> Passed | None:
-    """Every library, ours too, runs at the loosest threshold that is accurate enough."""
-    for index, threshold in enumerate(THRESHOLDS):
-        run = functools.partial(entrant, threshold)
-        seconds, answers = timed(run)
-        away = race.distance(answers, reference)
-        if away <= race.accuracy:
-            seconds = min(timed(run).seconds for _ in range(3 if seconds < 0.05 else 1))
-            note(f"    {name}, threshold {threshold}: {away:.1e} away, {seconds * 1e3:.1f} ms")
-            return Passed(seconds, name, threshold, away, run)
-        if away > 100 or (index and seconds > give_up):
-            break
-    note(f"    {name}: {away:.1e} away at threshold {threshold}, after {seconds * 1e3:.1f} ms")
-    return None
+class Trials:
+    """Tries a race's entrants, and keeps each library's fastest that passes."""
+
+    def __init__(self, race: Race, reference: Any) -> None:
+        self.race, self.reference = race, reference
+        self.best: dict[str, Passed] = {}
+        self._seconds: dict[str, float] = {}
+        self.last_distance = np.inf
+
+    @property
+    def fastest_peer(self) -> float:
+        return min((x.seconds for name, x in self.best.items() if name != "jtemporal"), default=np.inf)
+
+    def seconds(self, name: str, entrant: Entrant) -> float:
+        """At the loosest threshold that is accurate enough, or infinity if none is."""
+        if name not in self._seconds:
+            library = name.split()[0]
+            rival = self.best[library].seconds if library in self.best else np.inf
+            passed = self._loosest(name, entrant, min(1.5 * rival, 10 * self.fastest_peer))
+            self._seconds[name] = passed.seconds if passed else np.inf
+            if passed and passed.seconds < rival:
+                self.best[library] = passed
+        return self._seconds[name]
+
+    def _loosest(self, name: str, entrant: Entrant, give_up: float) -> Passed | None:
+        for index, threshold in enumerate(self.race.thresholds):
+            run = functools.partial(entrant, threshold)
+            seconds, answers = timed(run)
+            away = self.last_distance = self.race.distance(answers, self.reference)
+            if away <= self.race.accuracy:
+                seconds = timed(run).seconds  # the first call may have compiled
+                seconds = min([seconds] + [timed(run).seconds for _ in range(2 * (seconds < 0.05))])
+                note(f"    {name}, threshold {threshold}: {away:.1e} away, {seconds * 1e3:.1f} ms")
+                return Passed(seconds, name, threshold, away, run)
+            if away > self.race.hopeless or (index and seconds > give_up):
+                break
+        note(f"    {name}: {away:.1e} away at threshold {threshold}, after {seconds * 1e3:.1f} ms")
+        return None
+
+
+def tried(race: Race, reference: Any) -> dict[str, Passed]:
+    """Each library's fastest entrant that passes."""
+    trials = Trials(race, reference)
+    for name, entrant in race.entrants.items():
+        trials.seconds(name, entrant)
+    for search in race.searches:
+        search(trials)
+    return trials.best
 
 
 def fastest(race: Race, reference: Any) -> dict[str, Passed]:
-    """Each library's fastest entrant that passes."""
-    best: dict[str, Passed] = {}
-    for name, entrant in race.entrants.items():
-        library = name.split()[0]
-        rival = best.get(library)
-        fastest_peer = min((x.seconds for key, x in best.items() if key != "jtemporal"), default=np.inf)
-        passed = loosest(
-            name, entrant, race, reference, min(1.5 * rival.seconds if rival else np.inf, 10 * fastest_peer)
-        )
-        if passed and (rival is None or passed.seconds < rival.seconds):
-            best[library] = passed
+    """``tried``, for a race that needs our answer and a peer's."""
+    best = tried(race, reference)
     if "jtemporal" not in best:
         raise SystemExit("our own answer is not accurate enough")
     if len(best) == 1:
         raise SystemExit("no peer's answer is accurate enough")
     return best
+
+
+def for_marginals(batch: Batch, entrants: dict[str, Entrant], *searches: Callable[[Trials], None]) -> Race:
+    """A race to plans whose marginal error is at most 1e-3. A threshold is about that error."""
+    thresholds = (4e-3, 2.5e-3, 1.5e-3, 0.99e-3, 6e-4, 3e-4, 1e-4)
+    return Race(
+        lambda: None, entrants, lambda plans, _: batch.worst_error(plans), 1e-3, thresholds, 0.03, searches
+    )
 
 
 def result(race: Race, rounds: int) -> dict[str, Any]:

@@ -6,25 +6,24 @@ POT's form compares one histogram with many, so both libraries solve that. We al
 """
 
 import functools
-import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import ot as pot
-import torch
 import tyro
 from scipy.spatial.distance import cdist
 
-from benchmarks.harness import RESULTS, interleaved, medians, note, timed
+from benchmarks.harness import RESULTS, interleaved, medians
 from benchmarks.transport import geometry
+from benchmarks.transport.peers.pot import api as pot
+from benchmarks.transport.peers.pot import pot_backends
+from benchmarks.transport.race import MOST_SWEEPS, Race, tried
 from jtemporal import ot
 from jtemporal.report.results import save
 
 ACCURACY = 2e-3  # of each distance; a marginal error of 1e-3 leaves about this much
-warnings.filterwarnings("ignore", module=r"ot\.")
 
 
 class Distances(NamedTuple):
@@ -39,37 +38,24 @@ def distances(cost: jax.Array, a: jax.Array, b: jax.Array, epsilon: float) -> Di
 
 
 def race(cost: np.ndarray, a: np.ndarray, b: np.ndarray, epsilon: float, rounds: int) -> dict[str, Any]:
-    def peer(dtype: type, convert: Any, threshold: float, sweeps: int) -> Any:
-        inputs = [convert(np.ascontiguousarray(x, dtype)) for x in (a[0], b.T, cost)]
-        return functools.partial(
-            pot.sinkhorn2, *inputs, epsilon, stopThr=threshold, numItermax=sweeps, warn=False
+    def in_pot(a: Any, b: Any, cost: Any, threshold: float) -> Any:
+        return pot.sinkhorn2(a, b, cost, epsilon, stopThr=threshold, numItermax=MOST_SWEEPS, warn=False)
+
+    def error(found: Any, reference: Any) -> float:
+        return float(
+            np.nan_to_num(abs(np.float64(found[0]) / np.asarray(reference[0]) - 1), nan=np.inf).max()
         )
 
-    def error(found: Any) -> float:
-        return float(np.nan_to_num(abs(np.float64(found) / reference - 1), nan=np.inf).max())
-
-    reference = peer(np.float64, np.asarray, 1e-6, 10_000)()
+    entrants = pot_backends("sinkhorn2", in_pot, a[:1], np.ascontiguousarray(b.T)[None], cost[None])
+    reference = entrants["POT sinkhorn2, numpy float64"](1e-6)
     inputs = {"one to many": (cost, a[0], b), "pairs": (cost, a, b)}
     runs = {name: functools.partial(distances, *map(jnp.asarray, x), epsilon) for name, x in inputs.items()}
-    ours = error(runs["one to many"]().cost)
+    ours = error([runs["one to many"]().cost], reference)
     if not all(run().converged.all() for run in runs.values()):
         raise SystemExit("we did not converge")
 
-    passed, passed_seconds = {}, {}  # by the name of the setting
-    for dtype in (np.float32, np.float64):
-        for convert in (np.asarray, torch.from_numpy):
-            for threshold in (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5):
-                run = peer(dtype, convert, threshold, 2000)
-                seconds, found = timed(run)
-                if error(found) <= max(ACCURACY, ours):
-                    name = f"{convert.__name__} {np.dtype(dtype)}, threshold {threshold}"
-                    passed[name], passed_seconds[name] = run, seconds
-                    break
-                if seconds > 3 * min(passed_seconds.values(), default=2):
-                    break
-    note(str(passed_seconds))
-    setting = min(passed, key=passed_seconds.__getitem__)
-    seconds = medians(interleaved({**runs, "POT": passed[setting]}, rounds, 0.2))
+    peer = tried(Race(lambda: reference, entrants, error, max(ACCURACY, ours)), reference)["POT"]
+    seconds = medians(interleaved({**runs, "POT": peer.run}, rounds, 0.2))
     scratch = distances.lower(cost, a, b, epsilon).compile().memory_analysis().temp_size_in_bytes
     speedup = {name: seconds["POT"] / seconds[name] for name in runs}
     return {
@@ -77,7 +63,7 @@ def race(cost: np.ndarray, a: np.ndarray, b: np.ndarray, epsilon: float, rounds:
         "seconds": seconds,
         "scratch_mb": scratch / 1e6,
         "error": ours,
-        "setting": setting,
+        "setting": peer.setting,
     }
 
 

@@ -22,17 +22,17 @@ from benchmarks.harness import RESULTS, interleaved, medians, note, timed
 from benchmarks.transport.peers.ott_jax import search_ott
 from benchmarks.transport.peers.pot import api as pot
 from benchmarks.transport.peers.pot import search_pot
-from benchmarks.transport.search import ON_CPU, TOLERANCE, Search
+from benchmarks.transport.race import ON_CPU, fastest, for_marginals
 from benchmarks.transport.workloads import SUITES, Batch, make
 from jtemporal import ot
 from jtemporal.report.results import save
 
-_BURST = 0.3
+_BURST, _TOLERANCE = 0.3, 1e-3
 
 
 @jax.jit
-def _value_and_gradient(cost: jax.Array, a: jax.Array, b: jax.Array, epsilon: float) -> Any:
-    return jax.value_and_grad(lambda cost: ot.sinkhorn(cost, a, b, epsilon=epsilon).objective.sum())(cost)
+def _gradient(cost: jax.Array, a: jax.Array, b: jax.Array, epsilon: float) -> Any:
+    return jax.grad(lambda cost: ot.sinkhorn(cost, a, b, epsilon=epsilon).objective.sum())(cost)
 
 
 def _memory_floor(batch: Batch, solution: ot.Solution) -> tuple[Callable[[], Any], float]:
@@ -47,30 +47,24 @@ def race_sinkhorn(batch: Batch, fraction: float, gradient: bool, rounds: int) ->
     epsilon = fraction * batch.mean_cost
     inputs = [jnp.asarray(x) for x in (batch.cost, batch.a, batch.b)]
     solve = functools.partial(ot.sinkhorn, *inputs, epsilon=epsilon)
-    ours = functools.partial(_value_and_gradient, *inputs, epsilon) if gradient else solve
-    first_call, solution = timed(ours).seconds, solve()
-    error = batch.worst_error(list(np.asarray(solution.plan)))
-    if error > TOLERANCE:
-        raise SystemExit(f"our own plan fails the accuracy test: error {error}")
-
-    search = Search(batch, epsilon, gradient)
-    search_ott(search)
-    search_pot(search)
-    peers = {library: best for library in ("OTT-JAX", "POT") if (best := search.best(library))}
+    ours = {"jtemporal": lambda _: _gradient(*inputs, epsilon) if gradient else solve().plan}
+    searches = (
+        functools.partial(search_ott, batch, epsilon, gradient),
+        functools.partial(search_pot, batch, epsilon),
+    )
+    best, solution = fastest(for_marginals(batch, ours, *searches), None), solve()
     read, reads = _memory_floor(batch, solution)
-    runs = {"jtemporal": ours, **{library: peer.run for library, peer in peers.items()}, "floor": read}
+    runs = {**{library: passed.run for library, passed in best.items()}, "floor": read}
     seconds = medians(interleaved(runs, rounds, _BURST))
     seconds["floor"] *= reads
+    peers = best.keys() - {"jtemporal"}
     return {
         "epsilon": fraction,
         "speedup": min(seconds[library] for library in peers) / seconds["jtemporal"],
         "seconds": seconds,
-        "first_call_seconds": {"jtemporal": first_call}
-        | {name: peer.first_call for name, peer in peers.items()},
-        "error": {"jtemporal": error} | {name: peer.error for name, peer in peers.items()},
+        "error": {library: passed.distance for library, passed in best.items()},
         "mean_iterations": float(solution.iterations.mean()),
-        "settings": {name: peer.name for name, peer in peers.items()},
-        "settings_tried": len(search.tried),
+        "settings": {library: best[library].setting for library in sorted(peers)},
     }
 
 
@@ -87,7 +81,7 @@ def race_ipot(batch: Batch, rounds: int) -> dict[str, Any]:
     first_call, solution = timed(runs["jtemporal"])
     error = batch.worst_error(list(np.asarray(solution.plan)))
     excess = float(np.abs(np.asarray(solution.cost) / np.array(runs["emd2"]()) - 1).max())
-    if max(error, excess) > TOLERANCE or not solution.converged.all():
+    if max(error, excess) > _TOLERANCE or not solution.converged.all():
         raise SystemExit(f"our own answer fails the accuracy test: error {error}, cost off by {excess}")
     seconds = medians(interleaved(runs, rounds, _BURST))
     return {

@@ -59,7 +59,7 @@ def _ott(log: bool, batch: Batch, epsilon: float) -> Entrant:
 
 def _pot(batch: Batch, epsilon: float) -> Entrant:
     """In NumPy, and so on the CPU; in float64, since its float32 kernel underflows."""
-    import ot as pot  # not by its adapter, which needs PyTorch
+    from benchmarks.transport.peers.pot import api as pot
 
     problems, side = batch.unpadded(np.float64), batch.cost.shape[-1]
 

@@ -64,8 +64,9 @@ class Batch:
     def worst_error(self, plans: list[np.ndarray]) -> float:
         """The largest L1 error of both marginals, measured here in float64 for every solver alike."""
         errors = []
+        plans = plans if isinstance(plans, list) or hasattr(plans, "cpu") else np.asarray(plans)
         for plan, a, b in zip(plans, self.a, self.b, strict=True):
-            plan = np.asarray(plan, np.float64)
+            plan = np.asarray(plan.cpu() if hasattr(plan, "cpu") else plan, np.float64)
             a, b = (w if len(w) == size else w[w > 0] for w, size in zip((a, b), plan.shape, strict=True))
             errors.append(np.abs(plan.sum(1) - a).sum() + np.abs(plan.sum(0) - b).sum())
         return float(np.nan_to_num(errors, nan=np.inf).max())

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -32,8 +32,8 @@ from ott.tools import soft_sort
 from ott.tools.sinkhorn_divergence import sinkhorn_divergence
 
 from benchmarks.harness import timed
-from benchmarks.transport.race import MOST_SWEEPS, Entrant, mapped
-from benchmarks.transport.search import MAX_ITERS, ON_CPU, TOLERANCE, Search, Trial
+from benchmarks.transport.race import MOST_SINKHORN_SWEEPS, MOST_SWEEPS, ON_CPU, Entrant, Trials, mapped
+from benchmarks.transport.workloads import Batch
 
 # OTT-JAX 0.6.0's batch_size mode asks this about custom array types. JAX no longer exports it.
 batching.is_vmappable = lambda _: False  # type: ignore[attr-defined]
@@ -164,7 +164,6 @@ class OttSetting:
     batching: str = "lax.map"
     acceleration: str = "plain"
     check_every: int = 10
-    threshold: float = 0.99 * TOLERANCE
 
 
 _ACCELERATIONS: dict[str, dict[str, Any]] = {
@@ -176,71 +175,50 @@ _ACCELERATIONS: dict[str, dict[str, Any]] = {
 }
 
 
-class OttSolver(NamedTuple):
-    run: Callable  # what is timed
-    with_plan: Callable  # gives the plans and the values
-
-
 @functools.cache
-def _ott_solver(setting: OttSetting, gradient: bool, max_iters: int) -> OttSolver:
-    solver = Sinkhorn(
-        lse_mode=setting.mode == "log",
-        threshold=setting.threshold,
-        inner_iterations=setting.check_every,
-        max_iterations=max_iters,
-        **_ACCELERATIONS[setting.acceleration],
-    )
+def _ott_solver(setting: OttSetting, gradient: bool, max_iters: int) -> Callable[..., jax.Array]:
+    """It gives the plans, which are also the value's gradient."""
 
-    def solve(cost: jax.Array, a: jax.Array, b: jax.Array, epsilon: jax.Array) -> Any:
-        schedule = (
-            Epsilon(epsilon, init=16.0, decay=0.85) if setting.acceleration == "epsilon decay" else epsilon
+    def solve(cost: jax.Array, a: jax.Array, b: jax.Array, epsilon: Any, threshold: jax.Array) -> Any:
+        solver = Sinkhorn(
+            lse_mode=setting.mode == "log",
+            threshold=threshold,
+            inner_iterations=setting.check_every,
+            max_iterations=max_iters,
+            **_ACCELERATIONS[setting.acceleration],
         )
-        return solver(LinearProblem(Geometry(cost_matrix=cost, epsilon=schedule), a, b))
+        if setting.acceleration == "epsilon decay":
+            epsilon = Epsilon(epsilon, init=16.0, decay=0.85)
+        solved = solver(LinearProblem(Geometry(cost_matrix=cost, epsilon=epsilon), a, b))
+        return solved.reg_ot_cost if gradient else solved.matrix
 
-    def plan_and_value(*problem: jax.Array) -> tuple[jax.Array, jax.Array]:
-        solved = solve(*problem)
-        return solved.matrix, solved.reg_ot_cost
+    one = jax.grad(solve) if gradient else solve
 
-    def batched(one: Callable) -> Callable:
-        def run(cost: jax.Array, a: jax.Array, b: jax.Array, epsilon: jax.Array) -> Any:
-            if setting.batching == "vmap":
-                return jax.vmap(one, (0, 0, 0, None))(cost, a, b, epsilon)
-            return jax.lax.map(lambda problem: one(*problem, epsilon), (cost, a, b))
+    def run(cost: jax.Array, a: jax.Array, b: jax.Array, *settings: jax.Array) -> Any:
+        if setting.batching == "vmap":
+            return jax.vmap(one, (0, 0, 0, None, None))(cost, a, b, *settings)
+        return jax.lax.map(lambda problem: one(*problem, *settings), (cost, a, b))
 
-        return jax.jit(run)
-
-    with_plan = batched(plan_and_value)
-    with_gradient = batched(jax.value_and_grad(lambda *problem: solve(*problem).reg_ot_cost))
-    return OttSolver(with_gradient if gradient else with_plan, with_plan)
+    return jax.jit(run)
 
 
-def search_ott(search: Search) -> None:
+def search_ott(batch: Batch, epsilon: float, gradient: bool, trials: Trials) -> None:
     """For each mode: picks the batching, then the acceleration, then how often to check."""
-    inputs = (*(jnp.asarray(x) for x in dataclasses.astuple(search.batch)), jnp.float32(search.epsilon))
-    single = len(search.batch.cost) == 1
+    inputs = (*(jnp.asarray(x) for x in dataclasses.astuple(batch)), jnp.float32(epsilon))
+    single = len(batch.cost) == 1
 
     def iteration_cap(mode: str) -> int:
         """On one large problem, stops a setting once it has taken about four times the best time so far."""
-        if not (single and ON_CPU and np.isfinite(search.fastest)):
-            return MAX_ITERS
-        probe = functools.partial(_ott_solver(OttSetting(mode, threshold=0.0), False, 20).run, *inputs)
+        if not (single and ON_CPU and np.isfinite(trials.fastest_peer)):
+            return MOST_SINKHORN_SWEEPS
+        probe = functools.partial(_ott_solver(OttSetting(mode), False, 20), *inputs, 0.0)
         twenty = min(timed(probe).seconds for _ in range(2))
-        return min(MAX_ITERS, 20 * 2 ** int(np.ceil(np.log2(max(3 * search.fastest / twenty, 1)))))
+        doublings = int(np.ceil(np.log2(max(3 * trials.fastest_peer / twenty, 1))))
+        return min(MOST_SINKHORN_SWEEPS, 20 * 2**doublings)
 
     def seconds(setting: OttSetting, cap: int) -> float:
-        run, with_plan = _ott_solver(setting, search.gradient, cap)
-        name = "OTT-JAX {}, {}, {}, check every {}, threshold {:.2g}".format(*dataclasses.astuple(setting))
-
-        def plans(result: Any) -> np.ndarray:
-            found, _ = with_plan(*inputs) if search.gradient else result
-            return np.asarray(found)
-
-        trial = search.attempt(Trial(name, lambda: run(*inputs), plans))
-        # OTT-JAX's threshold checks one marginal only, and with momentum the other has an error too.
-        if TOLERANCE < trial.error < 10 * TOLERANCE and setting.threshold > 0.9 * TOLERANCE:
-            tighter = 0.65 * TOLERANCE**2 / trial.error
-            return seconds(dataclasses.replace(setting, threshold=tighter), cap)
-        return trial.seconds
+        name = "OTT-JAX {}, {}, {}, check every {}".format(*dataclasses.astuple(setting))
+        return trials.seconds(name, functools.partial(_ott_solver(setting, gradient, cap), *inputs))
 
     # Solving one problem after another would leave most of an accelerator idle.
     batchings = ["lax.map"] if single else ["lax.map", "vmap"] if ON_CPU else ["vmap"]
@@ -254,7 +232,7 @@ def search_ott(search: Search) -> None:
             timer = functools.partial(seconds, cap=iteration_cap(mode))
             candidates = [dataclasses.replace(setting, **{field: option}) for option in options]
             setting = min(_worth_trying(candidates, timer), key=timer)
-            if mode == "kernel" and all(not trial.error < 0.5 for trial in search.tried.values()):
+            if mode == "kernel" and "OTT-JAX" not in trials.best and trials.last_distance > 0.5:
                 break  # the kernel has underflowed, which no acceleration can fix
 
 
