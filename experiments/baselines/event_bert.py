@@ -1,6 +1,5 @@
 """BERT with adapters, which reads shuffled events together and gives a vector for each to a head."""
 
-import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,7 +15,6 @@ from experiments.baselines.fitting import Training, epochs, fit, in_batches, pad
 from jtemporal import nn
 from jtemporal.data import Event, EventSequence
 from jtemporal.nn.adapters import with_lora
-from jtemporal.nn.bert import bert_layer
 from jtemporal.nn.layers import Params
 from jtemporal.nn.pretrained import shared_bert
 
@@ -47,11 +45,8 @@ def _length(tokenizer: Tokenizer, sequence: EventSequence) -> int:
 
 @functools.partial(jax.jit, static_argnums=(0, 4))
 def _vectors(config: nn.BertConfig, adapters: Params, frozen: Params, read: Read, count: int) -> Array:
-    params, embeddings = nn.join_params(adapters, frozen), dataclasses.replace(config, num_hidden_layers=0)
-    (x,) = nn.Bert(embeddings).apply({"params": params}, read.tokens, read.mask)
-    for index in range(config.num_hidden_layers):
-        layer, weights = bert_layer(config, index, jnp.float32, RANK), params[f"layers_{index}"]
-        x = layer.apply({"params": weights}, x, read.mask > 0, True, method="encode")
+    bert = nn.Bert(config, lora_rank=RANK)
+    *_, x = bert.apply({"params": nn.join_params(adapters, frozen)}, read.tokens, read.mask)
     return nn.pool_events(x, read.events, count)[0]
 
 

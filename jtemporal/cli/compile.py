@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import tyro
 
 from jtemporal.cli.settings import EotSettings, UcgraphSettings
+from jtemporal.train.options import LayerLoop, RunOptions
 
 if TYPE_CHECKING:
     from jtemporal.train.aot import AbstractStep
@@ -24,6 +25,8 @@ class _Target:
     """As for train: take each batch in so many parts."""
     remat: bool = False
     """As for train: compute each transformer layer again for its gradient."""
+    layer_loop: LayerLoop = "auto"
+    """As for train: loop over one compiled transformer layer, or compile them all."""
     json: bool = False
     """Print one JSON object."""
 
@@ -33,11 +36,10 @@ class _Target:
     def run(self) -> None:
         os.environ["JAX_PLATFORMS"] = "cpu"  # the devices are only compiled for
 
-        from jtemporal.train import RunOptions
         from jtemporal.train.aot import plan_memory
 
-        options = RunOptions(shard=self.shard, accumulate=self.accumulate)
-        report = plan_memory(self.abstract_step(), self.topology, options.shard, options.accumulate)
+        options = RunOptions(shard=self.shard, accumulate=self.accumulate, layer_loop=self.layer_loop)
+        report = plan_memory(self.abstract_step(), self.topology, options)
         peak = "more than all" if report.peak_gib is None else f"{report.peak_gib:.2f}"
         answer = (
             "it fits" if report.fits else "it does not fit; try --shard, --remat, --accumulate or --dtype"

@@ -10,6 +10,7 @@ from jtemporal.nn.encoding import Encoding
 from jtemporal.nn.pooling import pool_events
 from jtemporal.nn.pretrained import Pretrained, load_pretrained
 from jtemporal.nn.rgcn import RGCN
+from jtemporal.stacking import stack_layers, unstack_layers
 
 __all__ = [
     "RGCN",
@@ -30,4 +31,6 @@ __all__ = [
     "merge_adapters",
     "pool_events",
     "split_params",
+    "stack_layers",
+    "unstack_layers",
 ]

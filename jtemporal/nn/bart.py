@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,15 +15,8 @@ from jax.typing import DTypeLike
 
 from jtemporal.errors import require
 from jtemporal.nn.configs import TransformersConfig, read_architecture, record_of
-from jtemporal.nn.layers import (
-    INITIALISER,
-    Context,
-    KeysValues,
-    LayerNorm,
-    TransformerLayer,
-    maybe_remat,
-    project,
-)
+from jtemporal.nn.layers import INITIALISER, Context, KeysValues, LayerNorm, TransformerLayer, project
+from jtemporal.nn.stacks import LayerStep, run_layers
 
 _POSITION_OFFSET = 2  # checkpoints leave the first two rows of the position table unused
 
@@ -88,6 +82,7 @@ class _Stack(nn.Module):
     is_decoder: bool
     lora_rank: int
     dtype: DTypeLike
+    remat: bool
 
     def setup(self) -> None:
         config = self.config
@@ -95,21 +90,27 @@ class _Stack(nn.Module):
         self.positions = self.param("positions", INITIALISER, shape)
         self.embedding_norm = LayerNorm(self.dtype)
         self.drop = nn.Dropout(config.dropout)
-        self.layers = [
-            TransformerLayer(
-                width=config.d_model,
-                heads=self.heads,
-                hidden=self.hidden,
-                activation=config.activation_function,
-                dropout=config.dropout,
-                attention_dropout=config.attention_dropout,
-                dtype=self.dtype,
-                activation_dropout=config.activation_dropout,
-                lora_rank=self.lora_rank,
-                has_cross_attention=self.is_decoder,
-            )
-            for _ in range(self.depth)
-        ]
+
+    def run(
+        self, step: LayerStep, x: Array, own: Sequence[Any] | None = None, deterministic: bool = True
+    ) -> tuple[Array, tuple[Any, ...]]:
+        config = self.config
+        layer = TransformerLayer(
+            width=config.d_model,
+            heads=self.heads,
+            hidden=self.hidden,
+            activation=config.activation_function,
+            dropout=config.dropout,
+            attention_dropout=config.attention_dropout,
+            dtype=self.dtype,
+            activation_dropout=config.activation_dropout,
+            lora_rank=self.lora_rank,
+            has_cross_attention=self.is_decoder,
+            parent=None,
+        )
+        return run_layers(
+            self, layer, range(self.depth), step, x, own, deterministic=deterministic, remat=self.remat
+        )
 
     def add_positions(self, embedded: Array, positions: Array | None, deterministic: bool) -> Array:
         if positions is None:
@@ -152,7 +153,9 @@ class Bart(nn.Module):
         if self.extra_tokens:
             shape = (self.extra_tokens, config.d_model)
             self.extra_embedding = self.param("extra_embedding", INITIALISER, shape)
-        stack = functools.partial(_Stack, config, lora_rank=self.lora_rank, dtype=self.dtype)
+        stack = functools.partial(
+            _Stack, config, lora_rank=self.lora_rank, dtype=self.dtype, remat=self.remat
+        )
         self.encoder = stack(
             config.encoder_layers, config.encoder_attention_heads, config.encoder_ffn_dim, is_decoder=False
         )
@@ -170,30 +173,29 @@ class Bart(nn.Module):
         """The encoder's last states."""
         chex.assert_rank([source, source_mask], 2)
         x = self.encoder.add_positions(self._embed(source), None, deterministic)
-        apply_layer = maybe_remat(lambda layer, x: layer.encode(x, source_mask, deterministic), self.remat)
-        for layer in self.encoder.layers:
-            x = apply_layer(layer, x)
-        return x
+
+        def step(layer: TransformerLayer, x: Array, _: None) -> tuple[Array, None]:
+            return layer.encode(x, source_mask, deterministic), None
+
+        return self.encoder.run(step, x, deterministic=deterministic)[0]
 
     def decode(self, tokens: Array, encoded: Array, source_mask: Array, deterministic: bool = True) -> Array:
         """The decoder's last states. State t has read ``tokens[:t + 1]`` and predicts the next one."""
         chex.assert_rank([tokens, source_mask], 2)
         chex.assert_shape(encoded, (None, None, self.config.d_model))
         x = self.decoder.add_positions(self._embed(tokens), None, deterministic)
-        causal = jnp.tri(tokens.shape[1], dtype=bool)[None]
 
-        def apply_layer(layer: TransformerLayer, x: Array, encoded: Array) -> Array:
-            source = Context(layer.cross_attention.keys_values(encoded), source_mask[:, None])
-            return layer(x, Context(layer.self_attention.keys_values(x), causal), source, deterministic)
+        def step(layer: TransformerLayer, x: Array, _: None) -> tuple[Array, None]:
+            return layer.decode(x, encoded, source_mask, deterministic), None
 
-        for layer in self.decoder.layers:
-            x = maybe_remat(apply_layer, self.remat)(layer, x, encoded)
-        return x
+        return self.decoder.run(step, x, deterministic=deterministic)[0]
 
     def start_cache(self, source: Array, source_mask: Array, slots: int) -> Cache:
         """Encodes the source, and makes room for ``slots`` decoder tokens in each row."""
         encoded = self.encode(source, source_mask)
-        of_source = tuple(layer.cross_attention.keys_values(encoded) for layer in self.decoder.layers)
+        _, of_source = self.decoder.run(
+            lambda layer, x, _: (x, layer.cross_attention.keys_values(x)), encoded
+        )
         batch, heads, _, width = of_source[0].keys.shape
         empty = jnp.zeros_like(of_source[0].keys, shape=(batch, heads, slots, width))
         return Cache(of_source, source_mask, past=(KeysValues(empty, empty),) * len(of_source))
@@ -208,14 +210,14 @@ class Bart(nn.Module):
         """
         chex.assert_rank([tokens, slots, visible], [2, 2, 3])
         x = self.decoder.add_positions(self._embed(tokens), positions, deterministic=True)
-        past = []
-        for layer, earlier, source in zip(self.decoder.layers, cache.past, cache.source, strict=True):
+
+        def step(layer: TransformerLayer, x: Array, cached: Any) -> tuple[Array, KeysValues]:
+            earlier, source = cached
             own = earlier.write(slots, layer.self_attention.keys_values(x))
-            x = layer(
-                x, Context(own, visible), Context(source, cache.source_mask[:, None]), deterministic=True
-            )
-            past.append(own)
-        return x, cache._replace(past=tuple(past))
+            return layer(x, Context(own, visible), Context(source, cache.source_mask[:, None]), True), own
+
+        x, past = self.decoder.run(step, x, list(zip(cache.past, cache.source, strict=True)))
+        return x, cache._replace(past=past)
 
     def logits(self, states: Array) -> Array:
         """The logits of the vocabulary, followed by those of the extra tokens."""

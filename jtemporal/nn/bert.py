@@ -12,7 +12,8 @@ from jax.typing import DTypeLike
 
 from jtemporal.errors import require
 from jtemporal.nn.configs import TransformersConfig, read_architecture, record_of
-from jtemporal.nn.layers import INITIALISER, LayerNorm, TransformerLayer, maybe_remat
+from jtemporal.nn.layers import INITIALISER, LayerNorm, TransformerLayer
+from jtemporal.nn.stacks import run_layers
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,13 @@ class Bert(nn.Module):
         config: the architecture. A ``transformers.BertConfig`` or ``RobertaConfig`` is converted to ours.
         dtype: what to compute in. The weights stay float32.
         remat: whether gradients compute each layer again, to save memory.
+        lora_rank: of the adapter on every linear layer; zero for none.
     """
 
     config: BertConfig
     dtype: DTypeLike = jnp.float32
     remat: bool = False
+    lora_rank: int = 0
 
     def __post_init__(self) -> None:
         self.config = as_bert_config(self.config)
@@ -94,15 +97,30 @@ class Bert(nn.Module):
         x = table("embedding", config.vocab_size)[tokens] + table("segments", config.type_vocab_size)[0]
         x += table("positions", config.max_position_embeddings)[config.first_position :][:length]
         x = LayerNorm(self.dtype, config.layer_norm_eps, name="embedding_norm")(x)
-        states = [nn.Dropout(config.hidden_dropout_prob)(x, deterministic)]
-        mask = mask.astype(bool)
-        apply_layer = maybe_remat(lambda layer, x: layer.encode(x, mask, deterministic), self.remat)
-        for index in range(config.num_hidden_layers):
-            states.append(apply_layer(bert_layer(config, index, self.dtype), states[-1]))
-        return tuple(states)
+        x = nn.Dropout(config.hidden_dropout_prob)(x, deterministic)
+        layer, indices = bert_layer(config, self.dtype, self.lora_rank), range(config.num_hidden_layers)
+        return layer_states(self, layer, indices, x, mask.astype(bool), deterministic, self.remat)
 
 
-def bert_layer(config: BertConfig, index: int, dtype: DTypeLike, lora_rank: int = 0) -> TransformerLayer:
+def layer_states(
+    owner: nn.Module,
+    layer: TransformerLayer,
+    indices: range,
+    x: Array,
+    mask: Array,
+    deterministic: bool = True,
+    remat: bool = False,
+) -> tuple[Array, ...]:
+    """``x``, and then the output of each of these layers of ``owner``."""
+
+    def step(layer: TransformerLayer, x: Array, _: None) -> tuple[Array, Array]:
+        return layer.encode(x, mask, deterministic), x
+
+    last, inputs = run_layers(owner, layer, indices, step, x, deterministic=deterministic, remat=remat)
+    return *inputs, last
+
+
+def bert_layer(config: BertConfig, dtype: DTypeLike, lora_rank: int = 0) -> TransformerLayer:
     return TransformerLayer(
         width=config.hidden_size,
         heads=config.num_attention_heads,
@@ -113,7 +131,7 @@ def bert_layer(config: BertConfig, index: int, dtype: DTypeLike, lora_rank: int 
         dtype=dtype,
         epsilon=config.layer_norm_eps,
         lora_rank=lora_rank,
-        name=f"layers_{index}",
+        parent=None,
     )
 
 

@@ -9,6 +9,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.ad_checkpoint import checkpoint_name
 from jax.typing import DTypeLike
 
 from jtemporal.nn import functions
@@ -23,6 +24,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 INITIALISER = nn.initializers.normal(0.02)
 LORA_SCALE = 2.0
+KEPT = "kept"  # marks the values that are too dear to compute again for a gradient: products and random draws
 
 
 def project(x: Array, weight: Array) -> Array:
@@ -52,8 +54,21 @@ class Linear(nn.Module):
             down = self.param("lora_down", lora_down, (self.lora_rank, x.shape[-1]))
             up = self.param("lora_up", nn.initializers.zeros, (self.features, self.lora_rank))
             # Scaling Bᵀ makes XLA compute its gradient as [rank, out], which is faster on a CPU.
-            y += project(project(x, down), (LORA_SCALE * up.T).T)
-        return y + self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
+            y += project(checkpoint_name(project(x, down), KEPT), (LORA_SCALE * up.T).T)
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return checkpoint_name(y + bias.astype(x.dtype), KEPT)
+
+
+class Dropout(nn.Module):
+    """Flax's ``Dropout``, with its draws marked as ``KEPT``."""
+
+    rate: float
+
+    def __call__(self, x: Array, deterministic: bool) -> Array:
+        if deterministic or not self.rate:
+            return x
+        stays = jax.random.bernoulli(self.make_rng("dropout"), 1 - self.rate, x.shape)
+        return jnp.where(checkpoint_name(stays, KEPT), x / (1 - self.rate or 1), 0)
 
 
 class LayerNorm(nn.Module):
@@ -99,7 +114,7 @@ class Attention(nn.Module):
 
     def setup(self) -> None:
         self.query, self.key, self.value, self.output = (Linear(self.width, self.lora_rank) for _ in range(4))
-        self.drop = nn.Dropout(self.dropout)
+        self.drop = Dropout(self.dropout)
 
     def keys_values(self, x: Array) -> KeysValues:
         return KeysValues(self._by_head(self.key(x)), self._by_head(self.value(x)))
@@ -110,9 +125,10 @@ class Attention(nn.Module):
         chex.assert_shape(context.visible, ({batch, 1}, {length, 1}, memory.keys.shape[2]))
         queries = self._by_head(self.query(x)) * (self.width // self.heads) ** -0.5
         scores = jnp.einsum("bhqd,bhkd->bhqk", queries, memory.keys, preferred_element_type=jnp.float32)
-        weights = functions.softmax(jnp.where(context.visible[:, None], scores, -1e30)).astype(x.dtype)
+        scores = checkpoint_name(jnp.where(context.visible[:, None], scores, -1e30), KEPT)
+        weights = functions.softmax(scores).astype(x.dtype)
         mixed = jnp.einsum("bhqk,bhkd->bhqd", self.drop(weights, deterministic), memory.values)
-        return self.output(mixed.swapaxes(1, 2).reshape(x.shape))
+        return self.output(checkpoint_name(mixed.swapaxes(1, 2).reshape(x.shape), KEPT))
 
     def _by_head(self, x: Array) -> Array:
         return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2)
@@ -127,13 +143,8 @@ class FeedForward(nn.Module):
     @nn.compact
     def __call__(self, x: Array, deterministic: bool) -> Array:
         hidden = ACTIVATIONS[self.activation](Linear(self.width, self.lora_rank, name="expand")(x))
-        hidden = nn.Dropout(self.dropout)(hidden, deterministic)
+        hidden = Dropout(self.dropout)(hidden, deterministic)
         return Linear(x.shape[-1], self.lora_rank, name="contract")(hidden)
-
-
-def maybe_remat(function: Callable[..., Array], remat: bool) -> Callable[..., Array]:
-    """With ``remat``, the backward pass runs ``function(layer, …)`` again, and stores only its inputs."""
-    return nn.remat(function) if remat else function
 
 
 class TransformerLayer(nn.Module):
@@ -159,7 +170,7 @@ class TransformerLayer(nn.Module):
             self.cross_attention, self.cross_norm = Attention(*attention), LayerNorm(*norm)
         self.feed_forward = FeedForward(self.hidden, self.activation, self.activation_dropout, self.lora_rank)
         self.final_norm = LayerNorm(*norm)
-        self.drop = nn.Dropout(self.dropout)
+        self.drop = Dropout(self.dropout)
 
     def __call__(self, x: Array, own: Context, source: Context | None, deterministic: bool) -> Array:
         """Self-attention attends to ``own``, and a decoder's cross-attention to ``source``."""
@@ -171,3 +182,9 @@ class TransformerLayer(nn.Module):
     def encode(self, x: Array, mask: Array, deterministic: bool) -> Array:
         """An encoder's layer: every token attends to the tokens of ``x`` that ``mask`` marks."""
         return self(x, Context(self.self_attention.keys_values(x), mask[:, None]), None, deterministic)
+
+    def decode(self, x: Array, encoded: Array, source_mask: Array, deterministic: bool) -> Array:
+        """A decoder's layer: every token attends to those up to itself, and then to the source."""
+        own = Context(self.self_attention.keys_values(x), jnp.tri(x.shape[1], dtype=bool)[None])
+        source = Context(self.cross_attention.keys_values(encoded), source_mask[:, None])
+        return self(x, own, source, deterministic)

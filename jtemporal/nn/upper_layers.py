@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jtemporal.nn.adapters import join_params, split_params, with_lora
-from jtemporal.nn.bert import BertConfig, bert_layer, shared_depth
+from jtemporal.nn.bert import BertConfig, bert_layer, layer_states, shared_depth
 from jtemporal.nn.layers import Params
 
 
@@ -27,10 +27,8 @@ class UpperLayers(nn.Module):
 
     @nn.compact
     def __call__(self, shared: Array, mask: Array) -> Array:
-        states = [shared.astype(jnp.float32)]
-        for index in adapted_layers(self.config):
-            layer = bert_layer(self.config, index, jnp.float32, self.rank)
-            states.append(layer.encode(states[-1], mask, deterministic=True))
+        layer = bert_layer(self.config, jnp.float32, self.rank)
+        states = layer_states(self, layer, adapted_layers(self.config), shared.astype(jnp.float32), mask)
         return jnp.mean(jnp.stack(states), 0)
 
 

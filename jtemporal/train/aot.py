@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import jax
 import optax
 
+from jtemporal.stacking import stack_layers
+from jtemporal.train.options import RunOptions
 from jtemporal.train.sharding import ShardingPlan
 from jtemporal.train.step import Loss, initial_state, train_step
 from jtemporal.train.topologies import absent
@@ -41,7 +43,10 @@ def trace_step(abstract_step: AbstractStep, sharding: ShardingPlan) -> jax.stage
         lambda x: jax.ShapeDtypeStruct((rows, *x.shape), x.dtype, sharding=sharding.by_rows),
         abstract_step.row,
     )
-    state = jax.eval_shape(lambda weights: initial_state(weights, optimiser), abstract_step.trainable)
+    trainable = (
+        jax.eval_shape(stack_layers, abstract_step.trainable) if sharding.scan else abstract_step.trainable
+    )
+    state = jax.eval_shape(lambda weights: initial_state(weights, optimiser), trainable)
     key = jax.eval_shape(jax.random.key, 0)
     frozen = placed(abstract_step.frozen, sharding.replicated)
     return train_step.trace(
@@ -49,11 +54,14 @@ def trace_step(abstract_step: AbstractStep, sharding: ShardingPlan) -> jax.stage
     )
 
 
-def plan_memory(abstract_step: AbstractStep, name: str, shard: bool, microbatches: int) -> MemoryReport:
+def plan_memory(abstract_step: AbstractStep, name: str, options: RunOptions) -> MemoryReport:
     """Runs the real compiler of the devices that ``topologies.absent`` knows by that name."""
     topology = absent(name)
     chips, capacity = len(topology.devices), topology.capacity_gib
-    traced = trace_step(abstract_step, ShardingPlan.over(topology.devices, shard, microbatches))
+    traced = trace_step(
+        abstract_step,
+        ShardingPlan.over(topology.devices, options.shard, options.accumulate, options.layer_loop),
+    )
     try:
         peak = peak_gib(topology.compile(traced))
     except jax.errors.JaxRuntimeError as error:

@@ -43,7 +43,7 @@ def run(
     from jtemporal.train import checkpoint  # Orbax takes seconds to import, and only training needs it
 
     options.require_dev(job.dev is not None)
-    sharding = ShardingPlan.over(jax.devices(), options.shard, options.accumulate)
+    sharding = ShardingPlan.over(jax.devices(), options.shard, options.accumulate, options.layer_loop)
     state = _first_state(job, sharding, folder / "checkpoints")
     job = job._replace(trainable=None, frozen=sharding.replicated.device_put(job.frozen))
     first = int(state.step)
@@ -94,14 +94,16 @@ def run(
                 validator.score(step, state, folder / "best")
             if saving or stop or validator.out_of_patience():
                 log.flush()
-                checkpoints.save(state)
+                checkpoints.save(sharding.unstacked(state))
                 if stop or on_checkpoint:
                     checkpoints.wait()
                 if stop and step < last:
                     logger.info("saved step %d; the same command goes on from there", step)
                     signals.stop_as(int(stop))
                 if on_checkpoint:
-                    on_checkpoint(step, job.model_with(processes.all_gather(state.trainable)))
+                    on_checkpoint(
+                        step, job.model_with(processes.all_gather(sharding.unstacked(state.trainable)))
+                    )
             if validator.out_of_patience():
                 logger.info(
                     "stopping at step %d: %d dev scores brought nothing better", step, options.patience
@@ -110,7 +112,7 @@ def run(
             meter.restart_clock()
 
         checkpoints.wait()
-        model = job.model_with(processes.all_gather(state.trainable))
+        model = job.model_with(processes.all_gather(sharding.unstacked(state.trainable)))
         processes.on_first(lambda: job.save(folder, model))
     if received:
         signals.stop_as(received[0])
@@ -128,9 +130,11 @@ def _first_state(job: Job, sharding: ShardingPlan, checkpoints: Path) -> State:
         lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding.of_weights(x.shape)),
         jax.eval_shape(lambda weights: initial_state(weights, job.optimiser), job.trainable),
     )
-    state = checkpoint.restore(checkpoints, like)
-    if state is None:
-        state = jax.jit(initial, donate_argnums=0)(sharding.device_put(job.trainable))
+    restored = checkpoint.restore(checkpoints, like)
+    if restored is None:
+        state = jax.jit(initial, donate_argnums=0)(sharding.stacked(sharding.device_put(job.trainable)))
+    else:
+        state = sharding.stacked(restored)
     for original in jax.tree.leaves(job.trainable):  # the caller's model would keep them on the first device
         if isinstance(original, jax.Array):
             original.delete()

@@ -5,6 +5,8 @@ from typing import Any
 import jax
 import optax
 
+from jtemporal.stacking import layer_ranks
+
 
 def adamw(
     learning_rate: float, warmup_steps: float, steps: int, weight_decay: float, beta2: float
@@ -24,6 +26,6 @@ def adamw(
             schedule,
             b2=beta2,
             weight_decay=weight_decay,
-            mask=lambda tree: jax.tree.map(lambda x: x.ndim > 1, tree),
+            mask=lambda tree: jax.tree.map(lambda rank: rank > 1, layer_ranks(tree)),
         ),
     )

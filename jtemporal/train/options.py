@@ -7,6 +7,7 @@ from jtemporal.config import Checked, PositiveCount
 from jtemporal.errors import require
 
 Prng = Literal["threefry", "rbg"]
+LayerLoop = Literal["auto", "scan", "unrolled"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class RunOptions(Checked):
         tensorboard: also log to the run's tensorboard folder.
         profile: trace a few steps with JAX's profiler, into the run's profile folder.
         prng: what dropout and hidden edges are drawn from. "rbg" is a TPU's hardware generator.
+        layer_loop: "scan" compiles one transformer layer and loops over it. "auto" does so except on a CPU.
     """
 
     shard: bool = False
@@ -32,6 +34,7 @@ class RunOptions(Checked):
     tensorboard: bool = False
     profile: bool = False
     prng: Prng = "threefry"
+    layer_loop: LayerLoop = "auto"
 
     def require_dev(self, has_dev: bool) -> None:
         require(has_dev or not (self.patience or self.eval_every), "patience and eval_every need dev data")

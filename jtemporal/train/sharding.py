@@ -1,14 +1,19 @@
 """Data parallelism: a batch's rows are split among the devices, and with ``shard`` the weights are too."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jtemporal.stacking import stack_layers, unstack_layers
+from jtemporal.train.options import LayerLoop
 
 _AXIS = "data"
 _WORTH_SPLITTING = 256  # entries for each device
@@ -16,17 +21,24 @@ _WORTH_SPLITTING = 256  # entries for each device
 
 @dataclass(frozen=True)
 class ShardingPlan:
-    """``microbatches`` is how many parts a batch is taken in, for gradient accumulation."""
+    """``microbatches`` is how many parts a batch is taken in, for gradient accumulation.
+
+    With ``scan``, the state of a run has its layers stacked.
+    """
 
     mesh: Mesh
     shard: bool = False
     microbatches: int = 1
+    scan: bool = False
 
     @staticmethod
-    def over(devices: Sequence[Any], shard: bool = False, microbatches: int = 1) -> "ShardingPlan":
+    def over(
+        devices: Sequence[Any], shard: bool = False, microbatches: int = 1, layer_loop: LayerLoop = "auto"
+    ) -> "ShardingPlan":
         """Devices are ordered by process, so that each process gets a contiguous range of rows."""
+        scan = devices[0].platform != "cpu" if layer_loop == "auto" else layer_loop == "scan"
         ordered = sorted(devices, key=lambda device: (device.process_index, device.id))
-        return ShardingPlan(Mesh(np.array(ordered), (_AXIS,)), shard, microbatches)
+        return ShardingPlan(Mesh(np.array(ordered), (_AXIS,)), shard, microbatches, scan)
 
     @property
     def by_rows(self) -> NamedSharding:
@@ -81,7 +93,25 @@ class ShardingPlan:
         """Under ``jit``, holds arrays where ``device_put`` puts them."""
         return jax.tree.map(lambda x: lax.with_sharding_constraint(x, self.of_weights(x.shape)), weights)
 
+    def stacked(self, tree: Any) -> Any:
+        """Weights or a state as steps take them. An array at a time, since those have few shapes."""
+        return stack_layers(tree, functools.partial(_stack, self)) if self.scan else tree
+
+    def unstacked(self, tree: Any) -> Any:
+        """As models and checkpoints have them."""
+        return unstack_layers(tree, functools.partial(_layer, self)) if self.scan else tree
+
     def as_microbatches(self, batch: Any) -> Any:
         """With a leading axis of microbatches, each of which has rows on every device."""
         parts = jax.tree.map(lambda x: x.reshape(-1, self.microbatches, *x.shape[1:]).swapaxes(0, 1), batch)
         return lax.with_sharding_constraint(parts, NamedSharding(self.mesh, PartitionSpec(None, _AXIS)))
+
+
+@functools.partial(jax.jit, static_argnames="plan")
+def _stack(plan: ShardingPlan, layers: list[jax.Array]) -> jax.Array:
+    return plan.constrain(jnp.stack(layers))
+
+
+@functools.partial(jax.jit, static_argnames="plan")
+def _layer(plan: ShardingPlan, stacked: jax.Array, index: int) -> jax.Array:
+    return plan.constrain(stacked[index])

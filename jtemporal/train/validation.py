@@ -50,7 +50,7 @@ class Validator:
         self.history.flush()
         best = self._scores_since_best() == 0
         if best:
-            trainable = processes.all_gather(state.trainable)
+            trainable = processes.all_gather(self.sharding.unstacked(state.trainable))
             processes.on_first(lambda: job.save(best_folder, job.model_with(trainable)))
         if processes.is_first():
             logger.info(

@@ -9,6 +9,8 @@ from safetensors.numpy import load_file, save_file
 
 from jtemporal import InputError, eot, nn
 from jtemporal.data import Event, EventSequence
+from jtemporal.train import RunOptions
+from jtemporal.train.run import logs
 
 SEQUENCES = [EventSequence(str(i), (Event(f"he woke {i}", "woke"), Event("he ate"))) for i in range(5)]
 
@@ -42,6 +44,30 @@ def test_the_folder_holds_only_what_was_added_and_loads_whole(trained):
         "lora" in name or name == "extra_embedding" for name in load_file(folder / "model.safetensors")
     )
     chex.assert_trees_all_equal(eot.load(folder).params, nn.merge_adapters(model.bart, model.params)[1])
+
+
+def test_a_run_of_the_release_resumes_under_scan_to_the_losses_that_it_had(fixtures, tiny_bart, tmp_path):
+    """Its log has all four steps, but only the checkpoint of the second is kept."""
+    run = shutil.copytree(fixtures / "stored" / "run-eot-1", tmp_path / "run")
+    record = (run / "run.json").read_text()
+    (run / "run.json").write_text(record.replace("tests/fixtures/tiny-bart", str(tiny_bart.resolve())))
+    before = logs.read(run / "metrics.jsonl")
+    config = eot.TrainConfig(
+        base=str(tiny_bart),
+        steps=4,
+        warmup_steps=0,
+        learning_rate=0.01,
+        batch_size=2,
+        lora_rank=2,
+        buckets=1,
+        loss=eot.LossConfig(alpha=0.0),
+    )
+    model = eot.train(SEQUENCES, run, config, options=RunOptions(layer_loop="scan"))
+    after = logs.read(run / "metrics.jsonl")
+    assert after[:2] == before[:2] and after[2:] != before[2:]  # their seconds differ
+    assert [step["loss"] for step in after] == pytest.approx([step["loss"] for step in before], rel=1e-5)
+    chex.assert_trees_all_equal(eot.load(run).params, nn.merge_adapters(model.bart, model.params)[1])
+    assert "layers_1" in (run / "checkpoints" / "4" / "state" / "_METADATA").read_text()
 
 
 def test_a_changed_base_is_noticed(trained, tmp_path):

@@ -24,7 +24,7 @@ def alone(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("settings", "flags"),
-    [({"devices": 8}, ["--shard", "--remat"]), ({"processes": 2}, [])],
+    [({"devices": 8}, ["--shard", "--remat", "--layer-loop", "scan"]), ({"processes": 2}, [])],
     ids=["devices", "processes"],
 )
 def test_the_loss_is_the_single_devices(alone, settings, flags):
