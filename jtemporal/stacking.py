@@ -49,7 +49,7 @@ def unstack_layers(tree: Any, layer: Callable[[Array, int], Array] = _layer) -> 
         rest = dict(node)
         arrays, structure = jax.tree.flatten(rest.pop(STACKED))
         return rest | {
-            layer_name(index): structure.unflatten([layer(x, index) for x in arrays])
+            layer_name(index): jax.tree.unflatten(structure, [layer(x, index) for x in arrays])
             for index in range(len(arrays[0]))
         }
 
