@@ -25,14 +25,18 @@ def write_ewt(root):
         skeleton += [f"a.xml {number} {n} [WORD] X * - - {cell}" for n, cell in enumerate(cells)] + [""]
     conllu.append("# text = Unaligned\n1\tUnaligned\t_\tX\t_\t_\t0")
     archives = {
-        "ud": {"sources/a.xml.conllu": "\n\n".join(conllu)},
+        "ud": {"sources/a.xml.conllu": "\n\n".join(conllu), "file-lists/files.dev": "web/a.xml.conllu"},
         "propbank": {"web/a.xml.gold_skel": "\n".join(skeleton)}
         | {f"evaluation/ewt.{split}.txt": "web/a.xml" for split in ("train", "dev", "test")},
     }
     (root / "ewt").mkdir()
     for name, files in archives.items():
-        with tarfile.open(root / "ewt" / f"{name}_ewt.tar.xz", "w:xz") as archive:
-            for path, content in files.items():
-                member = tarfile.TarInfo(path)
-                member.size = len(content.encode())
-                archive.addfile(member, io.BytesIO(content.encode()))
+        write_archive(root / "ewt" / f"{name}_ewt.tar.xz", files)
+
+
+def write_archive(file, members):
+    with tarfile.open(file, "w:xz") as archive:
+        for path, content in members.items():
+            member = tarfile.TarInfo(path)
+            member.size = len(content.encode())
+            archive.addfile(member, io.BytesIO(content.encode()))

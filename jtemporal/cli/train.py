@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import tyro
 
+from jtemporal.chronology.examples import load_examples
 from jtemporal.cli import tracebacks
 from jtemporal.cli.options import overridden
 from jtemporal.cli.settings import EotSettings, UcgraphSettings
@@ -88,13 +89,13 @@ class TrainUcgraph(UcgraphSettings, _Run):
     """
 
     data: _Data
-    """TimeML files, folders or corpora: tdd-auto, tdd-man, tb-dense, matres or tempeval3."""
+    """TimeML files, corrected timelines, folders of either, or corpora such as tdd-auto and matres."""
     adapters: Path | None = None
     """A folder from `jtemporal train adapters`, for an encoder that is tuned for relations."""
 
     def run(self) -> None:
-        documents = [document for data in _sources(self.data) for document in load_documents(data)]
-        dev = load_documents(self.dev, "dev") if self.dev else []
+        documents = [document for data in _sources(self.data) for document in load_examples(data)]
+        dev = load_examples(self.dev, "dev") if self.dev else []
         self.options.require_dev(bool(dev))
 
         from jtemporal import ucgraph
@@ -119,7 +120,7 @@ class TrainAdapters:
     """
 
     data: _Data
-    """TimeML files, folders or corpora. They need not agree on what a label means."""
+    """TimeML files, corrected timelines, folders or corpora. They need not agree on what a label means."""
     out: Path
     """The folder for the adapters, their checkpoints and their metrics."""
     steps: int | None = None
@@ -136,7 +137,7 @@ class TrainAdapters:
     """For the first weights, the batches and dropout."""
 
     def run(self) -> None:
-        corpora = [load_documents(data) for data in _sources(self.data)]
+        corpora = [load_examples(data) for data in _sources(self.data)]
 
         from jtemporal import ucgraph
 

@@ -12,7 +12,7 @@ from jax import Array
 from jax.ad_checkpoint import checkpoint_name
 from jax.typing import DTypeLike
 
-from jtemporal.nn import functions
+from jtemporal.nn import functions, products
 
 Params = dict[str, Any]
 
@@ -49,7 +49,9 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        y = project(x, self.param("weight", INITIALISER, (self.features, x.shape[-1])))
+        weight = self.param("weight", INITIALISER, (self.features, x.shape[-1]))
+        transposed: Array | None = self.get_variable("params", products.TRANSPOSED)
+        y = project(x, weight) if transposed is None else products.frozen_product(x, weight, transposed)
         if self.lora_rank:
             down = self.param("lora_down", lora_down, (self.lora_rank, x.shape[-1]))
             up = self.param("lora_up", nn.initializers.zeros, (self.features, self.lora_rank))
@@ -180,8 +182,9 @@ class TransformerLayer(nn.Module):
         return self.final_norm(x + self.drop(self.feed_forward(x, deterministic), deterministic))
 
     def encode(self, x: Array, mask: Array, deterministic: bool) -> Array:
-        """An encoder's layer: every token attends to the tokens of ``x`` that ``mask`` marks."""
-        return self(x, Context(self.self_attention.keys_values(x), mask[:, None]), None, deterministic)
+        """An encoder's layer: every token attends to those that ``mask``, or its own row of it, marks."""
+        visible = mask.reshape(len(x), -1, x.shape[1])
+        return self(x, Context(self.self_attention.keys_values(x), visible), None, deterministic)
 
     def decode(self, x: Array, encoded: Array, source_mask: Array, deterministic: bool) -> Array:
         """A decoder's layer: every token attends to those up to itself, and then to the source."""

@@ -1,5 +1,6 @@
 """UCGraph (Liu et al. 2021): an R-GCN completes a document's temporal graph, most certain edge first."""
 
+from jtemporal.chronology.examples import load_examples
 from jtemporal.ucgraph.batches import Batches, Example
 from jtemporal.ucgraph.completion import Completion, complete
 from jtemporal.ucgraph.config import (
@@ -37,6 +38,7 @@ __all__ = [
     "complete",
     "empty_graph",
     "load",
+    "load_examples",
     "loss",
     "mc_dropout",
     "predict",

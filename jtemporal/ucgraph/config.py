@@ -127,6 +127,7 @@ class TuningConfig(Checked):
         base: a BERT or RoBERTa checkpoint, as a hub name or a folder.
         width: of the heads that label the links. They are thrown away afterwards.
         dropout: on the encoder's vectors, before those heads.
+        dtype: of the products with the frozen weights. bfloat16 is faster where the processor has it.
     """
 
     base: str = "FacebookAI/roberta-base"
@@ -139,6 +140,7 @@ class TuningConfig(Checked):
     dropout: ShareBelowOne = 0.2
     seed: Seed = 0
     checkpoint_every: PositiveCount = 200
+    dtype: Precision = "float32"
 
 
 PRESETS = {

@@ -18,6 +18,10 @@ from jtemporal.errors import require
 
 VAGUE, NA, OPEN, PADDING = LABELS.index("vague"), len(LABELS), len(LABELS) + 1, -1
 INVERSE = np.array([*(LABELS.index(inverse(label)) for label in LABELS), NA, OPEN, PADDING])
+# [starts only, a link's label, labels]: those that count as right.
+ACCEPTABLE = np.array(
+    [np.eye(len(LABELS), dtype=bool), [[START_ORDER[x] == label for x in LABELS] for label in LABELS]]
+)
 
 ALL_PAIRS_UP_TO, DEFAULT_WINDOW = 300, 15
 MOST_EVENTS, MOST_PAIRS = 5000, 1_000_000
@@ -118,7 +122,7 @@ def gold_graph(document: Document, window: int | None = None) -> Gold:
             outside += 1
             continue
         edges[place] = LABELS.index(label)
-        acceptable[place] |= [label == (START_ORDER[x] if link.starts_only else x) for x in LABELS]
+        acceptable[place] |= ACCEPTABLE[int(link.starts_only), edges[place]]
     return Gold(dataclasses.replace(graph, edges=edges), acceptable, outside)
 
 

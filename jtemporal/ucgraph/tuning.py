@@ -9,21 +9,21 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 
 from jtemporal.algebra import LABELS
 from jtemporal.data import Document
-from jtemporal.nn import BertConfig, Encoder, hub, load_encoder, upper_layers
+from jtemporal.nn import BertConfig, Encoder, hub, load_encoder, products, upper_layers
 from jtemporal.nn.layers import Params
+from jtemporal.nn.pretrained import fingerprint
 from jtemporal.nn.standardise import standardiser
 from jtemporal.train import join_cluster, trainer
 from jtemporal.train.job import Job
 from jtemporal.train.optimiser import adamw
 from jtemporal.train.step import Metrics
-from jtemporal.ucgraph.adapters import new_adapters, save_adapters
+from jtemporal.ucgraph.adapters import new_adapters, save_adapters, with_adapters
 from jtemporal.ucgraph.config import EncoderConfig, TuningConfig
-from jtemporal.ucgraph.graphs import INVERSE, NA
+from jtemporal.ucgraph.graphs import ACCEPTABLE, INVERSE, NA
 from jtemporal.ucgraph.model import standardised
 from jtemporal.ucgraph.row_pairs import RowPair, RowPairs
 
@@ -34,12 +34,18 @@ _DATE_WEIGHT = 0.5
 
 
 def tune(
-    corpora: Sequence[Sequence[Document]], out: str | os.PathLike[str], config: TuningConfig = _DEFAULTS
+    corpora: Sequence[Sequence[Document]],
+    out: str | os.PathLike[str],
+    config: TuningConfig = _DEFAULTS,
+    *,
+    init: str | os.PathLike[str] | None = None,
 ) -> Encoder:
     """Trains adapters on the links of ``corpora``, and writes them to ``out``, for ``train(adapters=out)``.
 
-    Each corpus has its own output layer, so they need not agree on what a label means. Called again with the
-    same data and settings, it resumes. ``steps`` and ``checkpoint_every`` may change.
+    Each corpus has its own output layer, so they need not agree on what a label means. A document that a
+    corpus holds twice is drawn twice as often. ``init`` is a folder of adapters to start from; it sets the
+    rank. Called again with the same data and settings, it resumes. ``steps`` and ``checkpoint_every`` may
+    change.
     """
     join_cluster()
     config = dataclasses.replace(config, base=hub.absolute(config.base))
@@ -47,7 +53,11 @@ def tune(
     content = [[(d.text, d.events, d.links, d.time_links) for d in documents] for documents in corpora]
     settings = trainer.run_settings("adapters", config, ascii(content))
     settings["base_fingerprint"] = encoder.fingerprint
-    return trainer.fit(functools.partial(_job, corpora, encoder, config), out, config, settings)
+    if init is not None:
+        encoder = with_adapters(encoder, init)
+        settings["init"] = fingerprint(encoder.adapters or {})
+    job = functools.partial(_job, corpora, encoder, config)
+    return trainer.fit(job, out, config, settings, implied={"dtype": "float32", "init": None})
 
 
 class LinkHead(nn.Module):
@@ -83,12 +93,12 @@ class LinkHead(nn.Module):
 def _loss(
     bert: BertConfig, head: LinkHead, trainable: Params, frozen: Params, batch: RowPair, key: Array
 ) -> tuple[Array, Metrics]:
-    states = upper_layers.adapted_states(
-        bert, frozen["bert"], trainable["adapters"], batch.shared, batch.mask
-    )
+    visible = batch.passages[:, :, None] == batch.passages[:, None]
+    states = upper_layers.adapted_states(bert, frozen["bert"], trainable["adapters"], batch.shared, visible)
     events = standardised(frozen, batch.pooling @ states.reshape(-1, states.shape[-1]))
     logits = jnp.asarray(head.apply({"params": trainable["head"]}, events, batch, rngs={"dropout": key}))
-    nll = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
+    acceptable = jnp.asarray(ACCEPTABLE)[batch.starts_only, batch.labels]
+    nll = -jax.nn.logsumexp(jnp.where(acceptable, jax.nn.log_softmax(logits), -1e9), -1)
     in_corpus, to_the_date = (
         batch.corpora == jnp.arange(head.corpora)[:, None],
         batch.sources == batch.targets,
@@ -99,22 +109,28 @@ def _loss(
 
     parts = {"links": summed_means(in_corpus & ~to_the_date), "dates": summed_means(in_corpus & to_the_date)}
     real = (batch.corpora >= 0) & ~to_the_date
-    accuracy = ((logits.argmax(-1) == batch.labels) & real).sum() / jnp.maximum(real.sum(), 1)
+    is_right = jnp.take_along_axis(acceptable, logits.argmax(-1, keepdims=True), -1)[:, 0]
+    accuracy = (is_right & real).sum() / jnp.maximum(real.sum(), 1)
     return parts["links"] + _DATE_WEIGHT * parts["dates"], parts | {"accuracy": accuracy}
 
 
 def _job(corpora: Sequence[Sequence[Document]], encoder: Encoder, config: TuningConfig) -> Job:
-    batches, bert = RowPairs(corpora, encoder, config.seed), encoder.module.bert
+    # The step takes over the arrays of the adapters, so the batches must not hold them.
+    batches, bert = (
+        RowPairs(corpora, dataclasses.replace(encoder, adapters=None), config.seed),
+        encoder.module.bert,
+    )
     assert bert is not None
     head = LinkHead(len(corpora), config.width, config.dropout)
     adapters_key, head_key, steps_key = jax.random.split(jax.random.key(config.seed), 3)
     events = jnp.zeros((1, encoder.width))
-    frozen = {"bert": upper_layers.pretrained_part(bert, encoder.params["body"])}
+    weights = upper_layers.pretrained_part(bert, encoder.params["body"])
+    frozen = {"bert": products.in_bfloat16(weights) if config.dtype == "bfloat16" else weights}
     return Job(
         loss=functools.partial(_loss, bert, head),
         optimiser=adamw(config.learning_rate, config.warmup_steps, config.steps, config.weight_decay, 0.99),
         trainable={
-            "adapters": new_adapters(encoder, adapters_key, config.lora_rank),
+            "adapters": encoder.adapters or new_adapters(encoder, adapters_key, config.lora_rank),
             "head": jax.jit(head.init)(head_key, events, batches(0))["params"],
         },
         frozen=frozen | standardiser(batches.event_vectors),

@@ -1,11 +1,14 @@
-"""The corpora that link events to times, from files written here in their formats, and the real ones."""
+"""The corpora of events, times and links: files written here in their formats, and the real ones."""
 
 import json
+import zipfile
 
 import pytest
+from tiny_ewt import write_archive, write_ewt
 
 from jtemporal import InputError
-from jtemporal.data import load_documents
+from jtemporal.data import Link, load_documents
+from jtemporal.data.corpora import maccrobat
 from jtemporal.data.io import tokens
 
 TDG = """filename:<doc id="7" url="x" title="Mill">:SNT_LIST
@@ -62,13 +65,57 @@ def test_omnitemp_orders_starts_and_drops_what_is_no_event(folder):
     assert triples(document.links) == [("e1", "e4", "simultaneous")] and document.links[0].starts_only
 
 
+def test_maccrobat_orders_whole_groups(folder):
+    text = "Fever and cough, in May. Surgery followed a scan."
+    kinds = {"Fever": "Sign", "cough": "Sign", "May": "Date", "Surgery": "Procedure", "scan": "Procedure"}
+    rows = [
+        f"T{n}\t{kind} {text.index(word)} {text.index(word) + len(word)}\t{word}\nE{n}\t{kind}:T{n} "
+        for n, (word, kind) in enumerate(kinds.items(), 1)
+    ]
+    rows += ["*\tOVERLAP E1 E2 E3", "R1\tBEFORE Arg1:E3 Arg2:E5\t", "R2\tAFTER Arg1:E4 Arg2:E5\t"]
+    write_archive(folder("maccrobat") / "maccrobat.tar.xz", {"m/1.txt": text, "m/1.ann": "\n".join(rows)})
+    (document,) = load_documents("maccrobat")
+    assert [event.text for event in document.events] == ["Fever", "cough", "Surgery", "scan"]
+    order = [("E1", "E4"), ("E1", "E5"), ("E2", "E4"), ("E2", "E5"), ("E5", "E4")]
+    assert document.links == tuple(Link(*pair, "before", starts_only=True) for pair in order)
+    assert maccrobat.read("train", implied=False)[0].links == document.links[-1:]
+
+
+@pytest.mark.parametrize(
+    ("sliders", "link"),
+    [
+        (["0 50 50 100"], ("before", False)),
+        (["0 60 40 100"], ("before", True)),
+        (["40 60 0 100"], ("is_included", False)),
+        (["0 30 1 100"], ("simultaneous", True)),
+        (["0 10 50 60", "0 100 50 60", "50 60 0 10"], ("before", True)),
+        (["0 10 50 60", "0 100 0 100", "50 60 0 10"], ("vague", False)),
+    ],
+)
+def test_uds_time_joins_ewt_although_its_sentence_numbers_are_one_off(folder, tmp_path, sliders, link):
+    write_ewt(tmp_path)
+    words = [f"Sentence{n}.ID Pred{n}.Token Pred{n}.Text Pred{n}.Lemma" for n in (1, 2)]
+    header = f"Split {' '.join(words)} Pred1.Beg Pred1.End Pred2.Beg Pred2.End"
+    rows = [f"dev 2 2 sold sell 3 3 open open {x}" for x in sliders] + [
+        "dev 1 2 ran run 2 3 open open 0 1 2 3"
+    ]
+    with zipfile.ZipFile(folder("uds-time") / "UDS_T_v1.0.zip", "w") as archive:
+        table = "\n".join([header, *rows]).replace(" ", "\t")
+        archive.writestr("UDS_T_v1.0/time_eng_ud_v1.2_2015_10_30.tsv", table)
+    (document,) = load_documents("uds-time", "dev")
+    assert [event.text for event in document.events] == ["sold", "open"]
+    assert document.links == (Link("e1", "e2", *link),) and len(document.skipped) == 1
+
+
 @pytest.mark.corpora
 @pytest.mark.parametrize(
     ("corpus", "split", "counts"),
     [
         ("tdg", "dev", (50, 1298, 325, 1717)),
         ("wikiwars", "dev", (5, 0, 654, 0)),
-        ("eventstoryline", "dev", (25, 0, 67, 863)),
+        ("eventstoryline", "dev", (25, 311, 67, 863)),
+        ("maccrobat", "dev", (20, 12566, 0, 0)),
+        ("uds-time", "dev", (232, 5607, 0, 0)),
         ("narrativetime", "train", (20, 16796, 135, 0)),
         ("omnitemp", "test", (20, 2401, 0, 0)),
     ],

@@ -1,10 +1,11 @@
-"""EventStoryLine (Caselli and Vossen 2017): news articles, with links from events to times.
+"""EventStoryLine (Caselli and Vossen 2017): news articles, with links from events to times and to each other.
 
 Only some sentences of an article are marked. A topic's articles tell one story, so the splits, which are
-ours, keep each topic whole. Its links between events say why and not when, and are not read.
+ours, keep each topic whole. Its plot links say that one event leads to another, and so starts first.
 """
 
 import itertools
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element
 
@@ -39,6 +40,7 @@ _LABELS: dict[str | None, Label] = {
     "OVERLAP": "includes",
     "SIMULTANEOUS": "simultaneous",
 }
+_PLOT: dict[str | None, Label] = {"PRECONDITION": "before", "FALLING_ACTION": "after"}
 
 
 def read(split: Split) -> list[Document]:
@@ -76,11 +78,19 @@ def _document(root: Element, name: str, place: str) -> Document:
         name,
         text,
         tuple(sorted(events, key=lambda event: event.start)),
+        tuple(link for link in _plot_links(root) if len({link.source, link.target} & event_ids) == 2),
         date=date,
         origin=place,
         times=tuple(sorted(times, key=lambda time: time.start)),
         time_links=tuple(time_links),
     )
+
+
+def _plot_links(root: Element) -> Iterator[Link]:
+    for link in root.iter("PLOT_LINK"):
+        if label := _PLOT.get(link.get("relType")):
+            ends = {end.tag: end.get("m_id") for end in link}
+            yield Link(f"e{ends.get('source')}", f"e{ends.get('target')}", label, starts_only=True)
 
 
 def _text_and_words(root: Element) -> tuple[str, dict[str, Span]]:

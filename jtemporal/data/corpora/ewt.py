@@ -55,6 +55,12 @@ class RoleDocument:
     sentences: tuple[RoleSentence, ...]
 
 
+class Text(NamedTuple):
+    id: str
+    text: str
+    sentences: list[tuple[Span, ...]]  # the words of each
+
+
 class _Token(NamedTuple):
     """The first columns of a word's line in CoNLL-U, under that format's names."""
 
@@ -84,10 +90,21 @@ def read(split: str) -> list[RoleDocument]:
     return documents
 
 
+def texts(split: str) -> list[Text]:
+    """With every sentence, and in the treebank's own order, by which other corpora number the sentences."""
+    treebank, found = _files("ud"), []
+    require(f"files.{split}" in treebank, f"ewt: the treebank has no list files.{split}")
+    for name in (PurePosixPath(line).name for line in treebank[f"files.{split}"].split()):
+        require(name in treebank, f"ewt: the treebank has no {name}")
+        text, sentences = _parsed(treebank[name])
+        found.append(Text(name.removesuffix(".conllu"), text, [words for _, words in sentences]))
+    return found
+
+
 def verb_lemmas() -> dict[str, str]:
     """The commonest lemma of each word that is a verb in the treebank a tenth of the time or more."""
-    texts = [text.lower() for name, text in _files("ud").items() if name.endswith(".conllu")]
-    tokens = _tokens(line for text in texts for line in text.split("\n"))
+    files = [text.lower() for name, text in _files("ud").items() if name.endswith(".conllu")]
+    tokens = _tokens(line for text in files for line in text.split("\n"))
     words = Counter(token.form for token in tokens)
     verbs = Counter((token.form, token.lemma) for token in tokens if token.upos == "verb")
     return {word: lemma for (word, lemma), count in verbs.most_common()[::-1] if count >= words[word] / 10}
@@ -109,8 +126,19 @@ def _document(name: str, conllu: str, skeleton: str) -> tuple[RoleDocument, int]
     tables: dict[int, list[list[str]]] = {}
     for row in filter(None, map(str.split, skeleton.split("\n"))):
         tables.setdefault(int(row[_SENTENCE_COLUMN]), []).append(row)
-    text, sentences, blocks = "", [], conllu.strip().split("\n\n")
-    for number, block in enumerate(blocks):
+    (text, parsed), sentences = _parsed(conllu), []
+    for number, (tokens, words) in enumerate(parsed):
+        table = tables.get(number, [])
+        if len(words) == len(tokens) == len(table):
+            root = [token.head for token in tokens].index("0")
+            sentences.append(RoleSentence(words, root, _frames(table)))
+    return RoleDocument(name, text, tuple(sentences)), len(parsed) - len(sentences)
+
+
+def _parsed(conllu: str) -> tuple[str, list[tuple[list[_Token], tuple[Span, ...]]]]:
+    """The text; and each sentence's tokens, with the places of those that the text has."""
+    text, sentences = "", []
+    for block in conllu.strip().split("\n\n"):
         lines = block.split("\n")
         tokens = _tokens(lines)
         text += "\n\n" if text and "# newpar" in block else " " * bool(text)
@@ -122,11 +150,8 @@ def _document(name: str, conllu: str, skeleton: str) -> tuple[RoleDocument, int]
             if start >= 0:
                 end = start + len(token.form)
                 words.append((start, end))
-        table = tables.get(number, [])
-        if len(words) == len(tokens) == len(table):
-            root = [token.head for token in tokens].index("0")
-            sentences.append(RoleSentence(tuple(words), root, _frames(table)))
-    return RoleDocument(name, text, tuple(sentences)), len(blocks) - len(sentences)
+        sentences.append((tokens, tuple(words)))
+    return text, sentences
 
 
 def _frames(table: list[list[str]]) -> tuple[Frame, ...]:

@@ -13,10 +13,14 @@ from jtemporal.errors import require
 _BOUND = re.compile(r"-?\d{4,5}-(0[1-9]|1[0-2])-[0-3]\d(T[0-2]\d:[0-5]\d(:[0-5]\d(\.\d+)?)?)?")
 
 
+def is_a_timeline(record: Any) -> bool:
+    return isinstance(record, dict) and {"text", "events", "relations"} <= record.keys()
+
+
 def as_timeline(record: Any, place: str) -> Timeline:
     """As it was saved. ``chronology.storage`` brings one from an earlier release up to date."""
     require(
-        isinstance(record, dict) and {"text", "events", "relations"} <= record.keys(),
+        is_a_timeline(record),
         f"{place}: is not a timeline that jtemporal saved. Save a text as .txt; give corrections as --known",
     )
     require_known_version(record, VERSION, place)
