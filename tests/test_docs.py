@@ -51,6 +51,7 @@ def test_the_listed_interface_is_the_exported_one():
         pytest.param("variants.md", marks=pytest.mark.slow),
         pytest.param("geometries.md", marks=pytest.mark.slow),
         pytest.param("exact.md", marks=pytest.mark.slow),
+        pytest.param("gromov-wasserstein.md", marks=pytest.mark.slow),
         pytest.param("one-dimension.md", marks=pytest.mark.slow),
         pytest.param("api.md", marks=pytest.mark.weights),
     ],
@@ -89,6 +90,8 @@ def test_every_other_python_example_runs():
         "own-solver.md",
         "one-dimension.md",
         "geometries.md",
+        "gromov-wasserstein.md",
+        "from-pot-and-ott.md",
     )
     names = {}
     for code in (code for page in PAGES if page.name not in run_above for code in python_blocks(page)):

@@ -4,7 +4,7 @@
 - ``geometry/``: costs from a matrix, from points or from a grid, and the plans that store no matrix.
 - ``entropic/``: Sinkhorn's iteration, for any marginals.
 - ``proximal/``, ``simplex/``: unregularised transport, by IPOT and by the network simplex in Numba.
-- ``nonconvex/``: the steps of Gromov-Wasserstein, low-rank transport and free barycenters.
+- ``nonconvex/``: the steps of low-rank transport and free barycenters. ``gromov/``: Gromov-Wasserstein.
 - ``defaults/``: the ε and ρ that a solver takes when it is given none.
 - ``frontend/``: padding, narrowing, batching and sharding.
 - ``core/``, ``autodiff/``: checks, precise arithmetic, and implicit differentiation.
@@ -20,6 +20,8 @@ from jtemporal.ot.geometry.grid import Grid
 from jtemporal.ot.geometry.plans import Plan
 from jtemporal.ot.geometry.points import Points
 from jtemporal.ot.geometry.time_costs import time_aware_cost
+from jtemporal.ot.gromov.barycenter import GraphBarycenter, graph_barycenter
+from jtemporal.ot.gromov.solver import fused_gromov_wasserstein, gromov_wasserstein
 from jtemporal.ot.maps import barycentric_map
 from jtemporal.ot.optimality import optimality_gap
 from jtemporal.ot.solution import Solution
@@ -28,7 +30,6 @@ from jtemporal.ot.solvers.barycenter import Barycenter, barycenter
 from jtemporal.ot.solvers.divergences import Divergence, sinkhorn_divergence, unbalanced_divergence
 from jtemporal.ot.solvers.exact import exact
 from jtemporal.ot.solvers.free_barycenter import FreeBarycenter, free_barycenter
-from jtemporal.ot.solvers.gromov_wasserstein import fused_gromov_wasserstein
 from jtemporal.ot.solvers.ipot import ipot
 from jtemporal.ot.solvers.low_rank import LowRankSolution, low_rank
 from jtemporal.ot.solvers.order_preserving import order_preserving
@@ -53,6 +54,7 @@ __all__ = [
     "CloudSolution",
     "Divergence",
     "FreeBarycenter",
+    "GraphBarycenter",
     "Grid",
     "LowRankSolution",
     "Plan",
@@ -66,7 +68,9 @@ __all__ = [
     "exact",
     "free_barycenter",
     "fused_gromov_wasserstein",
+    "graph_barycenter",
     "grid_barycenter",
+    "gromov_wasserstein",
     "implicit_solver",
     "ipot",
     "low_rank",

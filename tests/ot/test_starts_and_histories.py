@@ -27,15 +27,14 @@ STARTS = {
 
 @pytest.mark.parametrize("name", STARTS)
 def test_history_and_init(name):
-    # At a small ε, most of Gromov-Wasserstein's steps search for other minima, from any start.
-    problem, options = every_solver.clouds(0, 3), {"epsilon": 0.3} if "gromov" in name else {}
-    cold = every_solver.solve(name, *problem, history=True, **options)
+    problem = every_solver.clouds(0, 3)
+    cold = every_solver.solve(name, *problem, history=True)
     main = getattr(cold, "between", cold)
     for history, count in zip(np.asarray(main.history), main.iterations, strict=True):
         assert (history[:count] >= 0).all() and np.isnan(history[count:]).all()
         assert history[count - 1] <= 2e-3 and history[count - 1] <= history[0]
     if STARTS[name]:
-        warm = every_solver.solve(name, *problem, init=STARTS[name](cold), **options)
+        warm = every_solver.solve(name, *problem, init=STARTS[name](cold))
         assert warm.converged.all() and not hasattr(warm, "history")
         assert getattr(warm, "between", warm).iterations.sum() < 0.6 * main.iterations.sum()
         assert_allclose(every_solver.value(warm), every_solver.value(cold), rtol=0.01)

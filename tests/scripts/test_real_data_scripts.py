@@ -57,3 +57,10 @@ def test_a_checkout_races_itself(script):
 def test_labels_are_carried_between_donors(script, data, capsys):
     script("examples.transport.cell_labels", f"{data / 'cells'} --out {data / 'picture.png'}", results=None)
     assert float(capsys.readouterr().out.split()[-1]) > 0.9 and (data / "picture.png").stat().st_size
+
+
+def test_gromov_wasserstein_is_raced_on_scans(script, data):
+    for peer in ("ot", "torch"):
+        pytest.importorskip(peer)
+    rows = script("benchmarks.transport.gromov", "--only scans --size 20")["rows"]
+    assert len(rows) == 2 and all(row["defaults"]["loss_ratio"] < 1.01 for row in rows.values())

@@ -1,7 +1,7 @@
 """Derivatives of an optimum, by implicit differentiation or the envelope theorem.
 
 - ``rules``: for Sinkhorn and for a linear programme. Start here.
-- ``gromov_wasserstein``, ``semidual``, ``shared_cost``: for the other kinds of problem.
+- ``semidual``, ``shared_cost``: for the other kinds of problem.
 - ``linear_systems``: the systems that the rules solve.
 - ``primitive``: how Sinkhorn's rule is attached to it.
 """

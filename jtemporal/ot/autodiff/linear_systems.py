@@ -1,16 +1,16 @@
 """The linear systems behind implicit derivatives."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.sparse.linalg import gmres
 
 from jtemporal.ot.core.linalg import inner, matvec, safe_divide, select, vecmat
 from jtemporal.ot.core.problem import marginals
 
 _SOLVED = 1e-2  # the largest residual that passes, relative to the target
+_KEPT = 48  # directions of GMRES
 _RIDGES = (0, 64, 2048, 0)  # for each attempt, in roundings of the diagonal
 
 
@@ -52,16 +52,37 @@ def solve_positive(apply: Callable[[Array], Array], target: Array, diagonal: Arr
 
 
 def solve_general(apply: Callable[[Array], Array], target: Array) -> Array:
-    """``solve_positive`` for one system that need not be symmetric, by GMRES."""
+    """``solve_positive`` for one system that need not be symmetric."""
+    return lax.custom_linear_solve(apply, target, _minimal_residual, _minimal_residual)
 
-    def iterate(apply: Callable[[Array], Array], target: Array) -> Array:
-        size = jnp.abs(target).max()  # GMRES has absolute thresholds
-        unit, tol = safe_divide(target, size), 100 * float(jnp.finfo(target.dtype).eps)
-        y, _ = gmres(apply, unit, tol=tol, restart=64, maxiter=4, solve_method="incremental")
-        solved = jnp.linalg.norm(apply(y) - unit) <= _SOLVED * jnp.linalg.norm(unit)
-        return jnp.where(size > 0, jnp.where(solved, y * size, jnp.nan), 0)
 
-    return lax.custom_linear_solve(apply, target, iterate, iterate)
+def _minimal_residual(apply: Callable[[Array], Array], target: Array) -> Array:
+    """Adaptive simpler GMRES (Jiránek and Rozložník 2010). Unlike JAX's, it compiles ``apply`` only once."""
+    size = jnp.abs(target).max()  # squares of a tiny or huge target would leave the float range
+    unit, kept = safe_divide(target, size), min(len(target), _KEPT)
+    first = inner(unit, unit)
+
+    def step(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        count, y, residual, direction, directions, images = state
+        image = apply(direction)
+        for _ in range(2):  # once more, for what rounding has left
+            overlaps = matvec(images, image)
+            direction, image = direction - vecmat(overlaps, directions), image - vecmat(overlaps, images)
+        direction, image = (safe_divide(x, jnp.sqrt(inner(image, image))) for x in (direction, image))
+        length = inner(image, residual)
+        left, stalled = residual - length * image, length**2 < 0.1 * inner(residual, residual)
+        stored = directions.at[count % kept].set(direction), images.at[count % kept].set(image)
+        return count + 1, y + length * direction, left, jnp.where(stalled, image, left), *stored
+
+    def unfinished(state: tuple[Any, ...]) -> Array:
+        limit = kept if kept == len(target) else 5 * kept
+        return (inner(state[2], state[2]) > first * (100 * jnp.finfo(size.dtype).eps) ** 2) & (
+            state[0] < limit
+        )
+
+    none = jnp.zeros((kept, 1), unit.dtype) * unit
+    _, y, residual, *_ = lax.while_loop(unfinished, step, (0, 0 * unit, unit, unit, none, none))
+    return jnp.where(inner(residual, residual) <= _SOLVED**2 * first, y * size, jnp.nan)
 
 
 class _Iterate(NamedTuple):

@@ -22,7 +22,6 @@ from jtemporal.ot.frontend.geometries import compiled, weights_of
 from jtemporal.ot.frontend.narrowing import Invariance, narrowed, narrowed_weights
 from jtemporal.ot.geometry.base import ARRAY_AXES, Arrays, Form, Geometry
 from jtemporal.ot.geometry.clouds import real_clouds
-from jtemporal.ot.nonconvex.graphs import check_graphs
 
 Settings = dict[str, Array]
 
@@ -195,23 +194,17 @@ def _grid_epsilon(axes: tuple[Array, ...], mixture: Array) -> Array:
     return _of_scale(1, _GRID_BINS * jnp.stack(spacings).mean() + _GRID_COST * 2 * variance)
 
 
-def fused_gromov_wasserstein(
-    cost: Any, row_graph: Any, column_graph: Any, a: Any, b: Any, alpha: Any
-) -> Settings:
-    check_graphs(*problems.as_arrays(cost, row_graph, column_graph))
-    graphs = _matrix(row_graph, a, a, "constant").cost, _matrix(column_graph, b, b, "constant").cost
-    return _fused(_matrix(cost, a, b), graphs, problems.as_array(alpha))
-
-
-@bucketed(problem=tuple(_MATRIX), graphs=("nn", "mm"), alpha="")
-def _fused(problem: _Matrix, graphs: tuple[Array, Array], alpha: Array) -> Settings:
+def gromov_wasserstein(graphs: Any) -> Settings:
     """Each term's share of the gradient in the plan. With α = 0 this is Sinkhorn's ε."""
-    _, a, b, _ = problems.build_unbalanced(*problem, jnp.ones(()))[0]
-    x, y = (
-        scales.of_graph(
-            graph + problems.batch_zeros(w.dtype, graph[..., 0, 0], w[..., 0])[..., None, None], w
-        )
-        for graph, w in zip(graphs, (a, b), strict=True)
-    )
-    edges = 4 * x * y * a.sum(-1)
-    return {"epsilon": _of_scale(1, (1 - alpha) * _SINKHORN * _scale(problem) + alpha * _GRAPHS * edges)}
+    a, b = graphs.a, graphs.b
+    if graphs.factored:
+        u, v = (z[..., :-2] for z in graphs.nodes)
+        nodes = scales.of_clouds((-u / 2,), (v,), a, b) if u.shape[-1] else 0
+    else:
+        nodes = scales.of_matrix(graphs.nodes, a, b, "rows and columns")
+    x, y = (scales.of_graph(side.core, side.features, w) for side, w in ((graphs.x, a), (graphs.y, b)))
+    edges = 4 * x * y * graphs.mass
+    epsilon = _of_scale(0.1 if graphs.rank else 1, _SINKHORN * nodes + graphs.alpha * _GRAPHS * edges)
+    if graphs.rho:  # next to a small ρ, the entropy would destroy the mass of a perfect match
+        epsilon = jnp.clip(_SINKHORN * jnp.minimum(*graphs.rho), 0.01 * epsilon, epsilon)
+    return {"epsilon": epsilon}

@@ -192,13 +192,20 @@ def _sample(points: Parts, weights: Array) -> tuple[Parts, Array]:
     return tuple(part[index] for part in points), jnp.where(places < ranks[-1], weights[index], 0)
 
 
-def of_graph(graph: Array, weights: Array) -> Array:
+def of_graph(graph: Array, features: Array | None, weights: Array) -> Array:
     """About the largest singular value of a graph less its mean: ‖X Xᵀ‖ / ‖X‖, weighted, in Frobenius norms.
 
     For distances this is near their standard deviation. For a sparse graph it is far smaller, as is the ε at
-    which Gromov-Wasserstein's steps begin to leave a⊗b.
+    which Gromov-Wasserstein's steps begin to leave a⊗b. With ``features`` Φ, X is Φ ``graph`` Φᵀ.
     """
     weights = normalised(weights)
+    if features is not None:
+        gram, unit = matmul(features.mT * weights[..., None, :], features), jnp.abs(graph).max((-2, -1))
+        core = safe_divide(graph, unit[..., None, None])
+        core = core.at[..., -1, -1].add(-inner(gram[..., -1], matvec(core, gram[..., -1])))
+        squared = matmul(matmul(core, gram), matmul(core, gram))
+        ratio = safe_divide((squared * squared.mT).sum((-2, -1)), jnp.trace(squared, axis1=-2, axis2=-1))
+        return unit * positive_power(jnp.maximum(ratio, 0), 0.5)
     allowed = Problem(graph, weights, weights, weights).allowed
     graph = jnp.where(allowed, graph, 0)
     rms, a, b = _matrix_rms(graph, allowed, weights, weights, "constant")

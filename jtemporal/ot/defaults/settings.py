@@ -7,6 +7,7 @@ from typing import Any
 from jax import Array
 
 from jtemporal.ot.defaults import rules
+from jtemporal.ot.gromov.solver import default_epsilon
 from jtemporal.ot.solvers import barycenter, divergences, free_barycenter, soft_sort
 from jtemporal.ot.solvers.short_forms import grid_of, points_of
 
@@ -22,7 +23,10 @@ _RULES: dict[str, Callable[..., rules.Settings]] = {
     "partial": rules.partial,
     "order_preserving": rules.order_preserving,
     "quadratic": rules.quadratic,
-    "fused_gromov_wasserstein": rules.fused_gromov_wasserstein,
+    "fused_gromov_wasserstein": lambda cost, row_graph, column_graph, a, b, alpha: default_epsilon(
+        row_graph, column_graph, a, b, cost, alpha
+    ),
+    "gromov_wasserstein": default_epsilon,
     "sinkhorn_divergence": lambda x, y, a, b, cost: rules.divergence(
         divergences.prepared(x, y, a, b, cost), False
     ),

@@ -6,9 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jtemporal.ot.core.results import with_axes
 from jtemporal.ot.geometry.plans import Plan, drawn
 
 
+@with_axes(rows="n", columns="m")
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class SparsePlan(Plan):

@@ -1,6 +1,5 @@
-"""The steps of the solvers that find a local minimum.
+"""Steps to a local minimum, and its derivatives.
 
-- ``graphs``, ``saddles``: Gromov-Wasserstein's objective, and its way out of a saddle.
-- ``factors``: low-rank transport.
-- ``free_support``: a barycenter whose points move.
+- ``factors``: low-rank transport. ``free_support``: a barycenter whose points move.
+- ``roots``: the implicit function theorem, for any residual.
 """

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,10 +40,12 @@ class Optimum(NamedTuple):
     pivots: int = 0
 
 
-def solve(clouds: Clouds, a: np.ndarray, b: np.ndarray, errors: Errors, report: Report) -> Optimum:
-    """``a`` and ``b`` are positive and sum to 1."""
+def solve(
+    clouds: Clouds, a: np.ndarray, b: np.ndarray, errors: Errors, report: Report, start: Any = None
+) -> Optimum:
+    """``a`` and ``b`` are positive and sum to 1. ``start`` is the rows, columns, f and g of a near plan."""
     if len(a) < len(b):  # most arcs are chosen by the rows
-        found = solve(clouds.T, b, a, errors, report)
+        found = solve(clouds.T, b, a, errors, report, start and (start[1], start[0], start[3], start[2]))
         return found._replace(rows=found.columns, columns=found.rows, f=found.g, g=found.f)
     if (
         isinstance(clouds, Distances)
@@ -62,10 +64,15 @@ def solve(clouds: Clouds, a: np.ndarray, b: np.ndarray, errors: Errors, report: 
     weights = np.concatenate([a[p], b[q]])
     supplies = _integers(weights, n)
     finest = Level(dataclasses.replace(clouds, x=clouds.x[p], y=clouds.y[q]), supplies, count)
-    level, *finer = reversed(list(_levels(finest)))
-    shape = len(level.clouds.x), len(level.clouds.y)
-    (rows, columns), g = np.indices(shape).reshape(2, -1), np.zeros(shape[1])
-    arcs = candidates(level.clouds, rows, columns, g)
+    level, *finer = [finest] if start else reversed(list(_levels(finest)))
+    if start:
+        arcs = swept(
+            level, candidates(level.clouds, p.argsort()[start[0]], q.argsort()[start[1]], start[3][q])
+        )
+    else:
+        shape = len(level.clouds.x), len(level.clouds.y)
+        (rows, columns), g = np.indices(shape).reshape(2, -1), np.zeros(shape[1])
+        arcs = candidates(level.clouds, rows, columns, g)
     for fine in finer:
         rows, columns, g = _refined(level.clouds, vertex(level, arcs, _first_cap(arcs), True), fine.clouds)
         level, done = fine, len(level.supplies) / len(supplies)

@@ -3,14 +3,11 @@
 import functools
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff import semidual
-from jtemporal.ot.autodiff.linear_systems import solve_general
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, vecmat
@@ -23,7 +20,8 @@ from jtemporal.ot.frontend.narrowing import narrowed_weights
 from jtemporal.ot.geometry.clouds import CloudProblem, centred_differentiably, checked_clouds
 from jtemporal.ot.geometry.plans import FactoredPlan, Plan
 from jtemporal.ot.nonconvex import factors
-from jtemporal.ot.nonconvex.factors import Clusters, FactorProblem
+from jtemporal.ot.nonconvex.factors import FactorProblem
+from jtemporal.ot.nonconvex.roots import as_root
 
 
 @with_axes(q="n", r="m")
@@ -147,7 +145,7 @@ def _solve_one(given: CloudProblem, tol: Array, init: Any, rank: int, options: O
     if gradient == "unrolled":
         clusters = factors.unrolled(problem, clusters, max_iters)
     elif gradient == "implicit":
-        clusters = _as_root(problem, clusters)
+        clusters = as_root(FactorProblem.residual, problem, clusters, ())
     rows, columns = problem.sides(clusters)
     q, r = (mass * side.weights * side.shares for side in (rows, columns))
     if gradient == "envelope":
@@ -186,23 +184,3 @@ def _standardised(points: Parts, weights: Array) -> _Standardised:
     variance = (weights * (offsets**2).sum(-1)).sum()
     radius = jnp.where(variance > 0, jnp.sqrt(jnp.where(variance > 0, variance, 1)), 0)
     return _Standardised(anchor, mean, radius, safe_divide(offsets, radius))
-
-
-@jax.custom_jvp
-def _as_root(problem: FactorProblem, clusters: Clusters) -> Clusters:
-    """Returns ``clusters``, and differentiates them by the implicit function theorem."""
-    return clusters
-
-
-@_as_root.defjvp
-def _as_root_jvp(primals: tuple[FactorProblem, Clusters], tangents: Any) -> tuple[Clusters, Clusters]:
-    (problem, _), clusters = primals, _as_root(*primals)
-    flat, unflatten = ravel_pytree(clusters)
-
-    def residual(problem: FactorProblem, flat: Array) -> Array:
-        values, _ = ravel_pytree(problem.residual(unflatten(flat)))
-        return values
-
-    _, disturbance = jax.jvp(lambda problem: residual(problem, flat), (problem,), tangents[:1])
-    _, apply = jax.linearize(functools.partial(residual, problem), flat)
-    return clusters, unflatten(-solve_general(apply, disturbance))

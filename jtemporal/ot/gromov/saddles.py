@@ -11,6 +11,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jtemporal.ot.autodiff.linear_systems import solve_marginal_system
 from jtemporal.ot.core.linalg import matmul, matvec, outer_sum, safe_divide, select
 from jtemporal.ot.core.problem import marginals
 
@@ -37,32 +38,24 @@ def escape(plan: Array, minus_hessian: Callable[[Array], Array], noise: Array, a
 
     ``minus_hessian`` multiplies by −H / ε.
     """
-    root, (rows, columns) = jnp.sqrt(plan), marginals(plan)
-
-    def projected(vector: Array) -> Array:
-        """Keeps the marginals, approximately. Rows, columns and rows again make it a symmetric map."""
-        for axis in (0, 1, 0):
-            shares = safe_divide(marginals(root * vector)[axis], (rows, columns)[axis])
-            vector -= root * jnp.expand_dims(shares, -1 - axis)
-        return vector
+    root = jnp.sqrt(plan)
 
     def apply(vector: Array) -> Array:
-        return projected(root * minus_hessian(root * projected(vector)))
+        """Among the moves that keep the marginals. A rough projection takes sharp minima for saddles."""
+        image = root * minus_hessian(root * vector)
+        return image - root * outer_sum(*solve_marginal_system(plan, *marginals(root * image)))
 
     def step(state: _Ascent) -> _Ascent:
-        # The first vector is zero, so the first step goes to the noise.
-        first = state.steps == 0
-        residual = jnp.where(first, noise, state.image - _as_matrix(state.eigenvalue) * state.vector)
+        # Step 0 only projects the noise, and step 1 goes to the result.
+        residual = state.image - _as_matrix(state.eigenvalue) * state.vector
         residual_norm = jnp.sqrt(_dot(residual, residual))
         residual = safe_divide(residual, _as_matrix(residual_norm))
-        image = apply(residual)
-        quotient = _dot(residual, image)
-        angle = _as_matrix(
-            jnp.where(first, jnp.pi, jnp.arctan2(2 * residual_norm, state.eigenvalue - quotient)) / 2
-        )
-        vector = jnp.cos(angle) * state.vector + jnp.sin(angle) * residual
+        image, steps = apply(residual), state.steps + 1
+        turn = jnp.arctan2(2 * residual_norm, state.eigenvalue - _dot(residual, image))
+        angle = _as_matrix(jnp.where(state.steps < 2, jnp.pi, turn) / 2)
+        vector = jnp.where(state.steps > 0, jnp.cos(angle) * state.vector + jnp.sin(angle) * residual, 0)
         image = jnp.cos(angle) * state.image + jnp.sin(angle) * image
-        eigenvalue, steps = _dot(vector, image), state.steps + 1
+        eigenvalue = _dot(vector, image)
         # Stop early if the estimate is far below 1 and no longer rises fast.
         promising = eigenvalue + 4 * (eigenvalue - state.eigenvalue) > 0.9
         moving = _dot(image, image) > (1 + 1e-4) * eigenvalue**2
@@ -73,9 +66,8 @@ def escape(plan: Array, minus_hessian: Callable[[Array], Array], noise: Array, a
         return _Ascent(*moved, state.running & running, steps)
 
     zeros = jnp.zeros_like(plan)
-    start = _Ascent(zeros, zeros, zeros[..., 0, 0], active, jnp.int32(0))
+    start = _Ascent(zeros, noise, zeros[..., 0, 0], active, jnp.int32(0))
     top = lax.while_loop(lambda state: state.running.any(), step, start)
-    # The image is used, because the vector still has noise where the plan is zero.
     relative = safe_divide(top.image, root)
     # Scale the step so that the entries it affects change by about half, whether they are few or many.
     typical = safe_divide(_dot(top.image**2, jnp.abs(relative)), _dot(top.image, top.image))
