@@ -49,6 +49,18 @@ def require_not_an_input(output: Path, inputs: Iterable[Path]) -> None:
     require(not clashes, f"{output}: is an input, and is never written over; choose another name")
 
 
+def distinct_names(stems: list[str]) -> list[str]:
+    """Numbers repeated names: news, news-2, …. Letter case is ignored, as some file systems ignore it."""
+    reserved, given = {stem.lower() for stem in stems}, {}
+    for stem in stems:
+        name, number = stem, 1
+        while name.lower() in given or (number > 1 and name.lower() in reserved):
+            number += 1
+            name = f"{stem}-{number}"
+        given[name.lower()] = name
+    return list(given.values())
+
+
 def write_json(path: Path, record: dict[str, Any]) -> None:
     write_atomically(path, (json.dumps(record, indent=2) + "\n").encode())
 

@@ -78,11 +78,23 @@ def test_a_timeline_of_the_first_release_opens_whole_with_its_guesses_apart_from
     }
 
 
-def test_a_timeline_opens_unchanged_and_a_newer_one_is_refused(fixtures):
-    record = json.loads((fixtures / "stored" / "timeline-1.json").read_text())
-    timeline = Timeline.from_dict(record)
-    assert timeline.to_dict() == record
+def test_a_timeline_of_version_1_opens_whole_and_gains_its_main_events(fixtures):
+    stored = json.loads((fixtures / "stored" / "timeline-1.json").read_text())
+    timeline = Timeline.from_dict(stored)
+    record = timeline.to_dict()
+    for events in record["events"], record["set_aside"]["events"]:
+        assert all((event.pop("actors"), event.pop("same_as")) == ([], None) for event in events)
+        events[:] = [{name: x for name, x in event.items() if name != "main"} for event in events]
+    assert {name: record[name] for name in stored} == stored | {"version": 2}
+    assert timeline.main_events()[0][0].text == "flooded" and len(timeline.documents) == 1
     assert len(timeline.corrected([], replace=True).events) == len(timeline.events) + 1
+
+
+def test_a_timeline_opens_unchanged_and_a_newer_one_is_refused(fixtures):
+    record = json.loads((fixtures / "stored" / "timeline-2.json").read_text())
+    timeline = Timeline.from_dict(record)
+    assert timeline.to_dict() == record and len(timeline.documents) == 3
+    assert [one.label for one in timeline.corrections] == ["split", "join"]
     with pytest.raises(InputError, match="format version 99 is newer"):
         Timeline.from_dict(record | {"version": 99})
 
@@ -105,9 +117,9 @@ def test_the_command_converts_a_saved_timeline_and_loads_no_model(fixtures, run,
     assert "2021-06 (yours)" in printed.stdout
     both = tmp_path / "both.jsonl"
     both.write_text("".join((stored / f"timeline-{n}.json").read_text() for n in (0, 1)))
-    for ending in "html", "json", "tml", "csv", "dot":
+    for ending in "html", "json", "tml", "csv", "dot", "md", "xlsx":
         assert run(f"timeline {both} -o {tmp_path}/out --format {ending}")[0] == 0
-    assert len(list((tmp_path / "out").iterdir())) == 10
+    assert len(list((tmp_path / "out").iterdir())) == 14
     for flags, message in [
         (f"{both} --known {stored}/known-1.json", "one text"),
         (f"{both} --date 2020-01-01", "--date needs the text itself"),

@@ -16,6 +16,8 @@ from jtemporal.api.models import resolve
 from jtemporal.files import cache_root, read_json, write_json
 
 Config = TypeVar("Config")
+# The path that a document was read from, which its skipped rows name too; and what no trained run reads.
+_NOT_HASHED = ("origin", "skipped", "main", "actors", "same_as", "coreference", "sources")
 
 
 class Run:
@@ -88,6 +90,5 @@ def _hash(*values: Any) -> str:
 
 
 def _content(value: Any) -> dict[str, Any]:
-    """Leaves out the path that a document was read from, which its ``skipped`` rows name too."""
     names = (field.name for field in dataclasses.fields(value))
-    return {name: getattr(value, name) for name in names if name not in ("origin", "skipped")}
+    return {name: getattr(value, name) for name in names if name not in _NOT_HASHED}

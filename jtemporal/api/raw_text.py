@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jtemporal import extract, ucgraph
 from jtemporal.api.models import Folder
-from jtemporal.api.timelines import with_dates
+from jtemporal.api.reading import with_dates
 from jtemporal.data import Document
 from jtemporal.data.alignment import aligned_tlinks
 from jtemporal.metrics import temporal_awareness, time_scores

@@ -6,7 +6,7 @@ from typing import Any, Self, get_args
 
 from jtemporal import data
 from jtemporal.algebra import inverse
-from jtemporal.chronology import assembly, storage
+from jtemporal.chronology import assembly, rows, storage
 from jtemporal.chronology.correction_files import KnownInput, as_known
 from jtemporal.errors import require
 from jtemporal.report import page, spreadsheet, terminal, writers
@@ -30,15 +30,37 @@ class Timeline(data.Timeline):
         )
         return cls(**vars(found[0]))
 
-    def save(self, file: str | os.PathLike[str], *, view: View = "relations") -> None:
-        """The ending picks the format: ``.html``, ``.json``, ``.tml``, ``.csv`` or ``.dot``.
+    def save(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        view: writers.View = "relations",
+        all_mentions: bool = False,
+        actor: str | None = None,
+    ) -> None:
+        """The ending picks the format: .html, .md, .xlsx, .json, .tml, .csv or .dot.
 
-        A ``.csv`` has a row for each relation, or with ``view="chronology"`` one for each event.
+        Args:
+            view: whether a ``.csv`` has a row for each relation or for each mention, or is for a viewer.
+            all_mentions: whether each mention gets a row, where by default each main event does.
+            actor: keeps the events that this name took part in.
         """
-        writers.write(self, file, view)
+        writers.write(self, file, view, rows.Selection(all_mentions, actor))
+
+    def main_events(self, actor: str | None = None) -> list[list[data.Mention]]:
+        """In time order, each as its mentions. The first stands for it.
+
+        Raises:
+            InputError: if no event has the actor.
+        """
+        return [list(row.mentions) for row in rows.rows_of(self, rows.Selection(actor=actor))]
+
+    def to_text(self, *, all_mentions: bool = False, actor: str | None = None) -> str:
+        """What the command prints."""
+        return terminal.render(self, rows.Selection(all_mentions, actor))
 
     def chronology(self) -> list[data.Mention]:
-        """The events in time order."""
+        """All mentions, in time order."""
         return assembly.in_time_order(self)
 
     def corrected(self, known: KnownInput, *, replace: bool = False) -> Self:

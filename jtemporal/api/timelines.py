@@ -2,30 +2,34 @@
 
 import dataclasses
 import datetime
-import logging
 import os
 import warnings
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 from jtemporal import data, extract, ucgraph
 from jtemporal.api.models import Folder, resolve
+from jtemporal.api.reading import Reader, merged
+from jtemporal.api.reading import with_dates as with_dates
 from jtemporal.api.timeline_class import Timeline
 from jtemporal.chronology.correction_files import KnownInput, as_known
-from jtemporal.chronology.corrections import joined, resolved
 from jtemporal.data import Document
 from jtemporal.data.io import articles
 from jtemporal.data.sentences import require_short_enough
 from jtemporal.errors import require
-from jtemporal.extract.times.finding import Dated
-from jtemporal.nn import Encoding
-
-logger = logging.getLogger(__name__)
 
 Text = str | os.PathLike[str] | Document
 
 
 @overload
 def timeline(text: Text, model: ucgraph.Model | Folder = None, **options: Any) -> Timeline: ...
+@overload
+def timeline(
+    text: list[Any] | tuple[Text, ...],
+    model: ucgraph.Model | Folder = None,
+    *,
+    merge: Literal[True],
+    **options: Any,
+) -> Timeline: ...
 @overload
 def timeline(
     text: list[Any] | tuple[Text, ...], model: ucgraph.Model | Folder = None, **options: Any
@@ -42,6 +46,7 @@ def timeline(  # type: ignore[misc]
     known: KnownInput = (),
     keep_links: bool = False,
     times: extract.TimeModel | Folder = None,
+    merge: bool = False,
 ) -> Timeline | list[Timeline]:
     """Finds the events and times of a text, and relates each pair of events.
 
@@ -58,6 +63,7 @@ def timeline(  # type: ignore[misc]
             ``("e3", "2019-05", "date")`` or ``("e3", "remove")``. Or the ``Path`` of a file of them.
         keep_links: whether a TimeML text's own links hold too.
         times: likewise, from ``extract.train_times``.
+        merge: whether a list of texts gives one timeline. ``known`` then names the events of that.
 
     Raises:
         InputError: if the text is too long, a model cannot be loaded, or the corrections do not fit the
@@ -65,45 +71,16 @@ def timeline(  # type: ignore[misc]
     """
     texts, given = text if isinstance(text, list | tuple) else [text], as_known(known or ())
     require(
-        len(texts) == 1 or not given.entries, "corrections name the events of one text; give that text alone"
+        merge or len(texts) == 1 or not given.entries,
+        "corrections name the events of one text; give that text alone, or merge them all",
     )
+    require(texts or not merge, "there are no texts to merge")
     documents = [_document(one, str(number), date) for number, one in enumerate(texts, 1)]
-    graph_model, found = resolve(model, ucgraph.load, base), []
-    for document in documents:
-        encoding, dates = with_dates(document, graph_model, extractor, times, base)
-        own, events = (*document.links, *document.time_links) if keep_links else (), encoding.document.events
-        corrections = joined(own, resolved(given, encoding.document, dates.times), {e.id for e in events})
-        one = ucgraph.predict(
-            graph_model, encoding, config, seed=seed, dates=dates, known=corrections, weigh_telling=True
-        )
-        for conflict in one.conflicts:
-            logger.warning("%s: %s", document.place, conflict)
-        found.append(Timeline(**vars(one)))
-    return found if isinstance(text, list | tuple) else found[0]
-
-
-def with_dates(
-    document: Document,
-    graph_model: ucgraph.Model,
-    extractor: extract.Model | Folder = None,
-    times: extract.TimeModel | Folder = None,
-    base: Folder = None,
-) -> Dated:
-    """Finds the events, unless they are marked, and then their dates. The text is encoded once."""
-    heads, encoder = resolve(times, extract.load_times), graph_model.encoder
-    is_on_another_base = encoder.fingerprint != heads.base_fingerprint
-    if document.events and extractor is None and times is None and is_on_another_base:
-        return extract.find_dates(None, None, document)  # which spares the download of a second encoder
-    shares_its_base = extractor is None and not is_on_another_base
-    finder = resolve(extractor, extract.load, base or (encoder.base if shares_its_base else None))
-    fits = heads.base_fingerprint == finder.encoder.fingerprint
-    require(
-        fits or times is None, f"the time heads were trained on another encoder than {finder.encoder.base}"
-    )
-    marked: Document | Encoding = document
-    if not document.events:
-        (marked,) = extract.with_triggers(finder, [document])
-    return extract.find_dates(finder, heads, marked)
+    reader = Reader(resolve(model, ucgraph.load, base), extractor, times, base, config, seed, keep_links)
+    if merge and len(documents) > 1:
+        return Timeline(**vars(merged(map(reader.read, documents), given)))
+    found = [Timeline(**vars(reader.read(document, given).timeline)) for document in documents]
+    return found if isinstance(text, list | tuple) and not merge else found[0]
 
 
 def _document(text: Text, identifier: str, date: str | datetime.date | None) -> Document:

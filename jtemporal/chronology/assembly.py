@@ -5,14 +5,16 @@ import logging
 from collections.abc import Sequence
 
 from jtemporal.algebra.point_order import UNSETTLED
-from jtemporal.chronology.bounds import established_bounds
+from jtemporal.chronology.bounds import Bounds, established_bounds
 from jtemporal.chronology.clauses import with_clauses
 from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.chronology.correction_files import Known
 from jtemporal.chronology.corrections import described, joined, resolved
 from jtemporal.chronology.estimates import estimates
+from jtemporal.chronology.interleaving import interleaved_places
+from jtemporal.chronology.mentions import disagreements, grouped, with_ties
 from jtemporal.chronology.ranking import consistent_with, places
-from jtemporal.data.documents import DOCUMENT_DATE, Document, Mention
+from jtemporal.data.documents import DOCUMENT_DATE, Document, Estimate, Mention, source_of, sources_of
 from jtemporal.data.timelines import Correction, Dates, Relation, SetAside, Timeline
 from jtemporal.times.values import iso_bounds
 
@@ -31,29 +33,58 @@ def assembled(
         relations = [r for r in relations if not removed & {r.source, r.target}]
         network = _without(removed, network)
     bounds, kept = established_bounds(network), [e for e in document.events if e.id not in removed]
-    events = []
-    for event, fact, estimate, place in zip(
-        kept, bounds, estimates(network, relations, bounds), places(network, relations), strict=True
-    ):
-        earliest, latest = iso_bounds(fact.first, fact.end)
-        dates = {"earliest": earliest, "latest": latest, "date_basis": fact.basis, "until": fact.until}
-        events.append(dataclasses.replace(event, **dates, estimate=estimate, **place._asdict()))  # type: ignore[arg-type]
+    events = grouped(document, [_bounded(*pair) for pair in zip(kept, bounds, strict=True)], corrections)
+    disputes, events = disagreements(document, events), _placed(network, events, relations, bounds)
     used = set(network.links) - network.told.keys()
     aside = SetAside(
         tuple(_unplaced(event) for event in document.events if event.id in removed),
         tuple(displaced),
         tuple(link for link in (*given.time_links, *given.date_links) if link not in used),
-        network.dates.conflicts[len(given.conflicts) :],
+        (*network.dates.conflicts[len(given.conflicts) :], *disputes),
     )
-    fields = document.id, document.text, document.date, tuple(events), tuple(relations), *network.dates
-    return Timeline(*fields, document.instances, tuple(corrections), aside)
+    dates = network.dates._replace(conflicts=(*network.dates.conflicts, *disputes))
+    fields = document.id, document.text, document.date, tuple(events), tuple(relations), *dates
+    return Timeline(
+        *fields, document.instances, tuple(corrections), aside, sources_of(document), document.coreference
+    )
+
+
+def _bounded(event: Mention, fact: Bounds) -> Mention:
+    earliest, latest = iso_bounds(fact.first, fact.end)
+    return dataclasses.replace(
+        event, earliest=earliest, latest=latest, date_basis=fact.basis, until=fact.until
+    )
+
+
+def _placed(
+    network: ConstraintNetwork,
+    events: Sequence[Mention],
+    relations: Sequence[Relation],
+    bounds: Sequence[Bounds],
+) -> list[Mention]:
+    """With all that rests on guesses: their estimates, and their places in the order."""
+    document, tied = network.document, with_ties(network, events, relations)
+    order = interleaved_places(network, events, tied) if document.sources else places(network, tied)
+
+    def worth_saying(estimate: Estimate | None, event: Mention) -> Estimate | None:
+        written = source_of(document, event).date or ""
+        return None if estimate and not estimate.earliest and estimate.latest == written[:10] else estimate
+
+    return [
+        dataclasses.replace(event, estimate=worth_saying(estimate, event), **place._asdict())
+        for event, estimate, place in zip(events, estimates(network, tied, bounds), order, strict=True)
+    ]
 
 
 def with_chronology(timeline: Timeline) -> Timeline:
-    """One that was put together by hand gets its ranks and bounds here."""
-    if all(event.rank is not None for event in timeline.events):
+    """One that was put together by hand gets its ranks and bounds here, and an older one its main events."""
+    if timeline.documents and all(e.rank is not None and e.main is not None for e in timeline.events):
         return timeline
-    network = ConstraintNetwork(document_of(timeline), _text_dates(timeline), timeline.corrections)
+    document = document_of(timeline)
+    if all(event.rank is not None for event in timeline.events):
+        events = tuple(grouped(document, timeline.events, timeline.corrections))
+        return dataclasses.replace(timeline, events=events, documents=sources_of(document))
+    network = ConstraintNetwork(document, text_dates(timeline), timeline.corrections)
     return assembled(network, timeline.relations, timeline.set_aside.relations)
 
 
@@ -75,7 +106,7 @@ def corrected(timeline: Timeline, known: Known, place: str = "") -> Timeline:
 def recomputed(timeline: Timeline, corrections: Sequence[Correction], place: str = "") -> Timeline:
     """With ``corrections`` in place of its own. The model's guesses stay, but for those that these refute."""
     document = dataclasses.replace(document_of(timeline), origin=place)
-    network = ConstraintNetwork(document, _text_dates(timeline), corrections)
+    network = ConstraintNetwork(document, text_dates(timeline), corrections)
     # A relation from the dates was calibrated, and keeps its confidence unless a correction has a part in it.
     before, now = _named_by(timeline.corrections), _named_by(corrections)
     own = [*(r for r in timeline.relations if _owes_nothing_to(before, r)), *timeline.set_aside.relations]
@@ -99,11 +130,21 @@ def document_of(timeline: Timeline) -> Document:
     events = timeline.events
     if timeline.set_aside.events:
         events = tuple(sorted((*events, *timeline.set_aside.events), key=lambda e: (e.start, -e.end)))
-    return Document(timeline.id, timeline.text, events, date=timeline.date, instances=timeline.instances)
+    return Document(
+        timeline.id,
+        timeline.text,
+        events,
+        date=timeline.date,
+        instances=timeline.instances,
+        coreference=timeline.coreference,
+        sources=timeline.documents if len(timeline.documents) > 1 else (),
+    )
 
 
 def _named_by(corrections: Sequence[Correction]) -> set[str | None]:
-    return {end for one in corrections if one.label != "remove" for end in (one.source, one.target)}
+    return {
+        end for one in corrections if one.label not in ("remove", "split") for end in (one.source, one.target)
+    }
 
 
 def _owes_nothing_to(corrected: set[str | None], relation: Relation) -> bool:
@@ -111,7 +152,7 @@ def _owes_nothing_to(corrected: set[str | None], relation: Relation) -> bool:
     return relation.basis == "model" or (relation.basis == "dates" and is_untouched)
 
 
-def _text_dates(timeline: Timeline) -> Dates:
+def text_dates(timeline: Timeline) -> Dates:
     """As they were before any correction."""
     redated = {(one.source, one.target) for one in timeline.corrections}
     links = [x for x in (*timeline.time_links, *timeline.date_links) if (x.source, x.target) not in redated]
@@ -145,4 +186,5 @@ def _unplaced(event: Mention) -> Mention:
         event.event_class,
         clause=event.clause,
         status=event.status,
+        actors=event.actors,
     )

@@ -23,8 +23,8 @@ def established_bounds(network: ConstraintNetwork) -> list[Bounds]:
     for link in network.sure_links:
         if link in network.told or link.target != DOCUMENT_DATE:
             bases[link.source] = "known" if link in network.told else "text"
-        if (link.label, link.point) == ("is_included", "end"):
-            ends[link.source] = iso_bounds(None, network.periods[link.target].end)[1]
+        if (link.label, link.point) == ("is_included", "end") and (period := network.period(link)):
+            ends[link.source] = iso_bounds(None, period.end)[1]
     found = []
     for name, index in network.index.items():
         earlier, later = (reach[2 * index].weak >> calendar for reach in (facts.past, facts.future))

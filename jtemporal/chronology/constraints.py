@@ -10,16 +10,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from jtemporal.algebra import LABELS
 from jtemporal.algebra.point_order import UNSETTLED, PointOrder, arcs_of
 from jtemporal.chronology.certainty import SURE, is_sure
-from jtemporal.chronology.corrections import checked, contradiction, meaning_of_date
-from jtemporal.data.documents import DOCUMENT_DATE, Document, Link
+from jtemporal.chronology.corrections import as_a_relation, checked, connected, contradiction, meaning_of_date
+from jtemporal.data.documents import DOCUMENT_DATE, Document, Link, source_of, sources_of
 from jtemporal.data.timelines import Correction, Dates, Relation, TimeLink
 from jtemporal.times import values
+from jtemporal.times.periods import Period
 
 _START, _END, _TIME_BEGINS, _TIME_ENDS = range(4)
 _IN_THE_TIME = [(_TIME_BEGINS, _START), (_END, _TIME_ENDS)]
@@ -63,10 +62,11 @@ class ConstraintNetwork:
         self.document, self.given = document, dates
         self.index = {event.id: n for n, event in enumerate(document.events)}
         self.corrections = checked(known, document, dates.times)
-        self._known = [x for x in self.corrections if x.label != "date" and x.target in self.index]
 
         periods = {time.id: values.period_of(time) for time in dates.times}
-        periods[DOCUMENT_DATE] = values.period_of_value((document.date or "").partition("T")[0])
+        days = {x: values.period_of_value((x.date or "").partition("T")[0]) for x in sources_of(document)}
+        self._written = {event.id: days[source_of(document, event)] for event in document.events}
+        periods[DOCUMENT_DATE] = None if document.sources else next(iter(days.values()))
         self.told: dict[TimeLink, Correction] = {}
         for one in self.corrections:
             if one.label == "date":
@@ -79,7 +79,8 @@ class ConstraintNetwork:
         links = [*self.told, *(x for x in (*dates.time_links, *dates.date_links) if x.source not in redated)]
 
         self.periods = {link.target: period for link in links if (period := periods[link.target])}
-        self.instants = sorted({instant for period in self.periods.values() for instant in period})
+        self.instants = sorted({instant for link in links for instant in self.period(link) or ()})
+        self._known = self._known_relations(links)
         self._points = {instant: 2 * len(self.index) + n for n, instant in enumerate(self.instants)}
 
         self.of_known = self.order_with(self._known_arcs())
@@ -94,12 +95,16 @@ class ConstraintNetwork:
 
     @functools.cached_property
     def sure_links(self) -> list[TimeLink]:
-        return [link for link in self.links if link.target in self.periods and is_sure(link)]
+        return [link for link in self.links if self.period(link) and is_sure(link)]
 
     @functools.cached_property
     def facts(self) -> PointOrder:
         """What follows from the corrections and the sure links alone."""
         return self._order_of(arc for link in self.sure_links for arc in self.arcs(link))
+
+    def period(self, link: TimeLink) -> Period | None:
+        """That of its target. In a merged text, the document's date is that of the event's own source."""
+        return self._written[link.source] if link.target == DOCUMENT_DATE else self.periods.get(link.target)
 
     def order_with(self, arcs: np.ndarray) -> PointOrder:
         return PointOrder(2 * len(self.index) + len(self.instants), arcs)
@@ -140,7 +145,7 @@ class ConstraintNetwork:
         return Pairs(*np.sort(self.columns(links)[:2], 0))
 
     def arcs(self, link: TimeLink) -> Iterator[tuple[int, int]]:
-        if period := self.periods.get(link.target):
+        if period := self.period(link):
             start = 2 * self.index[link.source]
             points = start, start + 1, self._points[period.start], self._points[period.end]
             yield from ((points[p], points[q]) for p, q in _MEANING.get((link.label, link.point), ()))
@@ -152,10 +157,7 @@ class ConstraintNetwork:
         for link in sorted(self.links, key=lambda link: link.target != DOCUMENT_DATE):
             own[self.index[link.source]] = link.confidence  # an event's own time counts, if it has one
         # Known links hand a date on, so an event is only as surely dated as the weakest that it is tied to.
-        ties = sparse.csr_array(
-            (np.ones(len(self._known)), tuple(self.pairs_of(self._known))), (count, count)
-        )
-        groups, weakest = csgraph.connected_components(ties, directed=False)[1], np.ones(count)
+        groups, weakest = connected(count, np.transpose(self.pairs_of(self._known))), np.ones(count)
         np.minimum.at(weakest, groups, own)
         sure, weak = np.maximum(own, SURE), weakest[groups]
         is_a_fact = self.facts.labels(count, *pairs) == labels
@@ -171,6 +173,23 @@ class ConstraintNetwork:
         reach = len(events) if len(events) <= _ALL_FAR_PAIRS_UP_TO else _NEIGHBOURS
         ends = [np.stack([events[:-gap], events[gap:]]) for gap in range(1, reach)]
         return Pairs(*np.sort(np.concatenate([np.zeros((2, 0), int), *ends], 1), 0))
+
+    def _known_relations(self, links: Sequence[TimeLink]) -> list[Correction]:
+        """Joined mentions are not tied if the text's dates for them disagree, so that both dates are kept."""
+        known = [x for x in self.corrections if x.label != "date" and x.target in self.index]
+        if not (joins := [as_a_relation(x) for x in known if x.label == "join"]):
+            return known
+        groups, own = connected(len(self.index), self.columns(joins)[:2].T), dict[int, list[Period]]()
+        for link in links:
+            is_its_start = (
+                link.label == "is_included" and link.point != "end" and link.target != DOCUMENT_DATE
+            )
+            if is_its_start and is_sure(link) and (period := self.period(link)):
+                own.setdefault(groups[self.index[link.source]], []).append(period)
+        disputed = {n for n, its in own.items() if max(x.start for x in its) >= min(x.end for x in its)}
+        disputed -= {groups[self.index[link.source]] for link in self.told}
+        tied = (x for x in known if x.label != "join" or groups[self.index[x.source]] not in disputed)
+        return [as_a_relation(x) for x in tied]
 
     def _known_arcs(self) -> np.ndarray:
         """With those that always hold: an event starts before it ends, and the calendar runs on."""
@@ -188,7 +207,7 @@ class ConstraintNetwork:
         def named(link: TimeLink) -> str:
             event = self.document.events[self.index[link.source]]
             date = self.told[link].target if is_a_users_date(link) else words.get(link.target)
-            return f"{date or self.document.date!r} for {event.id} ({event.text!r})"
+            return f"{date or source_of(self.document, event).date!r} for {event.id} ({event.text!r})"
 
         def is_a_users_date(link: TimeLink) -> bool:
             return link in self.told and self.told[link].label == "date"

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 VERSION = 1  # of known.json. The first release wrote a bare list
 _FIELDS = ("source", "target", "label")
 _QUOTE = re.compile(r"(?P<prefix>.*?)\[(?P<text>[^\[\]]+)\](?P<suffix>.*)", re.DOTALL)
-_EXAMPLES = "e3, e1, before; or e3, 2019-05-04, date; or e3, remove"
+_EXAMPLES = "e3, e1, before; e3, 2019-05-04, date; e3, e1, join; e3, split; or e3, remove"
 
 
 class Entry(NamedTuple):
@@ -103,7 +103,7 @@ def _from_timeline(timeline: Timeline, place: str) -> Known:
     events = sorted((*timeline.events, *timeline.set_aside.events), key=lambda event: event.start)
     anchors = Anchors(Document(timeline.id, timeline.text, tuple(events)), timeline.times).of_all()
     ids = {event.id for event in events}
-    own = [correction for correction in timeline.corrections if correction.target not in ids]
+    own = [one for one in timeline.corrections if one.target not in ids or one.label == "join"]
     entries = [_entry(link, place) for link in (*timeline.relations, *own)]
 
     def tied(end: Any) -> Any:
@@ -124,13 +124,14 @@ def _entry(item: Any, place: str) -> Entry:
         case _:
             raise InputError(f"{place}: expected a source, a target and a label, such as {_EXAMPLES}")
     label, first = label.strip().lower(), _anchor(source, item.get("source_text"), place)
-    if label == "remove":
-        require(not target, f"{place}: remove takes one event and no target, as in e3, remove")
+    if label in ("remove", "split"):
+        require(not target, f"{place}: {label} takes one event and no target, as in e3, {label}")
         return Entry(first, None, label)
     require(target, f"{place}: expected a source, a target and a label, such as {_EXAMPLES}")
     if label == "date":
         return Entry(first, str(target).strip(), label)
-    return Entry(first, _anchor(target, item.get("target_text"), place), label_named(label, place))
+    second = _anchor(target, item.get("target_text"), place)
+    return Entry(first, second, label if label == "join" else label_named(label, place))
 
 
 def _anchor(name: object, words: object, place: str) -> Anchor:

@@ -1,9 +1,14 @@
 """The user's corrections: tied to a text's events, joined with earlier ones, and checked."""
 
+import dataclasses
 import logging
 import re
 from collections.abc import Container, Hashable, Iterable, Sequence
 from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from jtemporal.algebra import contradictions, inverse
 from jtemporal.algebra.relations import Label
@@ -82,16 +87,21 @@ def resolved(known: Known, document: Document, times: Sequence[Time]) -> list[Co
 def joined(
     earlier: Iterable[Correction | Link], later: Sequence[Correction], events: Container[str]
 ) -> list[Correction]:
-    """A later one replaces those about the same pair or the same date, and all about an event it removes."""
+    """A later one replaces those about the same pair or the same date, and all about an event it removes.
+
+    A split also undoes the earlier joins of its mention.
+    """
 
     def subject(one: Correction | Link) -> Hashable:
-        if one.label == "remove":
-            return "remove", one.source
+        if one.label in ("remove", "split"):
+            return one.label, one.source
         is_a_link = one.label != "date" and one.source in events and one.target in events
         return frozenset((one.source, one.target)) if is_a_link else ("date", one.source)
 
     replaced, removed = set(map(subject, later)), {x.source for x in later if x.label == "remove"}
     kept = (x for x in earlier if subject(x) not in replaced and removed.isdisjoint((x.source, x.target)))
+    split = {x.source for x in later if x.label == "split"}
+    kept = (x for x in kept if x.label != "join" or split.isdisjoint((x.source, x.target)))
     return [*(Correction(x.source, x.target, x.label) for x in kept), *later]
 
 
@@ -109,6 +119,7 @@ def checked(
         place = f"{document.place}: the correction {one.source} {one.label} {one.target or ''}".rstrip()
         for name in (one.source, *([one.target] if _is_a_link(one) else [])):
             require(name in targets, f"{place} names {name}, which is no event or time of this text")
+        require(one.label != "join" or {one.source, one.target} <= events, f"{place} must name two events")
         if one.source not in events and _is_a_link(one):
             one = Correction(str(one.target), one.source, inverse(one.label))  # type: ignore[arg-type]
         require(one.source in events and one.source != one.target, f"{place} must join an event to another")
@@ -125,10 +136,25 @@ def checked(
         if one.label != "remove" and (gone := removed & {one.source, one.target}):
             said = described(one, document, times)
             raise InputError(f"{document.place}: the correction {said} names {min(gone)}, which is removed")
-    links: list[Any] = [(x.source, x.target, x.label) for x in every if _is_a_link(x)]
+    links: dict[Any, Correction] = {
+        (x.source, x.target, as_a_relation(x).label): x for x in every if _is_a_link(x)
+    }
     for cycle in contradictions(links):
-        raise contradiction([Correction(*link) for link in cycle], document, times)
-    return [min(group, key=lambda one: one.label == "vague") for group in groups.values()]
+        raise contradiction([links.get(link) or Correction(*link) for link in cycle], document, times)
+    return [min(group, key=lambda x: (x.label != "join", x.label == "vague")) for group in groups.values()]
+
+
+def as_a_relation(correction: Correction) -> Correction:
+    """Two mentions of one event are simultaneous."""
+    return dataclasses.replace(correction, label="simultaneous") if correction.label == "join" else correction
+
+
+def connected(count: int, pairs: Sequence[tuple[int, int]] | np.ndarray) -> np.ndarray:
+    """For each of so many events, the number of the group that ``pairs`` tie it into."""
+    ties = sparse.csr_array(
+        (np.ones(len(pairs)), tuple(np.array(pairs, int).reshape(-1, 2).T)), (count, count)
+    )
+    return csgraph.connected_components(ties, directed=False)[1]
 
 
 def contradiction(cycle: Sequence[Correction], document: Document, times: Sequence[Time]) -> InputError:
@@ -145,7 +171,7 @@ def described(correction: Correction, document: Document, times: Sequence[Time])
 
 
 def _is_a_link(correction: Correction) -> bool:
-    return correction.label not in ("date", "remove")
+    return correction.label not in ("date", "remove", "split")
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -39,8 +39,10 @@ class Place(NamedTuple):
     follows: tuple[str, ...]
 
 
-def places(network: ConstraintNetwork, relations: Sequence[Relation]) -> list[Place]:
-    """For each event, in text order."""
+def places(
+    network: ConstraintNetwork, relations: Sequence[Relation], preferred: np.ndarray | None = None
+) -> list[Place]:
+    """For each event, in text order. A ``preferred`` order of them holds unless something sure forbids it."""
     sure = consistent_with(network, network.facts, [r for r in relations if is_sure(r)])
     order = network.order_with(np.concatenate([network.facts.arcs, arcs_of(*network.columns(sure))]))
     count = len(network.index)
@@ -48,7 +50,8 @@ def places(network: ConstraintNetwork, relations: Sequence[Relation]) -> list[Pl
         return []
     # Ends and the calendar's points go as soon as they can, so that they hold back no start.
     priorities = np.full(len(order.future), -1)
-    priorities[: 2 * count : 2] = np.argsort(_best_order(_weights(network, order, relations)))
+    preferred = _best_order(_weights(network, order, relations)) if preferred is None else preferred
+    priorities[: 2 * count : 2] = np.argsort(preferred)
     ranked = [point // 2 for point in order.in_sequence(priorities.tolist()) if priorities[point] >= 0]
     ranks, ids, found = np.argsort(ranked).tolist(), list(network.index), []
     for event, rank in enumerate(ranks):

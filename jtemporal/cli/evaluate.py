@@ -140,7 +140,7 @@ class EvaluateUcgraph(Completing):
 
     def _predict(self, documents: list[Document]) -> list[Timeline]:
         from jtemporal import ucgraph
-        from jtemporal.api.timelines import with_dates
+        from jtemporal.api.reading import with_dates
         from jtemporal.progress import progress_bar
 
         (model, config), found = self.load(), []

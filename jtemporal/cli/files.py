@@ -13,7 +13,7 @@ from jtemporal.data.io.text import STANDARD_INPUT
 from jtemporal.data.sentences import require_short_enough
 from jtemporal.data.sources import files_at
 from jtemporal.errors import InputError, require
-from jtemporal.files import require_not_an_input
+from jtemporal.files import distinct_names, require_not_an_input
 
 logger = logging.getLogger(__name__)
 
@@ -31,12 +31,19 @@ class Saved(NamedTuple):
 class Inputs:
     """The documents that could be read, and a count of the files that failed.
 
+    With ``as_one`` they make one result, so none may fail: a chronology would not show what it lacks.
+
     Attributes:
         saved: the timelines in the JSON files, if the command ``takes_timelines``.
     """
 
     def __init__(
-        self, paths: Sequence[Path], encoding: str | None = None, *, takes_timelines: bool = False
+        self,
+        paths: Sequence[Path],
+        encoding: str | None = None,
+        *,
+        takes_timelines: bool = False,
+        as_one: bool = False,
     ) -> None:
         require(paths, "give one file or more: plain text or TimeML, or - for standard input")
         self._is_one = len(paths) == 1 and not paths[0].is_dir()
@@ -54,6 +61,17 @@ class Inputs:
                 else:
                     self.documents.append(_read(file, encoding))
         self._is_one &= len(self.saved) < 2
+        if as_one:
+            self._make_one()
+
+    def _make_one(self) -> None:
+        require(not self._failures, "nothing is merged, since some files could not be read")
+        require(self.documents or self.saved, "there are no texts to merge")
+        if self.saved and len(self.saved) + len(self.documents) > 1:
+            raise InputError(
+                f"{self.saved[0].file}: is a saved timeline, and --merge needs the texts themselves"
+            )
+        self._is_one = True
 
     @contextlib.contextmanager
     def going_on(self) -> Iterator[None]:
@@ -87,7 +105,8 @@ class Inputs:
                 f"{output}: with several files, -o names a folder, and --format what to write in it",
             )
             files = [*(one.file for one in self.documents), *(one.file for one in self.saved)]
-            stems = _distinct(["timeline" if file == STANDARD_INPUT else file.stem for file in files])
+            stems = distinct_names(["timeline" if file == STANDARD_INPUT else file.stem for file in files])
+            stems = ["merged"] if self._is_one and len(files) > 1 else stems
             targets = [output / f"{stem}{ending or default}" for stem in stems]
         for target in targets:
             require_not_an_input(target, self.files)
@@ -108,15 +127,3 @@ def _texts_at(path: Path) -> list[Path]:
     if 0 < len(marked) < len(files):
         logger.warning("%s: holds TimeML, so its %d text files are left out", path, len(files) - len(marked))
     return marked or files
-
-
-def _distinct(stems: list[str]) -> list[str]:
-    """Numbers repeated names: news, news-2, …. Letter case is ignored, as some file systems ignore it."""
-    reserved, given = {stem.lower() for stem in stems}, {}
-    for stem in stems:
-        name, number = stem, 1
-        while name.lower() in given or (number > 1 and name.lower() in reserved):
-            number += 1
-            name = f"{stem}-{number}"
-        given[name.lower()] = name
-    return list(given.values())

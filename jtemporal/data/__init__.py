@@ -1,6 +1,6 @@
 """Events and documents, and the files and corpora that hold them."""
 
-from jtemporal.data.documents import Document, Estimate, Link, Mention, Time
+from jtemporal.data.documents import Coreference, Document, Estimate, Link, Mention, Source, Time
 from jtemporal.data.events import Event, EventSequence
 from jtemporal.data.io.articles import read_document
 from jtemporal.data.io.sequences import read_sequences
@@ -9,6 +9,7 @@ from jtemporal.data.sources import load_documents, load_sequences
 from jtemporal.data.timelines import Correction, Dates, Relation, Timeline, TimeLink
 
 __all__ = [
+    "Coreference",
     "Correction",
     "Dates",
     "Document",
@@ -18,6 +19,7 @@ __all__ = [
     "Link",
     "Mention",
     "Relation",
+    "Source",
     "Time",
     "TimeLink",
     "Timeline",

@@ -1,6 +1,7 @@
 """Documents with marked events and times, and the links between those."""
 
-from collections.abc import Container
+import bisect
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -44,6 +45,9 @@ class Mention:
         until: the last day or minute on which it may end, if the text says when it ends.
         estimate: narrower bounds that rest on the model's guesses, if those are sure enough.
         sure_order: whether it surely starts no earlier than the event of the rank before.
+        main: whether a summary would list it. Of an event's mentions, only the one that stands for it is.
+        actors: who took part, as its own sentence says.
+        same_as: the id of the mention that stands for it, if that is another.
     """
 
     id: str
@@ -61,6 +65,28 @@ class Mention:
     until: str | None = field(default=None, compare=False, repr=False)
     estimate: Estimate | None = field(default=None, compare=False, repr=False)
     sure_order: bool | None = field(default=None, compare=False, repr=False)
+    main: bool | None = field(default=None, compare=False, repr=False)
+    actors: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    same_as: str | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Coreference:
+    """The mention ``event`` tells of the same event as the others of its ``chain``."""
+
+    event: str
+    chain: str
+    confidence: float = 1.0
+
+
+@dataclass(frozen=True)
+class Source:
+    """One of the documents that a text was joined from. ``start`` and ``end`` index that text."""
+
+    id: str
+    start: int
+    end: int
+    date: str | None
 
 
 @dataclass(frozen=True)
@@ -101,6 +127,8 @@ class Document:
         time_links: how events stand to those times, or to ``DOCUMENT_DATE``.
         tlinks: all links of a TimeML file, for the scores that tell apart more than our six labels.
         sections: the parts that were written on another date, such as quoted mails, in text order.
+        coreference: the chains of its mentions, which may run on in other documents.
+        sources: those that it was joined from, if there are several. Each then has its own date.
     """
 
     id: str
@@ -116,6 +144,8 @@ class Document:
     time_links: tuple[Link, ...] = field(default=(), compare=False, repr=False)
     tlinks: tuple[TLink, ...] = field(default=(), compare=False, repr=False)
     sections: tuple[Section, ...] = field(default=(), compare=False, repr=False)
+    coreference: tuple[Coreference, ...] = field(default=(), compare=False, repr=False)
+    sources: tuple[Source, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         ids, previous = set(), 0
@@ -140,6 +170,18 @@ class Document:
     @property
     def place(self) -> str:
         return self.origin or f"document {self.id}"
+
+
+def sources_of(document: Document) -> tuple[Source, ...]:
+    return document.sources or (Source(document.id, 0, len(document.text), document.date),)
+
+
+def source_of(document: Document, event: Mention) -> Source:
+    return source_at(sources_of(document), event)
+
+
+def source_at(sources: Sequence[Source], event: Mention) -> Source:
+    return sources[bisect.bisect_right(sources, event.start, key=lambda source: source.start) - 1]
 
 
 def require_model_sized(document: Document) -> None:
@@ -188,4 +230,4 @@ def time_link(
 
 def unmarked(document: Document) -> Document:
     """The text, its date and its events: all that a model may see when it is scored blind."""
-    return replace(document, links=(), times=(), time_links=(), tlinks=())
+    return replace(document, links=(), times=(), time_links=(), tlinks=(), coreference=())

@@ -82,6 +82,11 @@ def split(text: str) -> list[list[Span]]:
     return list(sentences.values())
 
 
+def starts_in(text: str) -> list[int]:
+    """The offsets of the sentences that ``split`` finds. The first is 0."""
+    return [0, *(words[0][0] for words in split(text)[1:])]
+
+
 def _after_clock_times(text: str, starts: Sequence[int]) -> list[int]:
     """syntok reads on after "4 p.m.". That is right only where the time opens its sentence."""
     return [

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from jtemporal.algebra.relations import Label
-from jtemporal.data.documents import DOCUMENT_DATE, Document, Mention, Time
+from jtemporal.data.documents import DOCUMENT_DATE, Coreference, Document, Mention, Source, Time
 
 Basis = Literal["known", "dates", "model"]
 Point = Literal["whole", "start", "end"]
-VERSION = 1  # of a timeline's JSON. The first release wrote none, which counts as 0
+VERSION = 2  # of a timeline's JSON. The first release wrote none, which counts as 0
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,13 @@ class Correction:
     """What the user says of the event ``source``.
 
     With one of the six labels, ``target`` is the id of an event or a time. With ``date`` it is a date, such
-    as "2019-05" or "by 1945". With ``remove`` there is none.
+    as "2019-05" or "by 1945". With ``join`` it is another mention of the same event. ``remove`` has none, and
+    nor has ``split``, which parts a mention from those that the model took for the same event.
     """
 
     source: str
     target: str | None
-    label: Label | Literal["date", "remove"]
+    label: Label | Literal["date", "remove", "join", "split"]
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,12 @@ class Timeline:
 
     Attributes:
         time_links: from events to ``times``.
-        date_links: from events to the document's date, whose id is t0.
+        date_links: from events to the date of their own document, whose id is t0.
         conflicts: a sentence for each date that cannot be right, and what was done about it.
         instances: the event that each instance id of a TimeML input stands for.
         corrections: just those that the user made, and nothing that follows from them.
+        documents: where each source stands in ``text``.
+        coreference: the mentions that the model takes for one event, before any correction.
     """
 
     id: str
@@ -115,6 +118,8 @@ class Timeline:
     instances: dict[str, str] = dataclasses.field(default_factory=dict, compare=False, repr=False)
     corrections: tuple[Correction, ...] = dataclasses.field(default=(), repr=False)
     set_aside: SetAside = dataclasses.field(default=SetAside(), repr=False)
+    documents: tuple[Source, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    coreference: tuple[Coreference, ...] = dataclasses.field(default=(), repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``jtemporal timeline --json`` prints."""
@@ -128,5 +133,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     if dataclasses.is_dataclass(value):
-        return {name: _plain(item) for name, item in vars(value).items()}
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     return dict(value) if isinstance(value, dict) else value

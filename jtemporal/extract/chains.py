@@ -20,7 +20,7 @@ _PRONOUNS = {
     )
     for form in forms.split()
 }
-_FUNCTION_WORDS = set(
+FUNCTION_WORDS = set(
     """a an the this that these those some any all each every no one other another it its itself
     there here who whom whose which what when where why how and or but so if as than because not
     very too also just to of in on at by for from with without about into onto over under after
@@ -60,7 +60,7 @@ def _entity_words(argument: Argument) -> Iterator[str]:
     """Its pronouns and names, and the last word of its first phrase. A long name gives its last word."""
     words = [argument.text[start:end] for start, end in sentences.words(argument.text)]
     content = [
-        word.isalpha() and word.lower() not in _FUNCTION_WORDS and word.lower() not in _PRONOUNS
+        word.isalpha() and word.lower() not in FUNCTION_WORDS and word.lower() not in _PRONOUNS
         for word in words
     ]
     head_found = False

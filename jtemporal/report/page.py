@@ -10,13 +10,14 @@ from importlib import resources
 
 from jtemporal.chronology.assembly import with_chronology
 from jtemporal.chronology.reduction import TransitiveReduction
+from jtemporal.chronology.rows import MAIN_EVENTS, Selection
 from jtemporal.data.timelines import Timeline
 from jtemporal.report.page_data import page_data
 from jtemporal.report.wording import NO_EVENTS, contradiction_note, one_line, title
 
 _SCRIPTS = (
-    *"data dates constraints corrections graph".split(),  # these touch no element
-    *"controls labels text chronology details correcting search address pairs replay main".split(),
+    *"data dates constraints corrections mentions graph".split(),  # these touch no element
+    *"controls labels text chronology quotes details correcting search address pairs replay main".split(),
 )
 # From the model card in docs/models.md.
 _ACCURACY = (
@@ -26,15 +27,20 @@ _ACCURACY = (
 )
 
 
-def render(timeline: Timeline) -> str:
+def render(timeline: Timeline, selection: Selection = MAIN_EVENTS) -> str:
+    """The page holds every event. It opens with the rows of ``selection``."""
     timeline = with_chronology(timeline)
     contradicted, code = TransitiveReduction(timeline).contradicted, script()
-    data = json.dumps(page_data(timeline, contradicted), separators=(",", ":"))
+    data = json.dumps(page_data(timeline, contradicted, selection), separators=(",", ":"))
     # Substitution is one pass, so a placeholder in the user's text is never filled in.
     return string.Template(_asset("page.html")).substitute(
         title=html.escape(title(timeline)),
         id=html.escape(one_line(timeline.id)),
-        date=html.escape(one_line(timeline.date or "")),
+        date=html.escape(
+            f"{count:,} documents"
+            if (count := len(timeline.documents)) > 1
+            else one_line(timeline.date or "")
+        ),
         notice="".join(
             f"<p>{html.escape(one_line(note))}</p>" for note in _notes(timeline, len(contradicted))
         ),
@@ -53,7 +59,11 @@ def script() -> str:
 
 def _notes(timeline: Timeline, contradicted: int) -> list[str]:
     pairs, notes = math.comb(len(timeline.events), 2), [] if timeline.events else [NO_EVENTS]
-    if (left_out := pairs - len(timeline.relations)) > 0:
+    if len(timeline.documents) > 1:
+        notes.append(
+            "Events of different documents are ordered by their dates, and by the events that they share."
+        )
+    elif (left_out := pairs - len(timeline.relations)) > 0:
         notes.append(
             f"{left_out:,} of the {pairs:,} pairs of events were never compared, as a rule because they are "
             "far apart in the text. Rows that are far apart need not be in the order shown."

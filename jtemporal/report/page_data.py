@@ -1,31 +1,35 @@
 """What the page's script is given. An event is named by its row in the chronology."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
 
 from jtemporal.algebra import LABELS
-from jtemporal.chronology import certainty, correction_files
+from jtemporal.chronology import certainty, correction_files, salience
 from jtemporal.chronology.anchors import Anchors, digest_of
 from jtemporal.chronology.assembly import document_of, in_time_order, recomputed
-from jtemporal.data.documents import DOCUMENT_DATE, Mention
+from jtemporal.chronology.mentions import by_precedence
+from jtemporal.chronology.rows import Selection, actors_named
+from jtemporal.data.documents import DOCUMENT_DATE, Mention, source_at
 from jtemporal.data.timelines import Basis, Relation, Timeline
 from jtemporal.report.prose import pieces
-from jtemporal.report.wording import clause_parts, guessed, one_line, shortened, when, with_era
+from jtemporal.report.wording import clause_parts, dated_name, guessed, one_line, shortened, when, with_era
 from jtemporal.times.values import iso_bounds, period_of
 
 _REPORTING = {"said", "say", "says", "told", "added", "reported"}  # for events that have no class
 
 
-def page_data(timeline: Timeline, contradicted: list[int]) -> dict[str, Any]:
+def page_data(timeline: Timeline, contradicted: list[int], selection: Selection) -> dict[str, Any]:
     """Relations are columns of small integers, to keep the page light. Instants are in milliseconds."""
     events, relations, bases = in_time_order(timeline), timeline.relations, get_args(Basis)
     rows, dates = {event.id: row for row, event in enumerate(events)}, _dates(timeline)
     uncorrected = (
         _dates(recomputed(dataclasses.replace(timeline, relations=()), ())) if timeline.corrections else dates
     )
+    (as_a_mention, of_all), (text, sources) = _mentions(timeline, selection), _text(timeline, events)
     guesses = [_guess(event) for event in events]
     spans = [*dates.values(), *filter(None, guesses)]
     instants = sorted(
@@ -43,12 +47,15 @@ def page_data(timeline: Timeline, contradicted: list[int]) -> dict[str, Any]:
                 "uncorrected": None if uncorrected[event.id] == dates[event.id] else uncorrected[event.id],
                 "guess": guess,
                 "sureOrder": event.sure_order,
+                **as_a_mention[event.id],
             }
             for event, guess in zip(events, guesses, strict=True)
         ],
         "ticks": instants,
         "tickLabels": _tick_labels(instants),
-        "pieces": pieces(timeline.text, events),
+        "pieces": text,
+        "sources": sources,
+        **of_all,
         "labels": LABELS,
         "bases": bases,
         "sure": round(100 * certainty.SURE),
@@ -62,6 +69,57 @@ def page_data(timeline: Timeline, contradicted: list[int]) -> dict[str, Any]:
         "rounds": _rounds(relations),
         **_for_correcting(timeline),
     }
+
+
+def _mentions(timeline: Timeline, selection: Selection) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+    """What the page needs in order to group and filter the mentions: for each one, and for all."""
+    events, weights = timeline.events, salience.weights(timeline.text, timeline.events)
+    precedence = np.argsort(by_precedence(events, weights)).tolist()
+    chains, sources = (
+        {x.event: x for x in timeline.coreference},
+        {x: n for n, x in enumerate(timeline.documents)},
+    )
+    counts = Counter(actor for event in events for actor in event.actors)
+    actors = {name: number for number, name in enumerate(sorted(counts, key=str.casefold))}
+    choices = {name: [number] for name, number in actors.items()}
+    if selection.actor is not None:
+        choices[selection.actor] = [actors[name] for name in actors_named(timeline, selection.actor)]
+    each = {
+        event.id: {
+            "chain": chains[event.id].chain if event.id in chains else None,
+            "sameness": _percent(chains[event.id].confidence) if event.id in chains else 100,
+            "weight": weight,
+            "precedence": place,
+            "actors": [actors[name] for name in event.actors],
+            "source": sources[source_at(timeline.documents, event)],
+        }
+        for event, weight, place in zip(events, weights, precedence, strict=True)
+    }
+    return each, {
+        "actors": [*map(one_line, actors)],
+        "choices": [(one_line(name), its) for name, its in choices.items()],
+        "main": salience.MAIN,
+        "all": selection.all_mentions,
+        "actor": one_line(selection.actor or ""),
+    }
+
+
+def _text(timeline: Timeline, events: Sequence[Mention]) -> tuple[list[Any], list[dict[str, Any]]]:
+    """The pieces of all documents, and the piece at which each document begins."""
+    own, found, sources = {x: list[int]() for x in timeline.documents}, list[Any](), list[Any]()
+    for row, event in enumerate(events):
+        own[source_at(timeline.documents, event)].append(row)
+    ends = [*(source.start for source in timeline.documents[1:]), len(timeline.text)]
+    for source, end in zip(timeline.documents, ends, strict=True):
+        found += [("\n\n", [])] * bool(sources)
+        sources.append({"name": shortened(source.id, 24), "title": dated_name(source), "piece": len(found)})
+        rows, shift = own[source], source.start
+        moved = [
+            dataclasses.replace(x, start=x.start - shift, end=x.end - shift)
+            for x in (events[n] for n in rows)
+        ]
+        found += [(words, [rows[n] for n in its]) for words, its in pieces(timeline.text[shift:end], moved)]
+    return found, sources
 
 
 def _for_correcting(timeline: Timeline) -> dict[str, Any]:

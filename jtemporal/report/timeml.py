@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from jtemporal.chronology.certainty import is_sure
 from jtemporal.chronology.corrections import meaning_of_date
-from jtemporal.data.documents import DOCUMENT_DATE, Mention, Time
+from jtemporal.data.documents import DOCUMENT_DATE, Mention, Time, source_at
 from jtemporal.data.io.timeml import tlinks_of
 from jtemporal.data.timelines import Timeline, TimeLink
 from jtemporal.errors import require
@@ -47,7 +47,7 @@ def render(timeline: Timeline) -> str:
             fields["modality"] = str(status)
         SubElement(root, "MAKEINSTANCE", fields)
         instance_of.setdefault(event, instance)
-    dates, to_dates = _users_dates(timeline)
+    dates, to_dates = _dates_outside(timeline)
     for date in dates:
         SubElement(root, "TIMEX3", tid=date.id, type=date.type, value=date.value or _UNKNOWN)
     times, sure = [*times, *dates], _without_weak_guesses(timeline, to_dates)
@@ -71,7 +71,7 @@ def _without_weak_guesses(timeline: Timeline, to_dates: list[TimeLink]) -> Timel
         timeline,
         relations=tuple(filter(is_sure, timeline.relations)),
         time_links=(*to_dates, *filter(is_sure, timeline.time_links)),
-        date_links=tuple(filter(is_sure, timeline.date_links)),
+        date_links=tuple(filter(is_sure, timeline.date_links if len(timeline.documents) < 2 else ())),
     )
 
 
@@ -88,14 +88,19 @@ def _origins(timeline: Timeline) -> dict[tuple[str, str], str]:
     return found
 
 
-def _users_dates(timeline: Timeline) -> tuple[list[Time], list[TimeLink]]:
-    """The text does not name these, so their TIMEX3s stand outside it."""
+def _dates_outside(timeline: Timeline) -> tuple[list[Time], list[TimeLink]]:
+    """The user's, and those of merged documents. The text need not name these, so they stand outside it."""
     taken = {DOCUMENT_DATE, *(time.id for time in timeline.times), *(event.id for event in timeline.events)}
     unused, times, links = (name for n in itertools.count(1) if (name := f"t{n}") not in taken), [], []
     for one in (one for one in timeline.corrections if one.label == "date"):
         for value, label, point in meaning_of_date(str(one.target)):
             times.append(Time(next(unused), "", 0, 0, "TIME" if "T" in value else "DATE", value))
             links.append(TimeLink(one.source, times[-1].id, label, 1.0, point))
+    if len(timeline.documents) > 1:
+        names = {source: next(unused) for source in timeline.documents}
+        times += [Time(name, "", 0, 0, "DATE", source.date) for source, name in names.items()]
+        own = {event.id: names[source_at(timeline.documents, event)] for event in timeline.events}
+        links += [dataclasses.replace(x, target=own[x.source]) for x in timeline.date_links if is_sure(x)]
     return times, links
 
 

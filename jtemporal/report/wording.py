@@ -4,11 +4,13 @@ import calendar
 import re
 
 from jtemporal.chronology.clauses import CUT, clause_span
-from jtemporal.data.documents import Mention
+from jtemporal.chronology.rows import Row, Selection
+from jtemporal.data.documents import Mention, Source
 from jtemporal.data.timelines import Timeline
 
 _LONGEST_EVENT = 80
 NO_EVENTS = "No events were found."
+UNSURE_ORDER = "? The order is unsure: this event need not come after the one above."
 # Control characters, overrides of the writing direction, and what UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -33,7 +35,34 @@ def clause_parts(text: str, event: Mention) -> tuple[str, str, str]:
 
 
 def title(timeline: Timeline) -> str:
-    return one_line(timeline.id + (f" ({timeline.date})" if timeline.date else ""))
+    count = len(timeline.documents)
+    return one_line(f"{timeline.id} ({count:,} documents)") if count > 1 else dated_name(timeline)
+
+
+def dated_name(source: Source | Timeline) -> str:
+    return one_line(source.id + (f" ({source.date})" if source.date else ""))
+
+
+def status_of(event: Mention) -> str:
+    return "" if event.status in (None, "stated") else f"({event.status}) "
+
+
+def notes_on(timeline: Timeline, selection: Selection, listed: int, remedy: str = "") -> list[str]:
+    """Says that the rows are not all the mentions, if so."""
+    if not timeline.events:
+        return [NO_EVENTS]
+    if listed == len(timeline.events):
+        return []
+    kind = "mention" if selection.all_mentions else "main event"
+    whose = f" with {one_line(selection.actor)}" if selection.actor else ""
+    return [
+        f"{listed:,} {kind}{'s' * (listed != 1)}{whose}, of {len(timeline.events):,} mentions in all.{remedy}"
+    ]
+
+
+def dates_of(row: Row) -> str:
+    """Its established date, or each of them if they disagree."""
+    return " or ".join(map(when, row.disputed or [row.event]))
 
 
 def when(event: Mention) -> str:

@@ -1,6 +1,7 @@
 """The corpora of events, times and links: files written here in their formats, and the real ones."""
 
 import json
+import tarfile
 import zipfile
 
 import pytest
@@ -124,3 +125,24 @@ def test_the_real_ones(corpus, split, counts):
     documents = load_documents(corpus, split)
     totals = (sum(len(getattr(d, name)) for d in documents) for name in ("links", "times", "time_links"))
     assert (len(documents), *totals) == counts
+
+
+def test_ecbplus_reads_each_article_once_with_the_chains_of_its_events(folder):
+    rows = [(0, "http", "-"), (1, "Al", "(HUM1)"), (1, "checked", "(ACT7"), (1, "in", "ACT7)"), (1, ".", "-")]
+    rows += [(2, "No", "-"), (2, "fuss", "(Singleton_NEG__3)")]
+
+    def article(name):
+        lines = "".join(f"{name}\t{sentence}\t0\t{word}\t{mark}\n" for sentence, word, mark in rows)
+        return f"#begin document ({name}); part 000\n{lines}\n#end document\n"
+
+    root = folder("ecbplus")
+    with tarfile.open(root / "ecbplus.tar.xz", "w:xz") as archive:
+        for file in "a.conll", "b.conll":
+            (root / file).write_text(article("36/36ecb/1") + article("35/35ecb/1"))
+            archive.add(root / file, f"ecbplus/{file}")
+    (document,) = load_documents("ecbplus", "test")
+    assert (document.text, [e.text for e in document.events]) == (
+        "Al checked in. No fuss",
+        ["checked in", "fuss"],
+    )
+    assert [one.chain for one in document.coreference] == ["ACT7", "Singleton_NEG__3"]

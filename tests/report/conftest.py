@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from jtemporal.chronology.rows import Selection
 from jtemporal.report import writers
 
 # Playwright drives a stock Firefox through WebDriver BiDi.
@@ -59,8 +60,8 @@ def tab(browser):
 
 @pytest.fixture
 def show(tab, tmp_path):
-    def show(timeline):
-        writers.write(timeline, tmp_path / "page.html")
+    def show(timeline, all_mentions=True):
+        writers.write(timeline, tmp_path / "page.html", selection=Selection(all_mentions))
         tab.goto("about:blank")
         tab.goto((tmp_path / "page.html").as_uri())
 

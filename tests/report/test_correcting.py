@@ -5,8 +5,9 @@ import json
 import random
 
 import pytest
+from affair import affair
 from made_timelines import ferry, marked
-from page_parts import listed, mark, row
+from page_parts import chosen, listed, mark, row
 
 from jtemporal import InputError, Timeline
 from jtemporal.chronology.assembly import recomputed
@@ -186,3 +187,31 @@ def test_awkward_words_stay_text_in_the_list_and_in_the_file(tab, show, save, tm
     date(tab, "ran", "44 bc")
     known = json.loads(save(tmp_path / "known.json").read_text("utf-8"))
     assert Timeline(**vars(timeline)).corrected(known).events[0].earliest == "-0043-01-01"
+
+
+def test_mentions_are_split_and_joined_as_the_command_does_it(tab, show, save, tmp_path):
+    def rows():
+        return tab.locator("[role=option]:visible > small").all_text_contents()
+
+    show(story := Timeline(**vars(affair())), all_mentions=False)
+    assert rows() == [mentions[0].id for mentions in story.main_events()]
+    expect(row(tab, "e1")).to_contain_text("2024-03-03 or 2024-03-04 conflict")
+    tab.get_by_label("Actor").select_option("Ida Roe")
+    tab.reload()
+    assert rows() == ["e2", "e7"]
+    tab.get_by_label("Actor").select_option("")
+    tab.get_by_label("All mentions").check()
+    assert len(rows()) == 9
+    tab.get_by_label("All mentions").uncheck()
+
+    mark(tab, "shut").click()
+    assert chosen(tab) == "e6" and listed(tab)["Mentions"] == ["e6", "e3"]
+    assert set(listed(tab)["Directly before"]) == {"e2", "e5"}  # one from each source
+    tab.get_by_role("button", name="Split off e3").click()
+    assert chosen(tab) == "e3" and "e6" in rows()
+    tab.locator("#other").fill("e5")
+    tab.locator("#label").select_option("join")
+    tab.get_by_role("button", name="Correct it").click()
+    again = story.corrected(save(tmp_path / "known.json"))
+    assert [one.label for one in again.corrections] == ["split", "join"]
+    assert sorted(rows()) == sorted(mentions[0].id for mentions in again.main_events())

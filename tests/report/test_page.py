@@ -154,7 +154,7 @@ def test_the_keyboard_moves_within_the_text_and_the_chronology(tab, show):
             tab.keyboard.press(key)
 
     show(ferry())
-    press(*["Tab"] * 7, "ArrowDown", "Enter")
+    press(*["Tab"] * 8, "ArrowDown", "Enter")
     assert chosen(tab) == "storm" and listed(tab)["During"] == ["sank"]
     assert tab.evaluate("getComputedStyle(document.activeElement).outlineStyle") == "solid"
     press("Escape")

@@ -1,6 +1,7 @@
 """Reading back the JSON that ``jtemporal timeline`` writes."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,30 @@ def as_timeline(record: Any, place: str) -> Timeline:
                 0 <= link.confidence <= 1,
                 f"{place}: the link from {link.source} to {link.target} has a confidence outside 0 to 1",
             )
+    _require_whole_groups(timeline, every, place)
     return timeline
+
+
+def _require_whole_groups(timeline: Timeline, every: set[str], place: str) -> None:
+    """Checks the mentions of each event, and the documents."""
+    standing = {event.id for event in timeline.events if event.same_as is None}
+    for event in timeline.events:
+        require(
+            event.same_as is None or (event.same_as in standing and not event.main),
+            f"{place}: event {event.id} is the same as {event.same_as}, which cannot stand for it",
+        )
+    chained = Counter(one.event for one in timeline.coreference)
+    for one in timeline.coreference:
+        require(
+            one.event in every and chained[one.event] == 1 and 0 <= one.confidence <= 1,
+            f"{place}: the chain {one.chain} names {one.event}, which is no event, or is in a chain already, "
+            "or has a confidence outside 0 to 1",
+        )
+    offsets = [offset for source in timeline.documents for offset in (source.start, source.end)] or [0]
+    require(
+        offsets == sorted(offsets) and offsets[0] == 0 and offsets[-1] <= len(timeline.text),
+        f"{place}: its documents do not follow each other through the text",
+    )
 
 
 def require_known_version(record: dict[str, Any], newest: int, place: str) -> None:

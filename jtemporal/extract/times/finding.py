@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jtemporal.chronology.clauses import with_clauses
 from jtemporal.data import Dates, Document, Time, TimeLink
+from jtemporal.extract.events import Extraction
 from jtemporal.extract.extraction import with_arguments
 from jtemporal.extract.model import Model
 from jtemporal.extract.times import conflicts, linking
@@ -43,12 +44,18 @@ class Dated(NamedTuple):
     dates: Dates
 
 
-def find_dates(model: Model | None, heads: TimeModel | None, text: Document | Encoding) -> Dated:
+def find_dates(
+    model: Model | None,
+    heads: TimeModel | None,
+    text: Document | Encoding,
+    extraction: Extraction | None = None,
+) -> Dated:
     """Finds the times of a text whose events are marked, and links the events to them.
 
     Times that the text marks already are kept, with their values; its links are not looked at. Without
     ``heads``, or if they were trained on another encoder than ``model``'s, only plainly written dates are
-    found. Without ``model`` too, each dates the event that is nearest to it.
+    found. Without ``model`` too, each dates the event that is nearest to it. ``extraction`` has the
+    events' arguments, if ``model`` has found them already.
     """
     if model:
         (encoding,) = model.encoder.encode([text])
@@ -57,7 +64,7 @@ def find_dates(model: Model | None, heads: TimeModel | None, text: Document | En
     document, scores = encoding.document, None
     if model and heads and heads.base_fingerprint == model.encoder.fingerprint and encoding.words:
         scores = word_scores(heads, model.encoder, encoding)
-    found = with_arguments(model, [encoding])[0].events if model else None
+    found = (extraction or with_arguments(model, [encoding])[0]).events if model else None
 
     spans = [(t.start, t.end) for t in document.times] or time_spans(
         encoding, scores.tags if scores else None

@@ -11,6 +11,8 @@ function viewInAddress() {
     quiet: fields.has("hide-reporting"),
     dated: fields.has("dated"),
     pairs: fields.has("pairs"),
+    all: fields.has("all") || (graph.all && !fields.has("main")),
+    actor: [fields.get("actor") ?? graph.actor].find((name) => actorsNamed.has(name)) ?? "",
   };
 }
 
@@ -41,13 +43,15 @@ function correctionsInAddress(corrections) {
 }
 
 /** With `isStep`, the browser's Back comes back to the view before this one. */
-function writeAddress({ chosen, query, least, quiet, dated, pairs, corrections }, isStep) {
+function writeAddress({ chosen, query, least, quiet, dated, pairs, all, actor, corrections }, isStep) {
   if (location.protocol === "about:") return; // a notebook's frame has no address of its own
   const { added, withdrawn } = effectsOf(corrections);
   const of = added.length + withdrawn.length > 0 && graph.edition;
   const view = Object.entries({ event: events[chosen]?.id, search: query, confidence: least, "hide-reporting": quiet, dated, pairs, of });
   const changes = [...added.map((one) => ["add", keyOf(one)]), ...withdrawn.map((one) => ["withdraw", keyOf(one)])];
-  const hash = `${new URLSearchParams([...view.filter(([, value]) => value), ...changes])}`;
+  // These two are written only where they differ from the view that the page was built with.
+  const rows = [...(all === graph.all ? [] : [[all ? "all" : "main", true]]), ...(actor === graph.actor ? [] : [["actor", actor]])];
+  const hash = `${new URLSearchParams([...view.filter(([, value]) => value), ...rows, ...changes])}`;
   const isNew = hash !== location.hash.slice(1);
   if (isNew && isStep) history.pushState("ours", "", `#${hash}`);
   else if (isNew || history.state !== "ours") history.replaceState("ours", "", `#${hash}`);

@@ -53,7 +53,7 @@ function chronologyView(choose) {
   const box = byId("chronology");
   let chosen = null;
   const rows = events.map((event, index) => {
-    const parts = [element("span", { class: "gap" }), element("span", {}), clauseOf(index), element("small", {}, event.name), element("span", {})];
+    const parts = [element("span", { class: "gap" }), element("span", {}), element("span", {}), element("small", {}, event.name), element("span", {})];
     const row = element("div", { role: "option", "aria-selected": false }, ...parts);
     row.addEventListener("click", () => choose(index === chosen ? null : index));
     return row;
@@ -64,7 +64,8 @@ function chronologyView(choose) {
   const moveStop = rove(box, () => rows);
   const colour = colouring(box, (event) => [rows[event]]);
   const drawDates = rows.map((row, event) =>
-    whenChanged((view) => [dateOf(event, view), guessOf(event, view)], (view) => {
+    whenChanged((view) => [dateOf(event, view), guessOf(event, view), groupOf(event, view), view.all], (view) => {
+      row.children[2].replaceWith(tellingOf(event, view));
       row.children[1].replaceWith(whenOf(event, view));
       row.lastChild.replaceWith(trackOf(dateOf(event, view), guessOf(event, view)));
     }));
@@ -100,22 +101,22 @@ function chronologyView(choose) {
   }
 
   const drawRowsIfChanged = whenChanged(
-    (view) => [view.least, view.round, view.corrections, view.quiet, view.dated, view.printing, (view.quiet || view.dated) && view.chosen],
+    (view) => [view.least, view.round, view.corrections, view.quiet, view.dated, view.printing, view.all, view.actor, shownOnlyAsChosen(view)],
     drawRows,
   );
   return {
     draw(view) {
       rows[chosen]?.setAttribute("aria-selected", false);
-      chosen = view.chosen;
+      chosen = view.chosen === null ? null : rowFor(view.chosen, view);
       rows[chosen]?.setAttribute("aria-selected", true);
       colour(view);
       drawRowsIfChanged(view);
     },
-    show(event, evenInFocus) {
+    show(evenInFocus) {
       if (!evenInFocus && box.contains(document.activeElement)) return;
-      moveStop(rows[event]);
-      reveal(rows[event], box);
-      if (rows.length > MANY_ROWS) keepInView(event);
+      moveStop(rows[chosen]);
+      reveal(rows[chosen], box);
+      if (rows.length > MANY_ROWS) keepInView(chosen);
     },
   };
 }

@@ -2,13 +2,16 @@
 // Event k starts at point 2k and ends at 2k + 1. A point of the calendar is "@" and its instant.
 
 const isLink = ({ label, target }) => label !== "date" && rowOfId.has(target);
+const isOfOneEvent = ({ label }) => label === "remove" || label === "split";
+const relationIn = ({ label }) => (label === "join" ? "simultaneous" : label);
 const pointsOf = (source, target) => [2 * source, 2 * source + 1, 2 * target, 2 * target + 1];
 
 function arcsOf(cause) {
   const source = rowOfId.get(cause.source);
   if (isLink(cause)) {
     const points = pointsOf(source, rowOfId.get(cause.target));
-    return LABELS[cause.label].order.map(([p, q]) => ({ from: points[p], to: points[q], strict: cause.label !== "simultaneous", cause }));
+    const label = relationIn(cause);
+    return LABELS[label].order.map(([p, q]) => ({ from: points[p], to: points[q], strict: label !== "simultaneous", cause }));
   }
   const span = cause.label === "date" ? spanOf(cause.target) : cause.span;
   if (!span) return [];

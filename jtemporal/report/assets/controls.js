@@ -81,15 +81,16 @@ function reveal(item, box) {
 /** Returns a function that colours events by their side of the chosen one, touching only those that change. */
 function colouring(box, elementsOf) {
   let coloured = [];
-  return ({ chosen, relations }) => {
+  return (view) => {
+    const { chosen, relations } = view;
     for (const each of coloured) {
       delete each.dataset.side;
       each.classList.remove("unsure");
     }
     const wanted = [...relations].filter(([, { hiddenBy }]) => !hiddenBy).map(([event, found]) => [event, LABELS[found.label].side, isSure(found)]);
-    if (chosen !== null) wanted.push([chosen, "chosen", true]);
+    if (chosen !== null) wanted.push([rowFor(chosen, view), "chosen", true]);
     coloured = wanted.flatMap(([event, side, sure]) =>
-      elementsOf(event).map((each) => {
+      mentionsOf(event, view).flatMap(elementsOf).map((each) => {
         each.dataset.side = side;
         each.classList.toggle("unsure", !sure);
         return each;

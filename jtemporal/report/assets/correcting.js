@@ -6,6 +6,7 @@ function correctingView(state, update) {
   let formsFor;
   let listedFor = null;
   label.append(...Object.entries(LABELS).map(([value, { phrase }]) => element("option", { value }, phrase)));
+  label.append(element("option", { value: "join" }, "is the same event as"));
 
   function say(words, isRefusal = false) {
     message.textContent = words;
@@ -111,6 +112,7 @@ function correctingView(state, update) {
       nameOther();
       label.focus();
     },
+    split: (event) => add({ source: events[event].id, target: null, label: "split" }),
     focus: () => (events.length < 2 ? date : other).focus(),
     say,
   };

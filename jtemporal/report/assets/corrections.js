@@ -7,20 +7,21 @@ const builtWith = new Set(graph.corrections.map(keyOf));
 /** A new correction replaces an older one that has the same subject. */
 function subjectOf(correction) {
   if (isLink(correction)) return pairKey(rowOfId.get(correction.source), rowOfId.get(correction.target));
-  return `${correction.label === "remove" ? "remove" : "date"} ${correction.source}`;
+  return `${isOfOneEvent(correction) ? correction.label : "date"} ${correction.source}`;
 }
 
 function isWellFormed({ source, target, label }) {
   if (!rowOfId.has(source)) return false;
-  if (label === "remove") return target === null;
+  if (isOfOneEvent({ label })) return target === null;
   if (label === "date") return typeof target === "string" && spanOf(target)?.when === target;
-  return Object.hasOwn(LABELS, label) && rowOfId.has(target) && source !== target;
+  return Object.hasOwn(LABELS, relationIn({ label })) && rowOfId.has(target) && source !== target;
 }
 
 /** Gives `{ corrections }`, or else `{ against }`: the corrections that rule `added` out. */
 function withCorrection(corrections, added) {
   const names = (correction, id) => correction.source === id || correction.target === id;
-  const isReplaced = (other) => subjectOf(other) === subjectOf(added) || (added.label === "remove" && names(other, added.source));
+  const isUndone = (other) => added.label === "remove" || (added.label === "split" && other.label === "join");
+  const isReplaced = (other) => subjectOf(other) === subjectOf(added) || (isUndone(other) && names(other, added.source));
   const kept = corrections.filter((other) => !isReplaced(other));
   const against = [...kept.filter((other) => other.label === "remove" && names(added, other.source)), ...contradicting(added, kept)];
   return against.length ? { against } : { corrections: [...kept, added] };
@@ -28,6 +29,7 @@ function withCorrection(corrections, added) {
 
 /** The text's own dates that `added` cannot hold together with. */
 function overruledBy(added, corrections) {
+  if (added.label === "join") return []; // both dates stay, as a conflict
   const { network, redated } = effectsOf(corrections);
   const dated = [...network.starts].map((start) => start / 2).filter((row) => events[row].date.basis === "text" && !redated.has(row));
   const dates = dated.map((row) => ({ source: events[row].id, span: events[row].date }));
@@ -43,7 +45,7 @@ function effectsOf(corrections) {
   const added = corrections.filter((one) => !builtWith.has(keyOf(one)));
   const withdrawn = graph.corrections.filter((one) => !now.has(keyOf(one)));
   const rowsOf = (list) => new Set(list.flatMap(({ source, target }) => [rowOfId.get(source), rowOfId.get(target)]));
-  const isDate = (one) => !isLink(one) && one.label !== "remove";
+  const isDate = (one) => !isLink(one) && !isOfOneEvent(one);
   const linked = rowsOf(graph.corrections.filter(isLink));
   const found = {
     added,

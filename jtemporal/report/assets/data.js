@@ -6,6 +6,8 @@ const events = graph.events;
 const lastRound = graph.rounds.length - 1;
 const contradicted = new Set(graph.contradicted);
 const rowOfId = new Map(events.map((event, row) => [event.id, row]));
+/** What each choice of an actor stands for. */
+const actorsNamed = new Map(graph.choices.map(([name, actors]) => [name, new Set(actors)]));
 const anchorOfId = new Map(
   graph.anchors.map(([id, text, prefix, suffix, start, repeated]) =>
     [id, { id, text, prefix, suffix, start, digest: graph.digest, ...(repeated && { repeated }) }]),

@@ -5,9 +5,11 @@ const HIDDEN_BY = {
   replay: "not added yet in the replay",
   quiet: "hidden with the reporting verbs",
   dated: "hidden for having no date",
+  minor: "hidden until you choose All mentions",
+  actor: "hidden for having other actors",
 };
 
-function detailsView(choose, correct) {
+function detailsView(choose, correct, split) {
   const box = byId("details");
   const buttons = () => [...box.querySelectorAll("button")];
   const moveStop = rove(box, buttons);
@@ -47,11 +49,11 @@ function detailsView(choose, correct) {
   }
 
   function groups(view) {
-    const uncompared = events.length - effectsOf(view.corrections).removed.size - 1 - view.relations.size;
+    const uncompared = [...events.keys()].filter((event) => rowFor(event, view) === event).length - effectsOf(view.corrections).removed.size - 1 - view.relations.size;
     const [before, during, after, unclear] = ["before", "during", "after", "unclear"].map((side) => sideOf(side, view, uncompared));
     const [justBefore, justAfter] = [nearest(before.shown, "before", view), nearest(after.shown, "after", view)];
     const beyond = (all, direct) => all.filter((other) => !direct.includes(other));
-    const never = `${counted(uncompared, "event")}, too far from it in the text or freed by a correction. The order of the rows does not say how they stand to it.`;
+    const never = `${counted(uncompared, "event")}, ${graph.sources.length > 1 ? "in other documents, " : ""}too far from it in the text or freed by a correction. The order of the rows does not say how they stand to it.`;
     const unsure = before.unsure.length + during.unsure.length + after.unsure.length;
     byId("summary").textContent = `${before.shown.length} before, ${during.shown.length} during, ${after.shown.length} after${unsure ? `, ${unsure} unsure` : ""}`;
     return [
@@ -78,7 +80,7 @@ function detailsView(choose, correct) {
         box.replaceChildren(element("p", { class: "hint" }, "Choose an event, to see what led up to it and what followed."));
       } else {
         heading.replaceChildren(clauseOf(view.chosen), " ", whenOf(view.chosen, view));
-        box.replaceChildren(...groups(view));
+        box.replaceChildren(...mentionsGroup(view, choose, split), ...groups(view));
       }
       const first = buttons().find((each) => !each.hidden);
       moveStop(first);

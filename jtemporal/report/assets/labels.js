@@ -20,7 +20,11 @@ function whenOf(event, state) {
   const parts = [];
   // A line may break between two dates, but not within one.
   const words = (text) => text.split(/(\d{4}-[\d-]+|\(guess, .*)/).map((part, n) => (n % 2 ? element("span", { class: "whole" }, part) : part));
-  if (date.when) {
+  const dates = new Set(disputed(event, state).map((mention) => dateOf(mention, state).when));
+  if (dates.size) {
+    const title = "Its mentions disagree on its date";
+    parts.push(element("span", { class: "fact disputed", title }, ...words([...dates].join(" or ")), " ", element("span", { class: "badge" }, "conflict")));
+  } else if (date.when) {
     const yours = date.basis === "known" ? " (yours)" : "";
     parts.push(element("span", { class: "fact", "data-basis": date.basis, title: DATE_SOURCES[date.basis]?.(date) ?? "" }, ...words(date.when), yours));
   }
@@ -49,5 +53,7 @@ function nameOfId(id) {
 function inWords({ source, target, label, span }) {
   if (span) return `the text's date for ${nameOfId(source)}, ${span.when}`;
   if (label === "remove") return `${nameOfId(source)} is not an event`;
+  if (label === "split") return `${nameOfId(source)} is split off from its other mentions`;
+  if (label === "join") return `${nameOfId(source)} is the same event as ${nameOfId(target)}`;
   return label === "date" ? `${nameOfId(source)} is dated ${target}` : `${nameOfId(source)} ${LABELS[label].phrase} ${nameOfId(target)}`;
 }

@@ -1,6 +1,7 @@
 // Holds the state, and redraws every view when it changes.
 // chosen: an event or null; least: a confidence in percent; round: how many of the replay's steps are in;
-// quiet: whether reporting verbs are hidden; dated: whether undated events are; pairs: whether that panel is open.
+// quiet: whether reporting verbs are hidden; dated: whether undated events are; pairs: whether that panel is open;
+// all: whether each mention has a row, or each main event; actor: whose events are listed, or "".
 
 const state = { round: lastRound, printing: false, corrections: graph.corrections, ...viewInAddress() };
 const text = textView(choose);
@@ -10,11 +11,11 @@ const views = [
   text,
   chronology,
   correcting,
-  detailsView(choose, correcting.begin),
+  detailsView(choose, correcting.begin, correcting.split),
   searchView(state, update, choose, text),
   pairsView(),
   replayView((round) => update({ round }), choose),
-  { draw: whenChanged(({ corrections, quiet, dated, printing, chosen }) => [corrections, quiet, dated, printing, (quiet || dated) && chosen], drawCounts) },
+  { draw: whenChanged((view) => [view.corrections, view.quiet, view.dated, view.printing, view.all, view.actor, shownOnlyAsChosen(view)], drawCounts) },
 ];
 
 function drawCounts(view) {
@@ -37,6 +38,8 @@ function update(change, isStep = false) {
   byId("least-value").textContent = state.least ? `at least ${state.least}%` : "any";
   byId("quiet").checked = state.quiet;
   byId("dated").checked = state.dated;
+  byId("all").checked = state.all;
+  byId("actor").value = state.actor;
   writeAddress(state, isStep);
 }
 
@@ -45,7 +48,7 @@ function choose(event, { isStep = true, everywhere = false } = {}) {
   update({ chosen: event }, isStep);
   if (state.chosen === null) return;
   text.show(event, everywhere);
-  chronology.show(event, everywhere);
+  chronology.show(everywhere);
 }
 
 /** Back and Forward change the view, but no correction. A pasted address adds its own to the reader's. */
@@ -58,6 +61,8 @@ function followAddress(withItsCorrections) {
 byId("least").addEventListener("input", ({ target }) => update({ least: target.valueAsNumber }));
 byId("quiet").addEventListener("change", ({ target }) => update({ quiet: target.checked }));
 byId("dated").addEventListener("change", ({ target }) => update({ dated: target.checked }));
+byId("all").addEventListener("change", ({ target }) => update({ all: target.checked }));
+byId("actor").addEventListener("change", ({ target }) => update({ actor: target.value }));
 // Closing the panel ends the replay, so that nothing stays hidden for a reason that is out of sight.
 byId("graph-panel").querySelector("summary").addEventListener("click", (click) => {
   click.preventDefault();
@@ -75,5 +80,7 @@ addEventListener("beforeprint", () => update({ printing: true }));
 addEventListener("afterprint", () => update({ printing: false }));
 
 byId("graph-panel").hidden = byId("filter").hidden = graph.label.length === 0 && !events.some(({ guess }) => guess);
+byId("actor").append(...graph.choices.map(([name]) => element("option", { value: name }, name)));
+byId("who").hidden = graph.choices.length === 0;
 document.body.classList.toggle("no-events", events.length === 0);
 followAddress(true);

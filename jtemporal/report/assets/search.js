@@ -95,7 +95,7 @@ function searchView(state, update, choose, text) {
   byId("next").addEventListener("click", () => step(1));
   byId("previous").addEventListener("click", () => step(-1));
 
-  const search = whenChanged(({ query, quiet, dated, corrections }) => [query, quiet, dated, corrections], (view) => {
+  const search = whenChanged(({ query, quiet, dated, all, actor, corrections }) => [query, quiet, dated, all, actor, corrections], (view) => {
     if (view.query) index ??= searchable(text.words);
     const result = matches(view, text, index ?? {});
     [found, place] = [result.found, -1];

@@ -9,7 +9,9 @@ function textView(choose) {
   const stretches = []; // for each piece: its text node, its offsets, and the events that cover it
   let chosen = null;
   let removed = new Set();
-  for (const [words, covering] of graph.pieces) {
+  const headings = new Map(graph.sources.length > 1 ? graph.sources.map((source) => [source.piece, source]) : []);
+  for (const [piece, [words, covering]] of graph.pieces.entries()) {
+    if (headings.has(piece)) box.append(element("h3", {}, headings.get(piece).title));
     const [node, from] = [document.createTextNode(words), stretches.at(-1)?.to ?? 0];
     stretches.push({ node, from, to: from + words.length, covering });
     if (covering.length === 0) {
