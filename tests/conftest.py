@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib import metadata
 from pathlib import Path
@@ -13,11 +14,16 @@ QUICK_COMPILING = [
     "--xla_backend_optimization_level=0",
     "--xla_llvm_disable_expensive_passes=true",
     "--xla_cpu_parallel_codegen_split_count=1",
+    "--xla_disable_hlo_passes=while-loop-invariant-code-motion,while_loop_trip_count_annotator",
 ]
 if metadata.version("jaxlib").startswith("0.10."):  # later ones lack this flag
     QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
 os.environ.setdefault("XLA_FLAGS", " ".join([*QUICK_COMPILING, "--xla_gpu_deterministic_ops=true"]))
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the tests' processes share a GPU
+# The other half is tracing, which would record pytest's deep stack for each operation.
+os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
+jax.config.update("jax_traceback_in_locations_limit", int(os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"]))
+gc.set_threshold(200_000)  # JAX's caches hold millions of objects, and each full collection visits them all
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]

@@ -10,6 +10,7 @@ import math
 import jax
 import numpy as np
 import pytest
+from record_day_model import DAY, sequence
 
 import jtemporal
 from jtemporal import eot
@@ -22,28 +23,10 @@ from jtemporal.eot.decoding.likelihood import likelihoods
 from jtemporal.eot.decoding.token_beam import matched
 from jtemporal.eot.tasks.placing import Guess, guess_scores
 
-DAY = tuple(Event(f"he {words}", words.split()[0]) for words in ("woke", "ate", "left", "came home"))
-
-
-def sequence(*places):
-    return EventSequence("s", tuple(DAY[place] for place in places))
-
 
 @pytest.fixture(scope="module")
-def folder(tiny_bart, tmp_path_factory):
-    config = eot.TrainConfig(
-        base=str(tiny_bart),
-        steps=1200,
-        checkpoint_every=1200,
-        batch_size=16,
-        lora_rank=0,
-        learning_rate=0.005,
-        max_events=5,
-        deletion=0.25,
-        loss=eot.LossConfig(alpha=0, tag_weight=10),
-    )
-    eot.train([sequence(0, 1, 2, 3)] * 16, out := tmp_path_factory.mktemp("day"), config)
-    return out
+def folder(fixtures):
+    return fixtures / "day-model"
 
 
 @pytest.fixture(scope="module")
