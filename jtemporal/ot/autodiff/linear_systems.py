@@ -14,22 +14,14 @@ _KEPT = 48  # directions of GMRES
 _RIDGES = (0, 64, 2048, 0)  # for each attempt, in roundings of the diagonal
 
 
-def solve_marginal_system(
-    plan: Array, row_target: Array, column_target: Array, softness: tuple[Array, Array] | None = None
-) -> tuple[Array, Array]:
-    """Finds x, y such that plan ⊙ (x ⊕ y) has the given row and column sums, by the Schur complement in y.
-
-    ``softness`` is each side's ε/ρ in unbalanced transport. The diagonal is multiplied by 1 + ``softness``.
-    """
+def solve_marginal_system(plan: Array, row_target: Array, column_target: Array) -> tuple[Array, Array]:
+    """Finds x, y such that plan ⊙ (x ⊕ y) has the given row and column sums, by the Schur complement in y."""
     rows, columns = marginals(plan)
     mass = columns.sum(-1, keepdims=True)
-    if softness is not None:
-        row_softness, column_softness = softness
-        rows, columns = rows * (1 + row_softness), columns * (1 + column_softness)
 
     def schur(y: Array) -> Array:
         # (x + c, y − c) solves the system for any constant c. This rank-one term fixes c.
-        constant = safe_divide(inner(columns, y)[..., None], mass) if softness is None else 0
+        constant = safe_divide(inner(columns, y)[..., None], mass)
         return columns * constant + (columns * y - vecmat(safe_divide(matvec(plan, y), rows), plan))
 
     y = solve_positive(schur, column_target - vecmat(safe_divide(row_target, rows), plan), columns)

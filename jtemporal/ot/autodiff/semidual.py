@@ -29,13 +29,13 @@ def as_optimum(residual: Function, curvature: Callable[[Any], Array], problem: A
         (problem, g), (problem_tangent, _) = primals, tangents
         g = optimum(problem, g)
         diagonal = curvature(problem)
+        _, product = jax.linearize(lambda g: residual(problem, g), g)
 
         def hessian(flat: Array) -> Array:
             direction = flat.reshape(g.shape)
             # The Hessian is singular along a constant. This rank-one term makes it definite.
             shift = safe_divide(inner(diagonal, direction), diagonal.sum(-1))[..., None]
-            _, product = jax.jvp(lambda g: residual(problem, g), (g,), (direction,))
-            return (product + diagonal * shift).ravel()
+            return (product(direction) + diagonal * shift).ravel()
 
         _, residual_tangent = jax.jvp(lambda problem: residual(problem, g), (problem,), (problem_tangent,))
         return g, -solve_positive(hessian, residual_tangent.ravel(), diagonal.ravel()).reshape(g.shape)

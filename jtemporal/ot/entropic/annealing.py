@@ -5,7 +5,7 @@ into the potentials, lowers ε, and extrapolates g to the new ε.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -51,12 +51,13 @@ class Schedule(NamedTuple):
     limit: Array  # the most sweeps in all; a problem with zero is skipped
     patience: Array  # after this many sweeps, go straight to the last stage
     history: Array | None = None  # room for each sweep's error
+    marginals: Any = None  # of the rows and of the columns, unless both are fixed
 
-    def constraints(
-        self, problem: Problem, f: Potential, row_offset: Array, g: Potential, epsilon: Array
-    ) -> tuple[Constraint, Constraint]:
-        """The constraints on both marginals. Unbalanced and partial transport override this."""
-        return problem.a, problem.b
+    def constraints(self, problem: Problem, state: AnnealingState) -> tuple[Constraint, Constraint]:
+        if self.marginals is None:
+            return problem.a, problem.b
+        (rows, columns), f = self.marginals, state.f.plus(state.row_offset)
+        return rows.constraint(f, state.epsilon), columns.constraint(state.g, state.epsilon)
 
     def for_stage(self, epsilon: Array, last: Array) -> tuple[Array, Array]:
         """A stage's tolerance, and its limit on sweeps."""
@@ -135,7 +136,7 @@ def anneal(
         state, kernel = lax.fori_loop(0, rebuilds, rebuild, (state, kernel))
         tol, limit = schedule.for_stage(state.epsilon, state.epsilon <= floor)
         sweeps = jnp.where(state.guessed, jnp.minimum(limit, _MAX_SWEEPS_ON_GUESS), limit)
-        constraints = schedule.constraints(problem, state.f, state.row_offset, state.g, state.epsilon)
+        constraints = schedule.constraints(problem, state)
         scaling = scale_kernel(kernel, *constraints, state.scaling, tol, jnp.where(active, sweeps, 0))
 
         sums = scaling.kernel_v

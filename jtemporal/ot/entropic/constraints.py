@@ -27,7 +27,8 @@ class KLPenalty(NamedTuple):
     @staticmethod
     def of(weights: Array, potential: Potential, epsilon: Array, rho: Array) -> "KLPenalty":
         """Offsets are taken from the lowest potential, since the points near it have most of the mass."""
-        offset = relative_to(min_potential(potential, weights), potential, weights)
+        lowest = lax.stop_gradient(finite_row_minima(jnp.where(weights > 0, potential.high, jnp.inf)))
+        offset = _relative_to(lowest, potential, weights)
         return KLPenalty(weights, offset / epsilon[..., None], epsilon / (rho + epsilon))
 
     def log_scaling(self, log_sums: Array) -> Array:
@@ -42,6 +43,7 @@ class UpperBound(NamedTuple):
     weights: Array
     offset: Array
     capacity: Array
+    origin: Array  # of the offsets
 
     @staticmethod
     def of(weights: Array, potential: Potential, epsilon: Array, capacity: Array) -> "UpperBound":
@@ -51,8 +53,9 @@ class UpperBound(NamedTuple):
         )
         keys, caps = lax.sort((keys, caps), is_stable=False)
         needed = (jnp.cumsum(caps, -1) - caps < 1 - 1e-6) & (caps > 0)
-        reference = -finite_row_minima(jnp.where(needed, -keys, jnp.inf))
-        return UpperBound(weights, relative_to(reference, potential, weights) / epsilon[..., None], capacity)
+        origin = -finite_row_minima(jnp.where(needed, -keys, jnp.inf))
+        offset = _relative_to(origin, potential, weights) / epsilon[..., None]
+        return UpperBound(weights, offset, capacity, origin)
 
     def log_scaling(self, log_sums: Array) -> Array:
         """The optimal log u, given log(K v)."""
@@ -73,12 +76,7 @@ class UpperBound(NamedTuple):
         return jnp.where((remaining > 4 * jnp.finfo(caps.dtype).eps) & (caps > 0), levels, LOG_ZERO).max(-1)
 
 
-def min_potential(potential: Potential, weights: Array) -> Array:
-    """The smallest potential of a real point."""
-    return lax.stop_gradient(finite_row_minima(jnp.where(weights > 0, potential.high, jnp.inf)))
-
-
-def relative_to(reference: Array, potential: Potential, weights: Array) -> Array:
+def _relative_to(reference: Array, potential: Potential, weights: Array) -> Array:
     """``potential`` − ``reference``, precise even if both are large; zero on padding."""
     return jnp.where(weights > 0, (potential.high - reference[..., None]) + potential.low, 0)
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jtemporal.ot.autodiff.semidual import differentiated_as
 from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.branching import where_needed
@@ -22,14 +23,6 @@ from jtemporal.ot.geometry.points import TOO_WIDE
 from jtemporal.ot.solution import Solution
 
 _PAIRS = ("nm", "nn", "mm")
-# For ``bucketed``: the axes of the three solutions, and of the fields of ``ThreeCosts``.
-LAYOUT: dict[str, Any] = {
-    "solutions": [*map(solution_axes, _PAIRS)],
-    "costs": _PAIRS,
-    "rerounded": "nm",
-    "a": Uniform("n"),
-    "b": Uniform("m"),
-}
 
 
 class ThreeCosts(NamedTuple):
@@ -38,11 +31,8 @@ class ThreeCosts(NamedTuple):
     a: Any
     b: Any
 
-    def raise_if_known(self, spoiled: Array) -> None:
-        if self.rerounded is None or isinstance(spoiled, jax.core.Tracer):
-            return
-        if np.asarray(spoiled).any():
-            raise ValueError(TOO_WIDE)
+    def terms(self) -> list[tuple[Array, Any, Any]]:
+        return list(zip(self.costs, (self.a, self.a, self.b), (self.b, self.a, self.b), strict=True))
 
 
 def three_costs(
@@ -65,11 +55,36 @@ def three_costs(
     return ThreeCosts([cost(x, y), cost(x, x), cost(y, y)], rerounded, a, b)
 
 
-def spoiled_by_rounding(plan: Array, cost: Array, rerounded: Array | None, size: Array) -> Array:
-    """Whether rounding the points changes the plan's cost by over 1% of ``size``."""
-    if rerounded is None:
-        return jnp.zeros_like(size, bool)
-    return problems.transport_cost(plan, jnp.abs(rerounded - cost)) > 0.01 * size
+@bucketed(
+    solutions=[*map(solution_axes, _PAIRS)],
+    shares=("", "", ""),
+    costs=_PAIRS,
+    rerounded="nm",
+    a=Uniform("n"),
+    b=Uniform("m"),
+    epsilon="",
+)
+def from_terms(
+    solutions: list[Solution], shares: Any, costs: list[Array], rerounded: Any, a: Any, b: Any, epsilon: Array
+) -> tuple[Array, Array, Array, Array]:
+    """The value, its error, whether it converged, and whether rounding the points changed it by over 1%.
+
+    ``shares`` are unbalanced objectives without the terms that cancel. A balanced divergence has none.
+    """
+    plan, dtype = solutions[0].plan, solutions[0].f.dtype
+    a, b = (
+        problems.given_or_uniform("weights", *side, dtype)
+        for side in zip((a, b), plan.shape[-2:], strict=True)
+    )
+    between, within_x, within_y = shares or [solution.objective for solution in solutions]
+    value = between - (within_x + within_y) / 2
+    if shares is None:
+        precise = _from_duals(*lax.stop_gradient((solutions, costs, a, b, jnp.asarray(epsilon, dtype))))
+        value = differentiated_as(value, precise)
+    change = 0 if rerounded is None else problems.transport_cost(plan, jnp.abs(rerounded - costs[0]))
+    spoiled = change > 0.01 * (jnp.abs(value) + epsilon * a.sum(-1))
+    error, converged = verdict(solutions, value)
+    return value, error, converged & ~spoiled, spoiled
 
 
 def verdict(solutions: Sequence[Any], value: Array) -> tuple[Array, Array]:
@@ -110,7 +125,7 @@ def _for_own_cost(points: Any) -> Array:
     return jax.device_put(narrowed)
 
 
-def from_duals(solutions: list[Solution], costs: list[Array], a: Array, b: Array, epsilon: Array) -> Array:
+def _from_duals(solutions: list[Solution], costs: list[Array], a: Array, b: Array, epsilon: Array) -> Array:
     """The divergence from the duals, whose error is only the square of the marginal error."""
     (between, within_x, within_y), (cost_xy, cost_xx, cost_yy) = solutions, costs
     by_x, by_y = between.f - (within_x.f + within_x.g) / 2, between.g - (within_y.f + within_y.g) / 2

@@ -42,7 +42,7 @@ def search(
     kernel = problem.kernel
     epsilon = initial_epsilon(kernel.scale, problem.epsilon) if init is None else problem.epsilon
     start = None if init is None else Potential.of(init)
-    if init is None and again and limit > 1 and (coarser := kernel.coarser()):
+    if init is None and again and limit > 1 and (coarser := problem.coarser()):
         start, epsilon, progress = _from_coarser(problem, coarser, progress, tol, limit // 2)
     kernel, g = kernel.started(start)
     g = jnp.where(problem.real, g, 0)
@@ -84,7 +84,7 @@ def _sweeps(
         stage, g, _, last = state.found
         epsilon, sweep = stage.epsilon, stage.sweep(g)
         step, best = stage.step(g, sweep)
-        error = jnp.abs(sweep.columns - best).sum(-1).max() + stage.kernel.skipped
+        error = column_error(sweep, best) + stage.kernel.skipped
         progress = counted(last, 1, error)
         terms, masses = jnp.stack(stage.dual_terms(g, sweep.s)), stage.shares[..., None] * best
         size = epsilon + jnp.abs(terms).sum() + (masses * jnp.abs(g)).sum()
@@ -110,6 +110,10 @@ def _sweeps(
     start = _State(Found(stage, g, blank, progress), ~problem.real.any(), Acceleration.at(g))
     end = lax.while_loop(lambda state: ~state.done, advance, start).found
     return end._replace(problem=end.problem._replace(epsilon=target))
+
+
+def column_error(sweep: Sweep, best: Array) -> Array:
+    return lax.stop_gradient(jnp.abs(sweep.columns - best).sum(-1).max())
 
 
 def counted(progress: Progress, sweeps: Any, error: Array) -> Progress:
@@ -154,10 +158,9 @@ def unrolled(problem: Transport, init: Array | None, progress: Progress, sweeps:
     def advance(g: Array, _: None) -> tuple[Array, Array]:
         sweep = problem.sweep(g)
         step, best = problem.step(g, sweep)
-        return g + problem.epsilon * step, lax.stop_gradient(jnp.abs(sweep.columns - best).sum(-1).max())
+        return g + problem.epsilon * step, column_error(sweep, best)
 
     g, errors = lax.scan(advance, jnp.where(problem.real, g, 0), length=sweeps)
-    history = None if progress.history is None else errors
-    return Found(
-        problem, g, problem.sweep(g), Progress(progress.iterations + sweeps, advance(g, None)[1], history)
-    )
+    sweep, history = problem.sweep(g), None if progress.history is None else errors
+    error = column_error(sweep, problem.step(g, sweep)[1])
+    return Found(problem, g, sweep, Progress(progress.iterations + sweeps, error, history))

@@ -4,6 +4,7 @@ The methods take a side's soft minima s = −ε log(K v), or its potential g, ea
 
 - ``update``: the logarithm of the best marginal p, which minimises ⟨p, s⟩ + ε KL(p | ``reference``) +
   penalty.
+- ``constraint``: the same for the sweeps on a stored kernel, which has absorbed a ``potential``.
 - ``tilt``: the same in a form that needs no other row's s, for a geometry that sweeps in one pass.
 - ``value``: that minimum.
 - ``conjugate``: the minimum of ⟨p, g⟩ + penalty, which is the side's term in the dual.
@@ -18,7 +19,7 @@ from jax import Array, lax
 
 from jtemporal.ot.autodiff.semidual import differentiated_as
 from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
-from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log
+from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log, safe_log
 from jtemporal.ot.core.potentials import Potential, finite_row_minima
 from jtemporal.ot.entropic.constraints import KLPenalty, UpperBound
 from jtemporal.ot.geometry.base import Tilt
@@ -59,13 +60,18 @@ class Penalised(NamedTuple):
     def reference(self) -> Array:
         return self.weights
 
+    @property
+    def exact(self) -> Array:
+        return jnp.isinf(self.rho)
+
+    def constraint(self, potential: Potential, epsilon: Array) -> KLPenalty:
+        return KLPenalty.of(self.weights, potential, epsilon, self.rho)
+
     def update(self, s: Array, offset: Any, epsilon: Array) -> Array:
-        return KLPenalty.of(self.weights, _total(s, offset), epsilon, self.rho).log_scaling(0 * s)
+        return self.constraint(_total(s, offset), epsilon).log_scaling(0 * s)
 
     def tilt(self, offset: Any, epsilon: Array) -> Tilt:
-        _, above_lowest, softness = KLPenalty.of(
-            self.weights, _total(0 * self.weights, offset), epsilon, self.rho
-        )
+        _, above_lowest, softness = self.constraint(_total(0 * self.weights, offset), epsilon)
         return Tilt(self.weights, -softness * above_lowest, softness)
 
     def value(self, s: Array, offset: Any, epsilon: Array) -> Array:
@@ -85,23 +91,44 @@ class Bounded(NamedTuple):
     weights: Array
     capacity: Array
     free: Any = None  # at the optimum, each point's share of the mass of those that are below their caps
+    empty: Any = None  # 1 for those that get no mass. They may be outliers, whose potentials have no digits
 
     @property
     def reference(self) -> Array:
         return jnp.sign(lax.stop_gradient(self.weights))
 
+    @property
+    def exact(self) -> Array:
+        return jnp.zeros_like(self.capacity, bool)
+
+    def constraint(self, potential: Potential, epsilon: Array) -> UpperBound:
+        return UpperBound.of(self.weights, potential, epsilon, self.capacity)
+
     def update(self, s: Array, offset: Any, epsilon: Array) -> Array:
-        bound = UpperBound.of(self.weights, _total(s, offset), epsilon, self.capacity)
-        return jnp.where(self.weights > 0, bound.log_scaling(0 * s), LOG_ZERO)
+        log_p = self.constraint(_total(s, offset), epsilon).log_scaling(0 * s)
+        return jnp.where(self.weights > 0, log_p, LOG_ZERO)
+
+    def best(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        """The potential for ``update``, offset included. An outlier's huge offset does not enter its own."""
+        bound = self.constraint(_total(s, offset), epsilon)
+        capped = safe_log(self.capacity * self.weights) + bound.offset
+        return bound.origin + epsilon * jnp.minimum(capped, bound.level(0 * s))
+
+    def total(self, g: Array, offset: Any) -> Array:
+        """g + offset, with one value for the free points once they are known."""
+        if self.free is None:
+            return g + offset
+        total = jnp.where(
+            self.empty > 0, self.level(jnp.where(self.empty > 0, -jnp.inf, g + offset)), g + offset
+        )
+        return jnp.where(self.free > 0, inner(self.free, total), total)
 
     def value(self, s: Array, offset: Any, epsilon: Array) -> Array:
-        return self.conjugate(
-            s + epsilon * jnp.where(self.weights > 0, self.update(s, offset, epsilon), 0), offset
-        )
+        return self.conjugate(self.best(s, offset, epsilon), 0)
 
     def conjugate(self, g: Array, offset: Any) -> Array:
-        level = self.level(g + offset)
-        return level - self.capacity * inner(self.weights, level - (g + offset))
+        level = self.level(total := self.total(g, offset))
+        return level - self.capacity * inner(self.weights, level - total)
 
     def level(self, potential: Array) -> Array:
         return -finite_row_minima(jnp.where(self.weights > 0, -potential, jnp.inf))
@@ -113,13 +140,15 @@ class Bounded(NamedTuple):
     def held(self, g: Array, offset: Any, sums: Array, epsilon: Array) -> "Bounded":
         """With the points that are below their caps at this optimum."""
         room = 1 - safe_divide(sums, self.capacity * self.weights)
-        below = (self.weights > 0) & (room >= (self.level(g + offset) - (g + offset)) / epsilon)
+        empty = ((sums <= 1e-20) & (room > 0.5)).astype(g.dtype)
+        total = self._replace(free=0 * g, empty=empty).total(g, offset)
+        below = (self.weights > 0) & (room >= (self.level(total) - total) / epsilon)
         free = lax.stop_gradient(jnp.where(below, sums + 1e-30, 0))
-        return self._replace(free=safe_divide(free, free.sum()))
+        return self._replace(free=safe_divide(free, free.sum()), empty=empty)
 
     def tied(self, g: Array, offset: Any) -> Array:
         """``g``, with derivatives in which the free points' potentials move together."""
-        return differentiated_as(jnp.where(self.free > 0, inner(self.free, g + offset) - offset, g), g)
+        return differentiated_as(self.total(g, offset) - offset, g)
 
 
 class Barycentric(NamedTuple):
@@ -127,8 +156,10 @@ class Barycentric(NamedTuple):
 
     weights: Array
     shares: Array  # of the k plans in the objective
+    bias: Any = None  # a cost for each row, which debiases the barycenter
 
     def _logits(self, s: Array, offset: Any, epsilon: Array) -> Array:
+        offset = offset if self.bias is None else offset + self.bias
         return jnp.where(self.weights > 0, -(vecmat(self.shares, s) + offset) / epsilon, LOG_ZERO)
 
     def update(self, s: Array, offset: Any, epsilon: Array) -> Array:
@@ -149,6 +180,11 @@ def _total(reduced: Array, offset: Any) -> Potential:
 def finite(rho: Array) -> Array:
     """ρ, or 1 in place of infinity, which would put NaN into derivatives even where it is not selected."""
     return jnp.where(jnp.isinf(rho), 1, rho)
+
+
+def kl_conjugate(potential: Array, rho: Array) -> Array:
+    """ρ (1 − exp(−potential / ρ)), the penalty's term in the dual. For an infinite ρ it is the potential."""
+    return jnp.where(jnp.isinf(rho), potential, -finite(rho) * jnp.expm1(-potential / rho))
 
 
 def soft_minimum(values: Array, weights: Array, rho: Array) -> Array:

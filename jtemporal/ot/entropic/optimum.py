@@ -10,7 +10,7 @@ from jax import Array, lax
 from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.linalg import inner
-from jtemporal.ot.core.logarithms import safe_log
+from jtemporal.ot.core.logarithms import masked_log, safe_log
 from jtemporal.ot.core.results import blank_history
 from jtemporal.ot.entropic import log_domain
 from jtemporal.ot.entropic.log_domain import Found, Progress
@@ -43,7 +43,17 @@ class Optimum(NamedTuple):
 
     @property
     def g(self) -> Array:
-        return self.problem.tied(self.reduced_g) + self.problem.kernel.offsets[1]
+        columns, offset = self.problem.columns, self.problem.kernel.offsets[1]
+        return (
+            columns.total(self.reduced_g, offset) if isinstance(columns, Bounded) else self.reduced_g + offset
+        )
+
+    @property
+    def t(self) -> Array:
+        """The columns' soft minima, −ε log(Kᵀ u)."""
+        problem = self.problem
+        logs = jnp.where(problem.real, self.sweep.log_columns - masked_log(problem.columns.reference), 0)
+        return self.g - problem.epsilon * logs
 
     def plan(self, mass: Array, grid: tuple[int, ...]) -> GibbsPlan:
         problem, sweep = self.problem, self.sweep
@@ -63,19 +73,17 @@ def in_log_domain(
     if options.symmetric:
         init = log_domain.symmetric_start(problem, tol)
     found = log_domain.search(problem, init, progress, tol, options.max_iters)
-    return _with_emptied_columns(found), _transport_cost(found)
+    return found, _transport_cost(found)
 
 
-def _with_emptied_columns(found: Found) -> Found:
-    """Gives its potential to each column that gets too little mass for a sweep to measure."""
+def _with_emptied_columns(found: Found) -> Sweep:
+    """Measures again, in the log domain, each column that gets too little mass for the sweeps to see."""
     problem, g, sweep, _ = found
     if not isinstance(problem.columns, Penalised):
-        return found
+        return sweep
     emptied = problem.real & (sweep.columns < 100 * problem.kernel.unseen * problem.columns.weights)
-    best = where_needed(
-        emptied.any(), lambda: problem.best_g(problem.column_log_sums(sweep), problem.kernel.offsets[1]), g
-    )
-    return found._replace(g=jnp.where(emptied, best, g))
+    logs = where_needed(emptied, lambda: problem.log_v(g) + problem.column_log_sums(sweep), sweep.log_columns)
+    return sweep._replace(log_columns=logs)
 
 
 def _transport_cost(found: Found) -> Array:
@@ -93,30 +101,31 @@ def solve(
     if options.gradient == "unrolled":
         found = problem, g, sweep, progress = log_domain.unrolled(problem, init, progress, options.max_iters)
         cost = semidual.differentiated_as(
-            _cost(problem, g, held=False), _transport_cost(lax.stop_gradient(found))
+            differentiable_cost(problem, g, held=False), _transport_cost(lax.stop_gradient(found))
         )
         return Optimum(problem, g, sweep, cost, problem.dual(g, sweep.s), progress)
 
-    (end, g, sweep, progress), cost = search(lax.stop_gradient(problem), init, progress, tol, options)
+    found, cost = search(lax.stop_gradient(problem), init, progress, tol, options)
+    (end, g, _, progress), sweep = found, _with_emptied_columns(found)
     problem = problem._replace(kernel=problem.kernel.like(end.kernel))
     if isinstance(problem.columns, Bounded):
         held = end.columns.held(g, end.kernel.offsets[1], sweep.columns, end.epsilon)  # type: ignore[union-attr]
-        problem = problem._replace(columns=problem.columns._replace(free=held.free))
+        problem = problem._replace(columns=problem.columns._replace(free=held.free, empty=held.empty))
     if options.gradient == "envelope":
         # With the plan constant, only the costs change ⟨T, C⟩, and they change the dual just as much.
-        cost = semidual.as_optimal_value(_dual_by_costs, problem, g, cost)
+        cost = semidual.as_optimal_value(dual_by_costs, problem, g, cost)
         return Optimum(lax.stop_gradient(problem), g, sweep, cost, _value(problem, g, sweep.s), progress)
 
     diagonal = end.shares[..., None] * jnp.where(end.real, sweep.columns, 0) / end.epsilon
     g = semidual.as_optimum(
         lambda given, g: given[0].residual(g), lambda given: given[1], (problem, diagonal), g
     )
-    cost = semidual.with_derivatives_of(_cost, cost, problem, g)
+    cost = semidual.with_derivatives_of(differentiable_cost, cost, problem, g)
     sweep = semidual.with_derivatives_of(Transport.sweep, sweep, problem, g)
     return Optimum(problem, g, sweep, cost, _value(problem, g, sweep.s), progress)
 
 
-def _dual_by_costs(problem: Transport, g: Array) -> Array:
+def dual_by_costs(problem: Transport, g: Array) -> Array:
     return lax.stop_gradient(problem)._replace(kernel=problem.kernel).dual(g)
 
 
@@ -143,7 +152,7 @@ def _value_jvp(primals: tuple[Transport, Array, Array], tangents: Any) -> tuple[
     return _value(problem, g, s), first + second
 
 
-def _cost(problem: Transport, g: Array, held: bool = True) -> Array:
+def differentiable_cost(problem: Transport, g: Array, held: bool = True) -> Array:
     """⟨T, C⟩, for its derivatives. If the residual is ``held`` at zero, it is taken out.
 
     Its derivative is then only the linear system's error, which the potential would magnify by g / ε.

@@ -108,8 +108,8 @@ def _scale_chunk(
         # needs no further product.
         mean_v = (v + momentum * previous_v) / (1 + momentum)
         mean_kernel_v = (kernel_v + momentum * previous_kernel_v) / (1 + momentum)
-        column_errors = jnp.where(_in_range(u, v, b), _residual(b, mean_v, u_kernel), jnp.inf)
-        error = joint_sum(_residual(a, u, mean_kernel_v), column_errors)
+        column_errors = jnp.where(_in_range(u, v, b), residual(b, mean_v, u_kernel), jnp.inf)
+        error = joint_sum(residual(a, u, mean_kernel_v), column_errors)
         momentum = optimal_momentum(last.momentum, last.error, error, block)
         if isinstance(b, UpperBound):  # the update has a kink, around which over-relaxation can cycle
             momentum = jnp.where(error > last.error, 0.8 * last.momentum, momentum)
@@ -144,7 +144,8 @@ def _in_range(u: Array, v: Array, b: Constraint) -> Array:
     return (v <= MAX_SCALING * b) & (MAX_SCALING * v + 1e-25 >= b)
 
 
-def _residual(constraint: Constraint, scaling: Array, sums: Array) -> Array:
+def residual(constraint: Constraint, scaling: Array, sums: Array) -> Array:
+    """How far an update would move each entry of the marginal."""
     target = (
         sinkhorn_update(constraint, sums) * sums
         if isinstance(constraint, KLPenalty | UpperBound)

@@ -12,7 +12,7 @@ from jax import Array
 from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log
 from jtemporal.ot.core.precision import accurate_inner
 from jtemporal.ot.entropic.marginals import Barycentric, Bounded, Fixed, Marginal, Penalised
-from jtemporal.ot.geometry.base import Kernel
+from jtemporal.ot.geometry.base import Coarser, Kernel
 
 
 class Sweep(NamedTuple):
@@ -47,6 +47,9 @@ class Transport(NamedTuple):
     @property
     def real(self) -> Array:
         return self.columns.weights > 0
+
+    def coarser(self) -> Coarser | None:
+        return self.kernel.coarser()
 
     def tied(self, g: Array) -> Array:
         held = isinstance(self.columns, Bounded) and self.columns.free is not None

@@ -13,13 +13,16 @@ from jtemporal.ot.core.linalg import normalised, safe_divide
 from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.core.problem import Fault, Problem
 from jtemporal.ot.core.results import extended
-from jtemporal.ot.entropic import optimum
-from jtemporal.ot.entropic.marginals import Bounded, Fixed, Penalised, finite, soft_minimum
+from jtemporal.ot.entropic import optimum, stored
+from jtemporal.ot.entropic.marginals import Bounded, Fixed, Penalised, finite, kl_conjugate, soft_minimum
 from jtemporal.ot.entropic.optimum import Optimum, Options
+from jtemporal.ot.entropic.per_point import PerPoint, PerPointTransport
 from jtemporal.ot.entropic.transport import Transport
 from jtemporal.ot.frontend.geometries import Given, shaped
 from jtemporal.ot.geometry.base import Form, Kernel
 from jtemporal.ot.solution import Solution
+
+Pair = tuple[Array, Array]
 
 
 class Solved(NamedTuple):
@@ -40,9 +43,8 @@ def reachable(form: Form, given: Given) -> tuple[Kernel, Array, Array, Array]:
 
 def stranded(weights: Array, reached: Array, rho: Any = jnp.inf) -> Array:
     """A ``Fault`` if a side that must be exact has a point with no allowed partner."""
-    return jnp.where(jnp.isinf(rho) & (weights > reached).any(-1), Fault.ISOLATED, Fault.NONE).astype(
-        jnp.int32
-    )
+    isolated = (jnp.isinf(rho) & (weights > reached)).any()
+    return jnp.where(isolated, Fault.ISOLATED, Fault.NONE).astype(jnp.int32)
 
 
 def _solution(
@@ -62,7 +64,8 @@ def _solution(
         mass, f, g = lax.stop_gradient((mass, f, g))
     (iterations, error, history), plan = found.progress, found.plan(mass, form.grid)
     if given.arrays.matrix is not None:
-        plan = plan.todense()  # type: ignore[assignment]
+        unit = found.problem.kernel.plan  # type: ignore[attr-defined]
+        plan = plan.matrix(unit if unit is None else mass * unit)  # type: ignore[assignment]
     fields = (
         mass * found.cost,
         objective,
@@ -73,6 +76,11 @@ def _solution(
         error <= given.tol,
     )
     return extended(Solution(plan, *fields), history=history)
+
+
+def _optimum(problem: Transport, given: Given, options: Options) -> Optimum:
+    search = optimum.in_log_domain if given.arrays.matrix is None else stored.search
+    return optimum.solve(problem, given.init, given.tol, options, search)
 
 
 def balanced(form: Form, given: Given, options: Options) -> Solved:
@@ -98,41 +106,59 @@ class Strengths(NamedTuple):
         return Strengths(*(jnp.where(valid, rho, 1) for rho in self)), valid
 
 
+def _strengths(given: Given) -> tuple[Array, Array, Array]:
+    """Each side's ρ, as one value or one for each point, and whether they are valid."""
+    sides = zip((given.a, given.b), given.settings[:2], given.settings[2:], strict=True)
+    # Padding must not make a side look free if all its real points are exact.
+    rho_a, rho_b = (
+        one if each is None else jnp.where(w > 0, each, jnp.where(w.any(), jnp.inf, 1))
+        for w, one, each in sides
+    )
+    _, valid = Strengths(rho_a.min(), rho_b.min()).checked()
+    return jnp.where(valid, rho_a, 1), jnp.where(valid, rho_b, 1), valid
+
+
 def unbalanced(form: Form, given: Given, options: Options) -> Solved:
-    (rho, valid), epsilon = Strengths(*given.settings).checked(), given.epsilon
-    kernel, a, b, fault = reachable(form, given)
+    """Its settings are the rows' and the columns' ρ, and then the same for each point, or None."""
+    (kernel, a, b, fault), epsilon = reachable(form, given), given.epsilon
     a, b = (jnp.where(other.any(), w, 0) for w, other in ((a, b), (b, a)))
-    fault = jnp.stack([fault, stranded(given.a, a, rho.a), stranded(given.b, b, rho.b)]).max()
-    rows, columns = Penalised(normalised(a), rho.a), Penalised(normalised(b), rho.b)
-    found = optimum.solve(Transport(kernel, rows, columns, epsilon), given.init, given.tol, options)
-    shift_f, shift_g, mass, share = scaled_up(found.value, (a, b), (given.a, given.b), epsilon, rho)
-    f, g = found.s / (1 + epsilon / rho.a), found.g
-    f, g = f - soft_minimum(f, *rows) + shift_f, g - soft_minimum(g, *columns) + shift_g
+    rho_a, rho_b, valid = _strengths(given)
+    fault = jnp.stack([fault, stranded(given.a, a, rho_a), stranded(given.b, b, rho_b)]).max()
+    if rho_a.ndim or rho_b.ndim:
+        sides = (PerPoint(normalised(w), rho + 0 * w, w.sum()) for w, rho in ((a, rho_a), (b, rho_b)))
+        problem = PerPointTransport(kernel, *sides, epsilon)  # type: ignore[call-arg, arg-type]
+        found = optimum.solve(problem, given.init, given.tol, options)
+        (f, g, mass), value = found.problem.potentials(found.reduced_g, found.sweep), a.sum() * found.value  # type: ignore[attr-defined]
+    else:
+        rows, columns = Penalised(normalised(a), rho_a), Penalised(normalised(b), rho_b)
+        found = _optimum(Transport(kernel, rows, columns, epsilon), given, options)
+        shift_f, shift_g, mass, value = _scaled_up(found.value, (a.sum(), b.sum()), epsilon, (rho_a, rho_b))
+        f, g = found.s / (1 + epsilon / rho_a), found.t / (1 + epsilon / rho_b)
+        f, g = f - soft_minimum(f, *rows) + shift_f, g - soft_minimum(g, *columns) + shift_g
+    share = value + (finite(rho_a) * (given.a - a)).sum() + (finite(rho_b) * (given.b - b)).sum()
     solution = _solution(
         form, given, options, found, mass, share + epsilon * given.a.sum() * given.b.sum(), f, g
     )
     return Solved(solution, jnp.where(valid, fault, Fault.SETTING), share)
 
 
-def scaled_up(
-    value: Array, reached: tuple[Array, Array], weights: tuple[Array, Array], epsilon: Array, rho: Strengths
-) -> tuple[Array, Array, Array, Array]:
+def unbalanced_term(form: Form, given: Given, options: Options) -> tuple[Solution, Array]:
+    """With its ``share`` of a divergence as an attribute."""
+    solution, fault, share = unbalanced(form, given, options)
+    return extended(solution, share=share), fault
+
+
+def _scaled_up(value: Array, masses: Pair, epsilon: Array, rhos: Pair) -> tuple[Array, Array, Array, Array]:
     """Scales an unbalanced plan of mass 1, whose objective is ``value``, to its best mass.
 
     Returns what f and g gain, that mass, and the dual's value but for its term ε Σa Σb.
     """
-    (mass_a, mass_b), (whole_a, whole_b) = ([w.sum(-1) for w in pair] for pair in (reached, weights))
-    shift_f = _shift(value, mass_a, mass_b, epsilon, rho.a, rho.b)
-    shift_g = _shift(value, mass_b, mass_a, epsilon, rho.b, rho.a)
-    mass = mass_a * jnp.exp(-shift_f / rho.a)
-    unreached = finite(rho.a) * (whole_a - mass_a) + finite(rho.b) * (whole_b - mass_b)
-    penalties = mass_a * kl_conjugate(shift_f, rho.a) + mass_b * kl_conjugate(shift_g, rho.b)
-    return shift_f, shift_g, mass, unreached + penalties - epsilon * mass
-
-
-def kl_conjugate(potential: Array, rho: Array) -> Array:
-    """ρ (1 − exp(−potential / ρ)), the penalty's term in the dual. For an infinite ρ it is the potential."""
-    return jnp.where(jnp.isinf(rho), potential, -finite(rho) * jnp.expm1(-potential / rho))
+    (mass_a, mass_b), (rho_a, rho_b) = masses, rhos
+    shift_f = _shift(value, mass_a, mass_b, epsilon, rho_a, rho_b)
+    shift_g = _shift(value, mass_b, mass_a, epsilon, rho_b, rho_a)
+    mass = mass_a * jnp.exp(-shift_f / rho_a)
+    penalties = mass_a * kl_conjugate(shift_f, rho_a) + mass_b * kl_conjugate(shift_g, rho_b)
+    return shift_f, shift_g, mass, penalties - epsilon * mass
 
 
 def _shift(
@@ -146,22 +172,15 @@ def _shift(
     return own / (epsilon * below_own * below_other + own * below_other + other * below_own) * pull
 
 
-def movable(
-    asked: Array | None, a: Array, b: Array, has_weights: Array, tolerance: float
-) -> tuple[Array, Array]:
-    """The mass that partial transport moves between these reachable weights, and whether it is valid."""
-    most = jnp.minimum(a.sum(-1), b.sum(-1))
-    mass = most if asked is None else jnp.where(has_weights, asked, 0)
-    valid = (mass >= 0) & (mass <= most * (1 + tolerance))
-    return jnp.where(valid, mass - lax.stop_gradient(jnp.maximum(mass - most, 0)), 0), valid
-
-
 def partial(form: Form, given: Given, options: Options) -> Solved:
     (kernel, a, b, fault), epsilon = reachable(form, given), given.epsilon
-    mass, valid = movable(given.settings[0], a, b, given.a.any() & given.b.any(), options.mass_tolerance)
+    most, asked = jnp.minimum(a.sum(), b.sum()), given.settings[0]
+    mass = most if asked is None else jnp.where(given.a.any() & given.b.any(), asked, 0)
+    valid = (mass >= 0) & (mass <= most * (1 + options.mass_tolerance))
+    mass = jnp.where(valid, mass - lax.stop_gradient(jnp.maximum(mass - most, 0)), 0)
     rows, columns = (Bounded(normalised(w * (mass > 0)), safe_divide(w.sum(), mass)) for w in (a, b))
-    found = optimum.solve(Transport(kernel, rows, columns, epsilon), given.init, given.tol, options)
-    f, g = found.s + epsilon * jnp.where(rows.weights > 0, found.sweep.log_rows, 0), found.g
+    found = _optimum(Transport(kernel, rows, columns, epsilon), given, options)
+    f, g = rows.best(found.sweep.s, found.problem.kernel.offsets[0], epsilon), found.g
     top_f, top_g = rows.level(f), columns.level(g)
     top = (top_f + top_g + epsilon * safe_log(mass)) / 2
     objective = mass * (found.value + epsilon * safe_log(mass))

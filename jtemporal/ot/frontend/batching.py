@@ -69,11 +69,11 @@ def chunk_shared_cost(
     """
     given = (a, b, *jax.tree.map(lambda setting: jnp.asarray(setting)[..., None], settings))
     try:
-        batch = jnp.broadcast_shapes(cost.shape[:-2], *(x.shape[:-1] for x in given if x is not None))
+        batch = jnp.broadcast_shapes(cost.shape[:-2], *(x.shape[:-1] for x in jax.tree.leaves(given)))
     except ValueError:
         batch = ()  # ``solve`` will raise the error, with a better message
     count = math.prod(batch)
-    valid = cost.ndim >= 2 and cost.size > 0 and all(x.ndim for x in given if x is not None)
+    valid = cost.ndim >= 2 and cost.size > 0 and all(x.ndim for x in jax.tree.leaves(given))
     if not (valid and shares_cost(cost, batch) and count > chunk_size(cost, count)):
         return solve(cost, a, b, *settings)
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -11,9 +12,11 @@ from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.precision import unconverged_if_not_finite
 from jtemporal.ot.entropic.optimum import Options
+from jtemporal.ot.frontend.batching import chunk_shared_cost
 from jtemporal.ot.frontend.buckets import Uniform, bucketed
-from jtemporal.ot.frontend.narrowing import narrowed_weights
-from jtemporal.ot.geometry.base import ARRAY_AXES, Arrays, Form
+from jtemporal.ot.frontend.narrowing import Invariance, narrowed_weights, solve_narrowed
+from jtemporal.ot.geometry.base import ARRAY_AXES, Arrays, Form, Geometry
+from jtemporal.ot.geometry.dense import Dense
 
 
 class Given(NamedTuple):
@@ -54,6 +57,26 @@ def compiled(function: Any, form: Form) -> Any:
     return function.unpadded if form.grid else function
 
 
+def on_cost(
+    one: SolveOne,
+    problem: tuple[Any, Any, Any],
+    invariance: Invariance,
+    epsilon: Any,
+    tol: Any,
+    init: Any,
+    *rest: Any,
+) -> Any:
+    """``solve`` for a geometry or a matrix, and its weights. ``invariance`` is as for ``solve_narrowed``."""
+    cost, a, b = problem
+    if isinstance(cost, Geometry):
+        return solve(one, cost.parts(), (a, b), epsilon, tol, init, *rest)
+
+    def on_matrix(matrix: Any, a: Any, b: Any, start: Any = None) -> Any:
+        return solve(one, (Arrays(matrix=matrix), Dense()), (a, b), epsilon, tol, start, *rest)
+
+    return solve_narrowed(on_matrix, problem, invariance, epsilon=epsilon, init=init)
+
+
 def solve(
     one: SolveOne,
     parts: tuple[Arrays, Form],
@@ -67,7 +90,8 @@ def solve(
 ) -> Any:
     arrays, form = parts
     init = None if init is None else tuple(flattened("init", form, potential) for potential in init)
-    epsilon, tol, *own = problems.as_arrays(epsilon, tol, *settings, *[None] * (2 - len(settings)))
+    epsilon, tol, *own = problems.as_arrays(epsilon, tol, *settings, *[None] * (4 - len(settings)))
+    own[2:] = (flattened("a setting for each point", form, values) for values in own[2:])
     run = compiled(batch, form)
     result, fault = run(
         arrays, *weights_of(form, *weights), epsilon, tuple(own), tol, init, form, one, options
@@ -77,7 +101,13 @@ def solve(
 
 
 @bucketed(
-    arrays=ARRAY_AXES, a=Uniform("n"), b=Uniform("m"), epsilon="", settings=("", ""), tol="", init=("n", "m")
+    arrays=ARRAY_AXES,
+    a=Uniform("n"),
+    b=Uniform("m"),
+    epsilon="",
+    settings=("", "", "n", "m"),
+    tol="",
+    init=("n", "m"),
 )
 def batch(
     arrays: Arrays,
@@ -91,17 +121,33 @@ def batch(
     one: SolveOne,
     options: Options,
 ) -> tuple[Any, Array]:
-    options = options._replace(mass_tolerance=problems.mass_tolerance(a, b))
-    arrays, a, b, fault = form.checked(
-        arrays, a, b, *(jnp.asarray(x) for x in (epsilon, *settings) if x is not None)
-    )
-    zero = jnp.zeros_like(a[..., 0])
-    epsilon, tol = (zero + jnp.asarray(x, zero.dtype) for x in (epsilon, tol))
-    own = (x if x is None else zero + jnp.asarray(x, zero.dtype) for x in settings)
-    a, b, epsilon, weight_fault = problems.validated(a, b, epsilon)
-    init = init and problems.initial_potentials(init, a, b).g
-    given = Given(arrays, a, b, epsilon, tuple(own), tol, init)
-    return on_each(one, form, given, jnp.maximum(fault, weight_fault), options)
+    """There are four ``settings``, or None: two numbers, a value for each row, and one for each column."""
+    options, per_point = options._replace(mass_tolerance=problems.mass_tolerance(a, b)), settings[2:]
+
+    def run(matrix: Any, a: Any, b: Any, *numbers: Any) -> tuple[Any, Array]:
+        known = (
+            *map(jnp.asarray, jax.tree.leaves(numbers)),
+            *(jnp.atleast_1d(x)[..., 0] for x in jax.tree.leaves(per_point)),
+        )
+        checked, a, b, fault = form.checked(arrays._replace(matrix=matrix), a, b, *known)
+        zero = jnp.zeros_like(a[..., 0])
+        epsilon, settings, tol = jax.tree.map(lambda x: zero + jnp.asarray(x, zero.dtype), numbers)
+        for x, w in zip(per_point, (a, b), strict=True):
+            own = (
+                x
+                if x is None
+                else problems.given_or_uniform("a setting for each point", x, w.shape[-1], w.dtype)
+            )
+            settings += (own if own is None else own + zero[..., None],)
+        a, b, epsilon, weight_fault = problems.validated(a, b, epsilon)
+        given = Given(
+            checked, a, b, epsilon, settings, tol, init and problems.initial_potentials(init, a, b).g
+        )
+        return on_each(one, form, given, jnp.maximum(fault, weight_fault), options)
+
+    if arrays.matrix is None or jax.tree.leaves((init, per_point)):
+        return run(arrays.matrix, a, b, epsilon, settings[:2], tol)
+    return chunk_shared_cost(run, arrays.matrix, a, b, epsilon, settings[:2], tol)
 
 
 def on_each(one: SolveOne, form: Form, given: Given, fault: Array, options: Options) -> tuple[Any, Array]:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jtemporal.ot.autodiff.semidual import each_problem
+from jtemporal.ot.autodiff.semidual import each_problem, with_derivatives_of
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import matmul, matvec, safe_divide, vecmat
 from jtemporal.ot.core.results import with_axes
@@ -146,13 +146,19 @@ class GibbsPlan(Plan):
             self.kernel.T, self.epsilon, self.log_v, self.log_u, self.columns, self.rows, self.grid
         )
 
+    def matrix(self, stored: Array | None) -> Array:
+        """For one problem on a matrix. A ``stored`` plan spares computing anything but derivatives."""
+        if stored is None:
+            return self._row(...)
+        return with_derivatives_of(lambda plan, _: plan._row(...), stored, self, self.epsilon)
+
     def _times(self, values: Array) -> Array:
         means = self.kernel.means(self.log_v, values, self.epsilon)
         return jnp.where(self.rows[:, None] > 0, self.rows[:, None] * means, 0)
 
-    def _row(self, index: Array) -> Array:
+    def _row(self, index: Any) -> Array:
         shares = jax.nn.softmax(self.kernel.log_row(index, self.epsilon) + self.log_v)
-        return jnp.where(self.rows[index] > 0, self.rows[index] * shares, 0)
+        return jnp.where(self.rows[index, None] > 0, self.rows[index, None] * shares, 0)
 
 
 @jax.tree_util.register_dataclass

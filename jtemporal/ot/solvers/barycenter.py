@@ -1,5 +1,6 @@
 """The barycenter of histograms, on a fixed support."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from jtemporal.ot.core.problem import Fault, Gradient
 from jtemporal.ot.core.results import extended, with_axes
 from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.entropic import bregman, optimum, variants
+from jtemporal.ot.entropic import debiased as debias
 from jtemporal.ot.entropic.marginals import Barycentric, Fixed
 from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.entropic.transport import Transport
@@ -60,6 +62,7 @@ def barycenter(
     gradient: Gradient = "implicit",
     init: ArrayLike | None = None,
     history: bool = False,
+    debiased: bool = False,
 ) -> Barycenter:
     """Minimises Σ w (⟨T, C⟩ + ε Σ T log T) over plans from one p to each histogram (Benamou et al. 2015).
 
@@ -69,21 +72,25 @@ def barycenter(
         histograms: ``[..., k, m]``, of equal mass. A bin that is empty in all of them is padding.
         weights: ``[..., k]``, uniform by default, and scaled to sum to 1. A zero marks padding.
         init: the ``g`` of a similar problem's result, to start from.
+        debiased: whether to subtract half of that objective from p to itself, which undoes the blur of ε
+            (Janati et al. 2020). The support must then be the histograms' own bins, with a symmetric cost.
 
     The other arguments are ``sinkhorn``'s.
     """
     problems.check_options(tol, max_iters, gradient)
-    arrays, form, histograms, weights, offset = prepared(cost, histograms, weights)
+    arrays, form, histograms, weights, offset = prepared(cost, histograms, weights, debiased)
     if epsilon is None:
         epsilon = defaults.barycenter(arrays, form, histograms, weights)["epsilon"]
     given = *problems.as_arrays(offset, epsilon, tol), geometries.flattened("init", form, init)
     run, options = geometries.compiled(_barycenter, form), Options(max_iters, gradient, history)
-    result, fault = run(arrays, None, histograms, weights, *given, form, options)
+    result, fault = run(arrays, None, histograms, weights, *given, form, options, bool(debiased))
     problems.raise_if_known(fault, "epsilon", UNEQUAL_MASSES)
     return result
 
 
-def prepared(cost: Any, histograms: Any, weights: Any) -> tuple[Arrays, Form, Any, Any, Any]:
+def prepared(
+    cost: Any, histograms: Any, weights: Any, debiased: bool = False
+) -> tuple[Arrays, Form, Any, Any, Any]:
     """The input in the working type, and the constant that was subtracted from a matrix before the cast."""
     arrays, form = (
         cost.parts() if isinstance(cost, Geometry) else (Arrays(matrix=problems.as_array(cost)), Dense())
@@ -91,6 +98,8 @@ def prepared(cost: Any, histograms: Any, weights: Any) -> tuple[Arrays, Form, An
     flat, (weights,) = geometries.flattened("histograms", form, histograms), problems.as_arrays(weights)
     if flat.ndim < 2 or not flat.shape[-2]:
         raise ValueError(f"histograms must have shape [..., k, bins] with k >= 1, not {flat.shape}")
+    if debiased and not _between_the_same_bins(arrays):
+        raise ValueError("a debiased barycenter needs a symmetric cost between the histograms' own bins")
     offset = 0.0
     if (matrix := arrays.matrix) is not None:
         if matrix.ndim < 2 or matrix.shape[-1] != flat.shape[-1]:
@@ -100,12 +109,23 @@ def prepared(cost: Any, histograms: Any, weights: Any) -> tuple[Arrays, Form, An
             )
         dtype = problems.working_type(matrix, flat, weights)
         used = (np.asarray(flat) > 0).any(-2) if host.is_readable(flat) else flat[..., 0, :]
-        found = narrowed(matrix, None, used, "constant", dtype)
+        found = narrowed(matrix, None, None if debiased else used, "constant", dtype)
         arrays, offset = (
             Arrays(matrix=found.cost),
             offset if found.rows is None else (2 * found.rows[..., 0]).astype(dtype),
         )
     return arrays, form, narrowed_weights(flat), narrowed_weights(weights), offset
+
+
+def _between_the_same_bins(arrays: Arrays) -> bool:
+    """Of traced arrays, only the shapes can be checked."""
+    if arrays.matrix is None and arrays.x is None:
+        return True
+    x, y = (arrays.x[0], arrays.y[0]) if arrays.matrix is None else (arrays.matrix, arrays.matrix.mT)
+    if x.shape[-2:] != y.shape[-2:] or not host.is_readable(x, y):
+        return x.shape[-2:] == y.shape[-2:]
+    size = np.abs(x).max(initial=0, where=np.isfinite(x))
+    return np.allclose(x, y, rtol=1e-4, atol=1e-5 * size, equal_nan=True)
 
 
 @bucketed(
@@ -129,31 +149,39 @@ def _barycenter(
     init: Array | None,
     form: Form,
     options: Options,
+    debiased: bool,
 ) -> tuple[Barycenter, Array]:
     dtype = problems.working_type(histograms, weights, arrays.matrix, *(arrays.x or ())[:1])
     found = checked_histograms(histograms, weights, epsilon, dtype)
-    arrays, support, _, fault = form.checked(arrays, support, vecmat(found.weights, found.histograms))
+    arrays, support, _, fault = form.checked(
+        arrays, support, support if debiased else vecmat(found.weights, found.histograms), found.mass
+    )
     zero = jnp.zeros_like(fault, dtype)
     b, shares = found.histograms + zero[..., None, None], found.weights + zero[..., None]
     if init is not None:
         init = problems.initial_potentials((init, init), b, b).g
     settings = shares, zero + found.mass, zero + jnp.asarray(offset, dtype)
     given = Given(arrays, support, b, zero + found.epsilon, settings, zero + jnp.asarray(tol, dtype), init)
-    return geometries.on_each(_solve_one, form, given, jnp.maximum(fault, found.fault), options)
+    return geometries.on_each(
+        functools.partial(_solve_one, debiased), form, given, jnp.maximum(fault, found.fault), options
+    )
 
 
-def _solve_one(form: Form, given: Given, options: Options) -> tuple[Barycenter, Array]:
+def _solve_one(debiased: bool, form: Form, given: Given, options: Options) -> tuple[Barycenter, Array]:
     (shares, mass, offset), epsilon = given.settings, given.epsilon
     mixture = vecmat(shares, given.b)
-    kernel, support, reached, fault = variants.reachable(form, given._replace(b=mixture))
-    fault = jnp.maximum(fault, variants.stranded(mixture, reached))
+    kernel, support, reached, fault = variants.reachable(
+        form, given._replace(b=given.a if debiased else mixture)
+    )
+    fault = jnp.maximum(fault, variants.stranded(mixture, jnp.where(reached > 0, mixture, 0)))
     b, shares, mass = (
         jnp.where((fault == Fault.NONE) & mixture.any(), x, 0) for x in (given.b, shares, mass)
     )
     problem = Transport(kernel, Barycentric(jnp.where(mass > 0, support, 0), shares), Fixed(b), epsilon)
     search = optimum.in_log_domain if given.arrays.matrix is None else bregman.search
-    found = optimum.solve(problem, given.init, given.tol, options, search)
-    value = found.value + offset + epsilon * (inner(shares, inner(b, safe_log(b))) + safe_log(mass))
+    found = (debias.solve if debiased else optimum.solve)(problem, given.init, given.tol, options, search)
+    constant = (offset + epsilon * safe_log(mass)) / (2 if debiased else 1)
+    value = found.value + constant + epsilon * inner(shares, inner(b, safe_log(b)))
     shown, (iterations, error, history) = (
         lax.stop_gradient(mass) if options.gradient == "envelope" else mass,
         found.progress,

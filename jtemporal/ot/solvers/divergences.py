@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
@@ -16,24 +17,17 @@ from jtemporal.ot.core.problem import Gradient
 from jtemporal.ot.core.results import with_axes
 from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.entropic import variants
-from jtemporal.ot.entropic.divergences import (
-    LAYOUT,
-    ThreeCosts,
-    from_duals,
-    spoiled_by_rounding,
-    three_costs,
-    verdict,
-)
+from jtemporal.ot.entropic.divergences import ThreeCosts, from_terms, three_costs, verdict
 from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.entropic.unit_mass import at_unit_mass
-from jtemporal.ot.frontend import geometries
-from jtemporal.ot.frontend.buckets import bucketed
+from jtemporal.ot.frontend import geometries, host
 from jtemporal.ot.frontend.geometries import Given
 from jtemporal.ot.geometry.base import Form, Geometry
 from jtemporal.ot.geometry.costs import sqeuclidean_cost
+from jtemporal.ot.geometry.points import TOO_WIDE
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.sinkhorn import sinkhorn
-from jtemporal.ot.solvers.unbalanced import BAD_RHO, on_matrix
+from jtemporal.ot.solvers.unbalanced import BAD_RHO
 
 _CANCELLED = 1e-4  # a divergence below this fraction of the costs' scale has only three digits left
 
@@ -98,39 +92,14 @@ def sinkhorn_divergence(
 
     def divergence(a: Any, b: Any) -> Divergence:
         options: dict = {"epsilon": epsilon, "tol": tol, "max_iters": max_iters, "gradient": gradient}
+        scaled = clouds._replace(a=a, b=b)
         solutions = [
-            sinkhorn(matrix, *weights, init=start, history=history, **options)
-            for matrix, weights, start in zip(
-                clouds.costs, ((a, b), (a, a), (b, b)), (init, None, None), strict=True
-            )
+            sinkhorn(*term, init=start, history=history, **options)
+            for term, start in zip(scaled.terms(), (init, None, None), strict=True)
         ]
-        value, error, converged, spoiled = _combined(solutions, *clouds._replace(a=a, b=b), epsilon)
-        clouds.raise_if_known(spoiled)
-        return Divergence(value, error, converged, *solutions)
+        return _combined(solutions, None, scaled, epsilon)
 
     return at_unit_mass(divergence, clouds.a, clouds.b, epsilon)
-
-
-@bucketed(**LAYOUT, epsilon="")
-def _combined(
-    solutions: list[Solution],
-    costs: list[Array],
-    rerounded: Array | None,
-    a: Array | None,
-    b: Array | None,
-    epsilon: Array,
-) -> tuple[Array, Array, Array, Array]:
-    """The divergence, its error, whether it converged, and whether rounding the points spoiled it."""
-    (between, within_x, within_y), (cost_xy, _, _) = solutions, costs
-    dtype = between.f.dtype
-    a = problems.given_or_uniform("a", a, between.f.shape[-1], dtype)
-    b = problems.given_or_uniform("b", b, between.g.shape[-1], dtype)
-    primal = between.objective - (within_x.objective + within_y.objective) / 2
-    value = from_duals(*lax.stop_gradient((solutions, costs, a, b, jnp.asarray(epsilon, dtype))))
-    spoiled = spoiled_by_rounding(between.plan, cost_xy, rerounded, jnp.abs(value) + epsilon * a.sum(-1))
-    error, converged = verdict(solutions, value)
-    converged &= ~spoiled
-    return value + (primal - lax.stop_gradient(primal)), error, converged, spoiled
 
 
 def unbalanced_divergence(
@@ -167,38 +136,19 @@ def unbalanced_divergence(
             _unbalanced, geometry.parts(), (a, b), epsilon, tol, init, options, (rho, rho), BAD_RHO
         )
     solutions = [
-        on_matrix((matrix, *pair), epsilon, (rho, rho), tol, start, options, BAD_RHO, with_prior=False)
-        for matrix, pair, start in zip(
-            clouds.costs, ((a, b), (a, a), (b, b)), (init, None, None), strict=True
+        geometries.on_cost(
+            variants.unbalanced_term, term, "none", epsilon, tol, start, options, (rho, rho), BAD_RHO
         )
+        for term, start in zip(clouds.terms(), (init, None, None), strict=True)
     ]
-    value, error, converged, spoiled, objectives = _combined_unbalanced(solutions, *clouds, epsilon)
-    clouds.raise_if_known(spoiled)
-    whole = (solution._replace(objective=x) for solution, x in zip(solutions, objectives, strict=True))
-    return Divergence(value, error, converged, *whole)
+    return _combined(solutions, [vars(solution).pop("share") for solution in solutions], clouds, epsilon)
 
 
-@bucketed(**LAYOUT, epsilon="")
-def _combined_unbalanced(
-    solutions: list[Solution],
-    costs: list[Array],
-    rerounded: Array | None,
-    a: Array | None,
-    b: Array | None,
-    epsilon: Array,
-) -> tuple[Array, Array, Array, Array, list[Array]]:
-    """The divergence, its error, whether it converged or rounding spoiled it, and the whole objectives."""
-    (between, within_x, within_y), (cost_xy, _, _) = solutions, costs
-    dtype = between.f.dtype
-    mass_a, mass_b = (1 if w is None else jnp.where(w > 0, w, 0).sum(-1, dtype) for w in (a, b))
-    epsilon = jnp.asarray(epsilon, dtype)
-    # The terms ε Σa Σb that the objectives lack would cancel against ε/2 (Σa − Σb)².
-    value = between.objective - (within_x.objective + within_y.objective) / 2
-    priors = mass_a * mass_b, mass_a**2, mass_b**2
-    objectives = [s.objective + epsilon * prior for s, prior in zip(solutions, priors, strict=True)]
-    spoiled = spoiled_by_rounding(between.plan, cost_xy, rerounded, jnp.abs(value) + epsilon * mass_a)
-    error, converged = verdict(solutions, value)
-    return value, error, converged & ~spoiled, spoiled, objectives
+def _combined(solutions: list[Solution], shares: Any, clouds: ThreeCosts, epsilon: Any) -> Divergence:
+    *found, spoiled = from_terms(solutions, shares, *clouds, epsilon)
+    if clouds.rerounded is not None and host.is_readable(spoiled) and np.any(spoiled):
+        raise ValueError(TOO_WIDE)
+    return Divergence(*found, *solutions)
 
 
 def prepared(x: Any, y: Any, a: Any, b: Any, cost: Any) -> ThreeCosts | tuple[Geometry, Any, Any]:

@@ -128,6 +128,7 @@ def grid_barycenter(
     tol: ArrayLike = 1e-3,
     max_iters: int = 10_000,
     gradient: Gradient = "implicit",
+    debiased: bool = False,
 ) -> Barycenter:
     """``barycenter(Grid(axes), histograms, weights, …)``.
 
@@ -135,5 +136,12 @@ def grid_barycenter(
     """
     grid = grid_of(histograms, axes, 1)
     return barycenter(
-        grid, histograms, weights, epsilon=epsilon, tol=tol, max_iters=max_iters, gradient=gradient
+        grid,
+        histograms,
+        weights,
+        epsilon=epsilon,
+        tol=tol,
+        max_iters=max_iters,
+        gradient=gradient,
+        debiased=debiased,
     )

@@ -36,6 +36,12 @@ def on_points(solver):
 CASES = {
     "unbalanced": (ot.unbalanced, MATRIX | {"rho_a": 0.4, "rho_b": 0.1}, ALL),
     "one side exact": (functools.partial(ot.unbalanced, rho_b=np.inf), MATRIX | {"rho": 0.4}, ALL),
+    "rho for each point": (ot.unbalanced, MATRIX | {"rho_per_row": A, "rho_per_column": 2 * B}, ALL),
+    "debiased barycenter": (
+        lambda axis, **given: ot.barycenter((axis[:, None] - axis) ** 2, **given, debiased=True),
+        {"histograms": HISTOGRAMS, "weights": np.array([1, 2, 3.0]), "axis": AXIS, "epsilon": 0.05},
+        ("histogram", "cost", "objective"),
+    ),
     "unbalanced divergence": (ot.unbalanced_divergence, POINTS | {"b": 0.7 * B, "rho": 0.4}, ("value",)),
     "low rank": (
         functools.partial(ot.low_rank, rank=2),
@@ -122,6 +128,8 @@ def projected(jacobian, moves):
 COMPOSED = ("order_preserving", "divergence", "unbalanced divergence")
 # The second derivatives of these take half a minute each to compile.
 FIRST_ORDER = (
+    "rho for each point",
+    "debiased barycenter",
     "one side exact",
     "low rank",
     "free barycenter",
@@ -172,7 +180,7 @@ def test_reverse_mode_and_second_derivatives(name):
             assert not np.asarray(jacobian[key])[:, np.nan_to_num(value) == 0].any()
 
 
-@pytest.mark.parametrize("name", IN_FULL)
+@pytest.mark.parametrize("name", [*IN_FULL, "rho for each point", "debiased barycenter"])
 def test_unrolled_and_envelope_derivatives(name):
     with jax.enable_x64():
         outputs, inputs, moves = along(name, gradient="unrolled", max_iters=150)

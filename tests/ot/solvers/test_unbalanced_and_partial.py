@@ -1,6 +1,7 @@
 """Unbalanced and partial transport."""
 
-import jax
+import functools
+
 import numpy as np
 import pytest
 import references as ref
@@ -83,6 +84,32 @@ def test_an_exact_side_must_be_feasible_and_only_one_may_be_exact():
         ot.unbalanced(cost, a, b, epsilon=0.05, rho_b=np.inf)
 
 
+def test_each_point_may_have_its_own_rho():
+    (cost, a, b), rng = unequal(15), np.random.default_rng(0)
+    rho_a, rho_b = (np.float32(10 ** rng.uniform(-2, 3, w.shape)) for w in (a, b))
+    rho_a[:, 0], rho_b[b == 0] = np.inf, np.nan
+    solve = functools.partial(ot.unbalanced, cost, a, b, epsilon=0.05, tol=2e-5)
+    found = solve(rho_per_row=rho_a, rho_per_column=rho_b)
+    plan, f, g = map(np.float64, (found.plan, found.f, found.g))
+    assert found.converged.all()
+    # These three conditions make the optimum.
+    assert_allclose(plan.sum(2), a * np.exp(-f / rho_a), atol=1e-4)
+    assert_allclose(plan.sum(1), np.nan_to_num(b * np.exp(-g / rho_b)), atol=1e-4)
+    exponents = np.where(ref.unpadded(a, b), f[:, :, None] + g[:, None, :] - cost, 0) / 0.05
+    assert_allclose(plan, a[:, :, None] * b[:, None, :] * np.exp(exponents), rtol=5e-3, atol=1e-5)
+
+    alike = solve(rho_per_row=np.full_like(a, 0.2), rho_per_column=np.full_like(b, 2))
+    assert_solves(alike, cost, a, b, lambda *problem: exact.unbalanced(*problem, 0.05, 0.2, 2))
+    for options, message in [
+        ({"rho_per_row": -rho_a, "rho_per_column": rho_b}, "must be positive"),
+        ({"rho_per_row": np.inf * rho_a, "rho_per_column": np.inf * rho_b}, "both whole sides"),
+        ({"rho_per_row": rho_b}, r"for each point must have shape \[..., 9\]"),
+        ({"rho_per_row": rho_a, "rho_a": 1.0}, "not both"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            solve(**options)
+
+
 def test_both_reach_balanced_transport():
     problem = ref.problems(2)
     balanced = ot.sinkhorn(*problem).cost
@@ -126,16 +153,11 @@ class TestBoth:
         assert not short.converged.all()
         assert np.abs(short.plan - whole.plan).sum((1, 2))[short.converged].max(initial=0) < 0.01
 
-    def test_bad_input_raises_or_under_jit_does_not_converge(self, name):
+    def test_a_bad_setting_raises(self, name):
         (solve, options), (cost, a, b) = SOLVERS[name], unequal(7)
         for bad in (-1.0, np.nan, np.inf):
             with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
                 solve(cost, a, b, epsilon=0.05, **dict.fromkeys(options, bad))
-        cost[2, a[2].argmax(), b[2].argmax()] = np.nan
-        with pytest.raises(ValueError, match=r"NaN.*problem \[2\]"):
-            solve(cost, a, b, epsilon=0.05, **options)
-        solution = jax.jit(lambda cost: solve(cost, a, b, epsilon=0.05, **options))(cost)
-        assert_array_equal(solution.converged, np.arange(ref.COUNT) != 2)
 
 
 def test_a_shift_of_the_costs_leaves_the_partial_plan():

@@ -1,0 +1,48 @@
+"""Barycenters without the blur of ε."""
+
+import numpy as np
+import pytest
+import variant_references as exact
+from numpy.testing import assert_allclose
+
+from jtemporal import ot
+
+BINS = np.linspace(0, 1, 40)
+COST = np.float32((BINS[:, None] - BINS) ** 2)
+
+
+def bump(middle):
+    """It is zero beyond four deviations, so the barycenter lies where both histograms are empty."""
+    values = np.exp(-((BINS - middle) ** 2) / (2 * 0.05**2)) * (np.abs(BINS - middle) < 0.2)
+    return np.float32(values / values.sum())
+
+
+@pytest.mark.parametrize("epsilon", [0.02, 0.002])
+def test_two_gaussians_give_the_one_between_them_at_any_epsilon(epsilon):
+    histograms = 3 * np.stack([bump(0.2), bump(0.8)])
+    found = ot.barycenter(COST, histograms, [[1, 1], [0, 0]], epsilon=epsilon, tol=2e-4, debiased=True)
+    assert found.converged.all() and not found.histogram[1].any()
+    assert np.abs(found.histogram[0] - 3 * bump(0.5)).sum() < 0.1
+
+    def entropic(a, b):
+        cost, a, b = exact.real_part(COST, a, b)
+        plan, _ = exact.balanced(cost, a, b, epsilon)
+        return (plan * cost).sum(), (plan * (cost + epsilon * np.log(plan + 1e-300))).sum()
+
+    p = np.float64(found.histogram[0])
+    cost, objective = np.mean([entropic(p, b) for b in histograms], 0)
+    assert_allclose([found.cost[0], found.objective[0]], [cost, objective - entropic(p, p)[1] / 2], atol=2e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["grid", "points"])
+def test_a_geometry_gives_the_same(kind):
+    geometry = ot.Grid([BINS]) if kind == "grid" else ot.Points(BINS[:, None] + 5, BINS[:, None] + 5)
+    found = ot.barycenter(geometry, [bump(0.2), bump(0.8)], epsilon=0.01, tol=2e-4, debiased=True)
+    assert found.converged and np.abs(found.histogram - bump(0.5)).sum() < 0.03
+
+
+def test_the_support_must_be_the_histograms_own():
+    for cost in (COST[::2], np.triu(COST), ot.Points(BINS[:, None], 2 * BINS[:, None])):
+        with pytest.raises(ValueError, match="symmetric cost"):
+            ot.barycenter(cost, [bump(0.2)], debiased=True)
