@@ -33,6 +33,16 @@ hypothesis.settings.load_profile("seeded")
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share compiled programs or trained models run in one process, and other files in any."""
+    for item in items:
+        folder, *_ = item.path.relative_to(FIXTURES.parent).parts
+        together = folder == "extract" or (folder == "ot" and not item.get_closest_marker("slow"))
+        if not item.get_closest_marker("shares_nothing"):
+            item.add_marker(pytest.mark.xdist_group(folder if together else item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def fixtures():
     return FIXTURES

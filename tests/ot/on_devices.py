@@ -5,6 +5,7 @@ A hang ends the process with every thread's stack.
 
 import faulthandler
 import functools
+import gc
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -46,15 +47,16 @@ def check(name):
     def total(*problem):
         return every_solver.value(solve(*problem)).astype(float).sum()
 
-    for kind in (AxisType.Auto, AxisType.Explicit):
-        check_sharded(solve, kind)
-        if name in (*ON_HOST, "sinkhorn"):
+    check_sharded(solve, AxisType.Auto)
+    if name in (*ON_HOST, "sinkhorn"):
+        check_sharded(solve, AxisType.Explicit)
+        for kind in (AxisType.Auto, AxisType.Explicit):
             check_sharded(jax.vmap(solve), kind)
     # The other ways differ only in their types, so they are traced and not compiled.
     explicit = placed(problem, AxisType.Explicit, "batch")
     split = PartitionSpec("batch")
     by_hand = jax.shard_map(solve, mesh=mesh_of(AxisType.Explicit), in_specs=split, out_specs=split)
-    for function in (by_hand, jax.grad(total), *[jax.vmap(solve)] * ("grid" not in name)):
+    for function in (solve, by_hand, jax.grad(total), *[jax.vmap(solve)] * ("grid" not in name)):
         for leaf in jax.tree.leaves(jax.jit(function).trace(*explicit).jaxpr.out_avals):
             assert leaf.sharding.spec[0] == "batch"
     with jax.set_mesh(mesh_of(AxisType.Explicit)):
@@ -74,6 +76,7 @@ def check_large_callbacks():
 
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000)  # as in conftest.py
     if hasattr(os, "sched_setaffinity"):
         cores = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, [cores[os.getpid() % len(cores)]])

@@ -18,6 +18,12 @@ WITH_DEFAULTS = sorted(
     SOLVERS.keys() - {"ipot", "exact", "assignment", "low_rank", "wasserstein_1d", "sliced_wasserstein"}
 )
 
+SLOW = ("free_barycenter", "fused_gromov_wasserstein", "sinkhorn_divergence_points", "grid_barycenter")
+
+
+def marked(names):
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in names]
+
 
 def with_light_outlier(rng, x, y, a, b):
     """One point of either cloud moves far away, and keeps only a little of its weight."""
@@ -44,7 +50,7 @@ def mass_law(name, problem, mass):
     return mass ** (1 + float(settings["epsilon"] / (settings["epsilon"] + 2 * settings["rho"])))
 
 
-@pytest.mark.parametrize("name", SOLVERS)
+@pytest.mark.parametrize("name", marked(SOLVERS))
 def test_the_answer_follows_the_scaling_law(name):
     rng, converged = np.random.default_rng(1), []
     for seed in range(16):
@@ -87,7 +93,7 @@ def test_a_light_outlier_pays_its_cost_and_blurs_nothing_else(name):
     assert failures <= (name == "low_rank")
 
 
-@pytest.mark.parametrize("name", WITH_DEFAULTS)
+@pytest.mark.parametrize("name", marked(WITH_DEFAULTS))
 def test_the_reported_settings_are_those_in_use(name):
     problem = rescaled(every_solver.clouds(0), 30, 5)
     settings = every_solver.default_settings(name, *problem)
@@ -98,6 +104,7 @@ def test_the_reported_settings_are_those_in_use(name):
 
 
 @pytest.mark.slow
+@pytest.mark.shares_nothing
 @pytest.mark.parametrize("name", WITH_DEFAULTS)
 def test_derivatives_under_the_defaults_match_finite_differences(name):
     rng = np.random.default_rng(3)

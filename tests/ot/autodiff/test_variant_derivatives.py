@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from jtemporal import ot
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.shares_nothing]
 
 RNG = np.random.default_rng(0)
 A, B = np.array([0.3, 0, 0.5, 0.4]), np.array([0.2, 0.1, 0, 0.6, 0.3])
