@@ -71,7 +71,7 @@ def breaks(pinned, current):
 
 def has_upgrade_step(line):
     """A solver's default may change if a row of the changelog names the solver and the old value."""
-    changed = re.fullmatch(r"jtemporal\.ot\.(\w+): the default of (\w+) was (.+), and is None", line)
+    changed = re.fullmatch(r"jtemporal\.e?ot\.(\w+): the default of (\w+) was (.+), and is None", line)
     if not changed:
         return False
     row = rf"^\|.*`{changed[1]}`.*\|.*\b{changed[2]}={re.escape(changed[3])}[,`]"

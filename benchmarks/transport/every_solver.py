@@ -1,7 +1,7 @@
 """Every public solver as a function of one batch of matrices, for compiling it for a device that is absent.
 
-A matrix serves as a cost, an image, or a cloud with a point in each row. `exact` and `assignment` are left
-out: they call back to the host, and JAX compiles such a call only for a device that is present.
+A matrix serves as a cost, an image, or a cloud with a point in each row. `exact` is left out:
+it calls back to the host, and JAX compiles such a call only for a device that is present.
 """
 
 import collections
@@ -42,6 +42,7 @@ PLAIN: dict[str, Value] = {
     ),
     "sinkhorn_divergence": lambda x: ot.sinkhorn_divergence(x, 2 * x).value,
     "sinkhorn_points": _points,
+    "assignment": lambda x: jnp.take_along_axis(x, ot.assignment(x)[..., None], -1),
     "quadratic": lambda x: ot.quadratic(x).objective,
     "wasserstein_1d": lambda x: ot.wasserstein_1d(x[:, 0], x[:, 1]),
     "sliced_wasserstein": lambda x: ot.sliced_wasserstein(jax.random.key(0), x, 2 * x),

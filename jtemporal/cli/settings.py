@@ -42,7 +42,7 @@ class EotSettings:
     transport: Literal["ipot", "sinkhorn", "partial", "order-preserving", "soft-rank"] | None = None
     """The solver between events. The last two compare the output with the input in its true order."""
     transport_backend: Literal["xla", "pallas"] | None = None
-    """`pallas` runs ipot or sinkhorn as one kernel of an H100 or a TPU."""
+    """`pallas` runs ipot or sinkhorn as one kernel of an H100 or a TPU. By default, an H100 tries it."""
     gold_order: bool | None = None
     """Whether any solver gets the input events in their true order, not as shuffled."""
     pooling: Literal["mean", "max", "attention"] | None = None

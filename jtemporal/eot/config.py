@@ -37,8 +37,8 @@ class LossConfig(Checked):
         transport: the solver between events, unless one is passed. The paper's is IPOT.
         gold_order: whether the solver gets the input events in their true order, not as shuffled.
             ``"order-preserving"`` and ``"soft-rank"`` imply it.
-        transport_backend: ``"pallas"`` solves each problem between events inside one GPU or TPU kernel. It
-            may change when a run resumes.
+        transport_backend: ``"pallas"`` solves each problem between events inside one GPU or TPU kernel. By
+            default the solver chooses. It may change when a run resumes.
     """
 
     alpha: NonNegative = 0.1
@@ -49,7 +49,7 @@ class LossConfig(Checked):
     scored_share: ShareAboveZero = 1.0
     transport: Transport = "ipot"
     gold_order: bool = False
-    transport_backend: Literal["xla", "pallas"] = "xla"
+    transport_backend: Literal["xla", "pallas"] | None = None
 
     @property
     def in_gold_order(self) -> bool:
@@ -60,7 +60,7 @@ class LossConfig(Checked):
         needs_argmax = self.alpha and self.cuts == "argmax"
         require(self.scored_share == 1 or not needs_argmax, "a scored_share below 1 needs gold cuts")
         require(
-            self.transport_backend == "xla" or self.transport in ("ipot", "sinkhorn"),
+            self.transport_backend != "pallas" or self.transport in ("ipot", "sinkhorn"),
             f"the pallas backend has kernels for ipot and sinkhorn, not for {self.transport}",
         )
 

@@ -89,7 +89,7 @@ def event_transport(
     inputs, has_input = pool_events(encoded, input_events, most_inputs, config.pooling)
     outputs, has_output = pool_events(decoded, output_events, most_outputs, config.pooling)
     problem = ot.cosine_cost(inputs, outputs), uniform_weights(has_input), uniform_weights(has_output)
-    if solver or config.transport_backend == "xla":
+    if solver or config.transport_backend is None or config.transport not in ("ipot", "sinkhorn"):
         return (solver or SOLVERS[config.transport])(*problem)
     try:
         return SOLVERS[config.transport](*problem, backend=config.transport_backend)

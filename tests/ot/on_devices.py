@@ -32,7 +32,9 @@ def placed(problem, kind, *spec):
 
 
 def check(name):
-    problem, solve = every_solver.clouds(0, COUNT), functools.partial(every_solver.solve, name)
+    settings = {"backend": "xla"} if name == "assignment in XLA" else {}
+    name = name.split()[0]
+    problem, solve = every_solver.clouds(0, COUNT), functools.partial(every_solver.solve, name, **settings)
     plain = jax.jit(solve)
     expected = every_solver.value(plain(*problem))
     with ThreadPoolExecutor(4) as pool:

@@ -1,5 +1,6 @@
 """Seeded problems, and independent float64 answers to them."""
 
+import jax
 import numpy as np
 from scipy.optimize import linprog
 from scipy.special import logsumexp
@@ -88,3 +89,9 @@ def with_forbidden_pairs(cost, a, b, value, seed=0):
     )
     chosen = (np.random.default_rng(seed).random(cost.shape) < 0.2) & (overlap < -1e-6)
     return np.where(chosen, np.float32(value), cost)
+
+
+def scratch_bytes(function, *shapes):
+    """Without the workspace that cuBLAS takes on a GPU: up to 32 MiB for each of two products at once."""
+    planned = jax.jit(function).lower(*shapes).compile().memory_analysis().temp_size_in_bytes
+    return planned - 2**26 * (jax.default_backend() == "gpu")

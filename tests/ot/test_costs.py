@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from references import scratch_bytes
 from scipy.spatial.distance import cdist
 
 from jtemporal import ot
@@ -105,7 +106,7 @@ def test_vmap_repairs_each_problem():
 def test_value_and_gradient_keep_no_array_of_differences():
     cloud = jax.ShapeDtypeStruct((1000, 128), np.float32)
     function = jax.value_and_grad(lambda x, y: (ot.sqeuclidean_cost(x, y) ** 2).sum(), (0, 1))
-    assert jax.jit(function).lower(cloud, cloud).compile().memory_analysis().temp_size_in_bytes < 16 * 4e6
+    assert scratch_bytes(function, cloud, cloud) < 16 * 4e6
 
 
 def half_squared_chord(x, y):

@@ -11,7 +11,7 @@ from every_solver import SOLVERS
 
 @pytest.mark.slow
 @pytest.mark.shares_nothing
-@pytest.mark.parametrize("name", ["callbacks", *SOLVERS])
+@pytest.mark.parametrize("name", ["callbacks", "assignment in XLA", *SOLVERS])
 def test_one_core_threads_and_meshes(name):
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     program = Path(__file__).with_name("on_devices.py")

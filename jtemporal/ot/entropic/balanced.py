@@ -20,7 +20,7 @@ from jtemporal.ot.entropic.sweeps import sinkhorn_update
 from jtemporal.ot.frontend.batching import chunk_shared_cost, shares_cost
 from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
 from jtemporal.ot.pallas import sinkhorn as sinkhorn_kernel
-from jtemporal.ot.pallas.launch import Backend
+from jtemporal.ot.pallas.choice import Backend, Choice, run_choice
 from jtemporal.ot.solution import Solution
 
 
@@ -34,7 +34,7 @@ def solution_and_fault(
     init: Any,
     max_iters: int,
     gradient: str,
-    backend: Backend,
+    backend: Choice,
     history: bool,
 ) -> tuple[Solution, Array]:
     """``sinkhorn`` without raising: bad values give a ``Fault``, and NaN in the solution."""
@@ -61,22 +61,27 @@ def solution_and_fault(
 
 
 @functools.cache  # JAX reuses a trace only for the same function
-def _method(max_iters: int, gradient: str, backend: Backend, history: bool) -> primitive.Method:
+def _method(max_iters: int, gradient: str, backend: Choice, history: bool) -> primitive.Method:
     rule = rules.implicit_rule if gradient == "implicit" else rules.envelope_rule
 
     def solve(problem: Problem, options: tuple[Array, Any]) -> EntropicResult:
         tol, init = options
         limit = jnp.where(problem.mass > 0, max_iters, 0).astype(jnp.int32)
-        if backend == "xla" and shares_cost(problem.cost, tol.shape) and not history:
+        if backend != "pallas" and shares_cost(problem.cost, tol.shape) and not history:
             sweep_tol = schedule_for(problem.regularisation, tol, limit).tol
             return shared_cost.solve(_checked, problem, tol, sweep_tol, limit, init)
         problem = problem._replace(cost=problem.cost + jnp.zeros_like(tol)[..., None, None])
-        if backend == "pallas":
-            return _in_one_kernel(problem, tol, limit, init)
-        return _checked(problem, tol, limit, init, blank_history(tol, history, max_iters))
+
+        def with_backend(name: Backend) -> EntropicResult:
+            if name == "pallas":
+                return _in_one_kernel(problem, tol, limit, init)
+            found = _checked(problem, tol, limit, init, blank_history(tol, history, max_iters))
+            return found._replace(factors=shared_cost.ABSENT)
+
+        return run_choice(backend, with_backend)
 
     def tangents(problem: Problem, tangent: Problem, result: EntropicResult) -> dict[str, Array]:
-        if backend == "xla" and shares_cost(problem.cost, result.fault.shape):
+        if backend != "pallas" and shares_cost(problem.cost, result.fault.shape):
             return shared_rules.tangents(rule, gradient == "implicit", problem, tangent, result)
         return rules.tangents_by(rule, problem, tangent, result.solution)
 

@@ -2,8 +2,9 @@
 
 import functools
 import inspect
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -26,6 +27,7 @@ _PROGRAMS = 32  # that stay compiled; each takes memory, and some hundreds of th
 _FREE_SIDE, _CHEAP_SIDE = 128, 512  # of a square that takes less time than a call, or far less than a compile
 _SHORT_SUM, _MANY_ENTRIES = 2**15, 2**18
 _MOST_ENTRIES = 2**24  # beyond this, padding could cost more than compiling
+_TRIP_BYTES, _COMPILE_BYTES = 2**18, 2**27  # that a bus moves in about the time of a round trip, or a compile
 
 
 class Uniform(NamedTuple):
@@ -219,11 +221,12 @@ class _Inputs:
             shape = (*self.batch, *(self.sizes[axis] for axis in own))
             if x.shape[: len(shape)] == shape:
                 continue
-            if _in_host_memory(x):
+            if _is_resized_on_host(x, shape):
                 on_host[index] = np.asarray(x)[tuple(map(slice, shape))]
             else:
                 leaves[index] = x[tuple(map(slice, shape))]
-        for index, x in zip(on_host, jax.device_put(list(on_host.values())), strict=True):
+        places = [leaves[index].sharding if _placed(leaves[index]) else None for index in on_host]
+        for index, x in zip(on_host, jax.device_put(list(on_host.values()), places), strict=True):
             leaves[index] = x
         return jax.tree.unflatten(tree, leaves)
 
@@ -251,20 +254,26 @@ def _placed(x: Any) -> bool:
     return isinstance(x, Array) and not isinstance(x, jax.core.Tracer) and x.committed
 
 
-def _in_host_memory(x: Any) -> bool:
-    if not isinstance(x, Array):
-        return True
-    return not isinstance(x, jax.core.Tracer) and not x.committed and jax.default_backend() == "cpu"
+_calls: Callable[..., Iterator[int]] = functools.lru_cache(1024)(lambda *_shapes: itertools.count(1))
+
+
+def _is_resized_on_host(x: Any, shape: tuple[int, ...]) -> bool:
+    """An accelerator's array goes there and back, until the trips for its shape have cost one compile."""
+    if isinstance(x, jax.core.Tracer):
+        return False
+    return (
+        not host.is_on_accelerator(x)
+        or next(_calls(x.shape, shape)) * (x.nbytes + _TRIP_BYTES) <= _COMPILE_BYTES
+    )
 
 
 def _grown(x: Any, shape: tuple[int, ...], value: float) -> Any:
-    if not _in_host_memory(x):
+    if not _is_resized_on_host(x, shape):
         return jnp.pad(
             x, [(0, new - old) for new, old in zip(shape, x.shape, strict=True)], constant_values=value
         )
-    x = np.asarray(x)
     grown = host.zeros_to_share(shape, x.dtype)
     if value:
         grown[...] = value
-    grown[tuple(map(slice, x.shape))] = x
-    return grown
+    grown[tuple(map(slice, x.shape))] = np.asarray(x)
+    return jax.device_put(grown, x.sharding) if _placed(x) else grown

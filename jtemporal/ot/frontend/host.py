@@ -20,6 +20,11 @@ def is_readable(*values: Any) -> bool:
     )
 
 
+def is_on_accelerator(x: Any) -> bool:
+    """For a value that is not traced."""
+    return isinstance(x, Array) and next(iter(x.devices())).platform != "cpu"
+
+
 class HostProblem(NamedTuple):
     cost: Any
     a: Any

@@ -1,5 +1,6 @@
-"""Pallas kernels for GPUs and TPUs, which ``backend="pallas"`` chooses. A CPU interprets the TPU's.
+"""Pallas kernels for GPUs and TPUs, which ``backend="pallas"`` asks for. A CPU interprets the TPU's.
 
+- ``choice``: where they are the default.
 - ``sinkhorn``, ``ipot``, ``algorithm_1``: a whole small solve in one kernel, with a program for each problem.
 - ``sweeps``, ``certificate``: the parts that those share.
 - ``points``: a pass over the cost between two large clouds, which stores none of it.

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Literal, get_args
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,31 +19,13 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 from jax.sharding import PartitionSpec
 
-from jtemporal.ot.core.problem import Problem, as_array
+from jtemporal.ot.core.problem import Problem
 from jtemporal.ot.pallas.tile import PROBLEM_KINDS, Kind, SmallKernel, TileProblem
 
-Backend = Literal["xla", "pallas"]
-MAX_ENTRIES, MAX_SIDE = 2**15, 1024  # of a problem that one program holds
 _MAX_COUNT = 2**24  # a float32 counts exactly up to here
 
 _kernel = Primitive("transport_kernel")
 _kernel.multiple_results = True
-
-
-def check_backend(backend: str, gradient: str, cost: Any = None, history: bool = False) -> None:
-    """``cost`` is given by a solver that holds a whole problem in one program."""
-    if backend not in get_args(Backend):
-        raise ValueError(f"backend must be one of {get_args(Backend)}, not {backend!r}")
-    if backend == "pallas" and gradient == "unrolled":
-        raise ValueError("gradient='unrolled' needs backend='xla'")
-    if backend == "pallas" and history and cost is not None:
-        raise ValueError("history=True needs backend='xla'")
-    sides = as_array(cost).shape[-2:] if backend == "pallas" and cost is not None else ()
-    if math.prod(sides) > MAX_ENTRIES or max(sides, default=0) > MAX_SIDE:
-        raise ValueError(
-            f"backend='pallas' takes a cost of up to {MAX_ENTRIES} entries and {MAX_SIDE} on a side, "
-            f"not {' × '.join(map(str, sides))}; use backend='xla'"
-        )
 
 
 def solve_small(kernel: SmallKernel, problem: Problem, f: Array, g: Array, settings: Any) -> Any:

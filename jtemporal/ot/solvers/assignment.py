@@ -1,6 +1,7 @@
-"""The assignment problem: by augmenting paths if it is easy, and else as transport between unit weights."""
+"""The assignment problem: on the host by augmenting paths or as transport, or else in XLA."""
 
-from typing import Any
+import functools
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -12,11 +13,18 @@ from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.problem import Fault
 from jtemporal.ot.frontend import host
 from jtemporal.ot.frontend.callback import call_back
-from jtemporal.ot.frontend.narrowing import Invariance, narrowed
+from jtemporal.ot.frontend.narrowing import Invariance, narrowed, narrowed_weights
+from jtemporal.ot.solvers.assignment_in_xla import Assigned, assigned
 from jtemporal.ot.solvers.exact import solve_on_host
 
 
-def assignment(cost: ArrayLike, a: ArrayLike | None = None, b: ArrayLike | None = None) -> Array:
+def assignment(
+    cost: ArrayLike,
+    a: ArrayLike | None = None,
+    b: ArrayLike | None = None,
+    *,
+    backend: Literal["host", "xla"] | None = None,
+) -> Array:
     """Pairs rows with columns one to one, at the least total cost: ``[..., n]``, each row's column.
 
     Every point of the smaller side gets a partner. A row that is left over gets −1.
@@ -25,11 +33,15 @@ def assignment(cost: ArrayLike, a: ArrayLike | None = None, b: ArrayLike | None 
         cost: ``[..., n, m]``, where n or m may be zero. ``+inf`` forbids a pair.
         a: ``[..., n]``, a mask or weights. A zero marks padding, which gets −1; other values are not used.
         b: ``[..., m]``, the same for the columns.
+        backend: ``"xla"`` stays on the device, and computes in the costs' type. It is the default on a GPU or
+            TPU, except for NumPy input outside ``jit``. ``"host"`` is faster on a CPU, and uses float64.
 
     Raises:
         ValueError: for bad input, or if no assignment exists. Where the values are traced, all rows of that
             problem get −1 instead.
     """
+    if backend not in (None, "host", "xla"):
+        raise ValueError(f"backend must be 'host' or 'xla', not {backend!r}")
     arrays = problems.as_arrays(cost, a, b)
     cost, a, b, batch = host.with_weights(arrays[0], arrays[1], arrays[2], least=0)
     n, m = cost.shape[-2:]
@@ -39,14 +51,24 @@ def assignment(cost: ArrayLike, a: ArrayLike | None = None, b: ArrayLike | None 
     invariance: Invariance = "rows" if n <= m and arrays[2] is None else "constant"
     columns: Any
     fault: Any
-    if host.is_readable(cost, a, b):
+    readable = host.is_readable(cost, a, b)
+    if backend == "xla" or (backend is None and readable and host.is_on_accelerator(cost)):
+        columns, fault = assigned(
+            narrowed(cost, a, b, invariance).cost, narrowed_weights(a), narrowed_weights(b)
+        )
+    elif readable:
         columns, fault = _assigned(narrowed(cost, a, b, invariance, np.dtype(np.float64)).cost, a, b)
         columns = jax.device_put(columns)
     else:
         dtype, cost = problems.working_type(*arrays), narrowed(cost, a, b, invariance).cost
         cost, a, b = lax.stop_gradient(tuple(jnp.asarray(x.astype(dtype)) for x in (cost, a, b)))
         results = jax.ShapeDtypeStruct((n,), np.int32), jax.ShapeDtypeStruct((), np.int32)
-        columns, fault = call_back(_assigned, results, (cost, 2), (a, 1), (b, 1))
+
+        def on_host() -> Assigned:
+            return Assigned(*call_back(_assigned, results, (cost, 2), (a, 1), (b, 1)))
+
+        in_xla = functools.partial(assigned, cost, a, b)
+        columns, fault = on_host() if backend else lax.platform_dependent(cpu=on_host, default=in_xla)
     problems.raise_if_known(fault, "", "no assignment exists: the +inf costs leave too few pairs")
     return columns
 

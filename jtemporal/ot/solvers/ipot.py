@@ -31,7 +31,7 @@ from jtemporal.ot.frontend.buckets import MATRIX_AXES, bucketed
 from jtemporal.ot.frontend.narrowing import solve_narrowed
 from jtemporal.ot.pallas import algorithm_1 as algorithm_1_kernel
 from jtemporal.ot.pallas import ipot as ipot_kernel
-from jtemporal.ot.pallas.launch import Backend, check_backend
+from jtemporal.ot.pallas.choice import Backend, Choice, chosen_backend, run_choice
 from jtemporal.ot.proximal.certificate import Certificate, Criterion, Rounding, certify
 from jtemporal.ot.proximal.residuals import marginal_residual
 from jtemporal.ot.proximal.steps import adaptive_steps
@@ -53,7 +53,7 @@ def ipot(
     gradient: Gradient = "implicit",
     init: tuple[ArrayLike, ArrayLike] | None = None,
     history: bool = False,
-    backend: Backend = "xla",
+    backend: Backend | None = None,
 ) -> Solution:
     """Minimises ⟨T, C⟩ by steps T ← argmin ⟨T', C⟩ + β KL(T' | T) (Xie et al. 2020).
 
@@ -75,21 +75,24 @@ def ipot(
         init: the potentials ``(f, g)`` of a similar problem, to start from at a small step.
         history: whether to record each sweep's marginal error. This and ``init`` need the solver's own steps.
         backend: ``"pallas"`` solves each small problem inside one GPU or TPU kernel, with no Newton steps.
+            By default, an H100 or H200 tries that first on a cost of up to 128 a side.
 
     Raises:
         ValueError: for bad input. Where its values are traced, ``converged`` is false instead.
     """
     problems.check_options(tol, max_iters, gradient)
-    check_backend(backend, gradient, cost)
     exhaustive = gradient == "unrolled" or (not isinstance(tol, jax.core.Tracer) and not np.any(tol))
     if inner_iters is not None:
         problems.check_count("inner_iters", inner_iters)
     elif exhaustive:
         inner_iters = 1
-    options = _Options(
-        beta is None, inner_iters, max_iters, exhaustive, gradient == "unrolled", backend, history
+    choice = chosen_backend(
+        backend, gradient, (cost, a, b), beta is inner_iters is init is None and not history
     )
-    if (history or init is not None) and (beta is not None or inner_iters is not None or backend != "xla"):
+    options = _Options(
+        beta is None, inner_iters, max_iters, exhaustive, gradient == "unrolled", choice, history
+    )
+    if (history or init is not None) and (beta is not None or inner_iters is not None or backend == "pallas"):
         raise ValueError(
             "init and history need IPOT's own steps: no beta, inner_iters, tol=0, unrolling or Pallas"
         )
@@ -140,7 +143,7 @@ class _Options(NamedTuple):
     max_iters: int
     exhaustive: bool  # whether to run exactly max_iters steps of Algorithm 1
     unrolled: bool
-    backend: Backend
+    backend: Choice
     history: bool
 
 
@@ -182,6 +185,10 @@ def _solve(problem: Problem, given: tuple[Array, Any], options: _Options) -> tup
     def solve_chunk(cost: Array, rest: Problem, *given: Any) -> tuple[Solution, Array]:
         return _solve_chunk(rest._replace(cost=cost), *given, options=options)  # type: ignore[misc]
 
+    if options.backend == "kernel first":
+        return run_choice(
+            options.backend, lambda name: _solve(problem, given, options._replace(backend=name))
+        )
     if options.backend == "pallas" or options.exhaustive:
         return _solve_chunk(problem, *given, options)
     return chunked_on_cpu(

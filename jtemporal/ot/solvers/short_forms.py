@@ -12,7 +12,7 @@ from jtemporal.ot.core.problem import Gradient, as_array
 from jtemporal.ot.core.results import extended
 from jtemporal.ot.geometry.grid import Grid
 from jtemporal.ot.geometry.points import Points
-from jtemporal.ot.pallas.launch import Backend
+from jtemporal.ot.pallas.choice import Backend
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.solvers.barycenter import Barycenter, barycenter
 from jtemporal.ot.solvers.divergences import Divergence, sinkhorn_divergence

@@ -15,7 +15,7 @@ from jtemporal.ot.frontend import geometries
 from jtemporal.ot.frontend.narrowing import solve_narrowed
 from jtemporal.ot.geometry.base import Geometry
 from jtemporal.ot.geometry.points import CloudForm
-from jtemporal.ot.pallas.launch import Backend, check_backend
+from jtemporal.ot.pallas.choice import Backend, chosen_backend
 from jtemporal.ot.solution import Solution
 
 
@@ -30,7 +30,7 @@ def sinkhorn(
     gradient: Gradient = "implicit",
     init: tuple[ArrayLike, ArrayLike] | None = None,
     history: bool = False,
-    backend: Backend = "xla",
+    backend: Backend | None = None,
 ) -> Solution:
     """Minimises ⟨T, C⟩ + ε KL(T | a⊗b) over plans T with marginals a and b (Cuturi 2013).
 
@@ -52,12 +52,15 @@ def sinkhorn(
         history: whether to record each sweep's error, as the result's ``history``.
         backend: ``"pallas"`` solves each small problem inside one GPU or TPU kernel. For ``Points`` with the
             squared distance or the cosine, it sweeps with a fused kernel, which stores not even a block.
+            By default, a matrix of up to 128 a side gets its kernel on an H100 or H200.
 
     Raises:
         ValueError: for bad input. Where its values are traced, ``converged`` is false instead.
     """
     problems.check_options(tol, max_iters, gradient)
-    check_backend(backend, gradient, None if isinstance(cost, Geometry) else cost, history)
+    choice = chosen_backend(
+        backend, gradient, None if isinstance(cost, Geometry) else (cost, a, b), init is None, history
+    )
     if epsilon is None:
         epsilon = defaults.sinkhorn(cost, a, b)["epsilon"]
     if isinstance(cost, Geometry):
@@ -73,7 +76,7 @@ def sinkhorn(
 
     def solve(*problem: Array, start: Any = None) -> Solution:
         solution, fault = solution_and_fault(
-            *problem, epsilon, tol, start, max_iters, gradient, backend, history
+            *problem, epsilon, tol, start, max_iters, gradient, choice, history
         )
         problems.raise_if_known(fault, "epsilon")
         return solution

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from jtemporal import ot
-from jtemporal.ot.frontend import buckets
+from jtemporal.ot.frontend import buckets, host
 
 
 @contextlib.contextmanager
@@ -67,6 +67,27 @@ def test_new_shapes_compile_nothing(name):
         assert not compiles
         jax.jit(lambda x: x + 1)(0.0)
     assert len(compiles) == 1
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_on_an_accelerator_a_shape_compiles_its_padding_only_if_it_comes_often(monkeypatch, committed):
+    monkeypatch.setattr(host, "is_on_accelerator", lambda x: isinstance(x, jax.Array))
+    monkeypatch.setattr(buckets, "_COMPILE_BYTES", 3 * buckets._TRIP_BYTES)
+
+    def cosines(n, m):
+        _, x, y = jax.device_put(
+            problem(n + committed, m + committed), jax.devices()[0] if committed else None
+        )
+        found = ot.cosine_cost(x, y)
+        assert found.shape == (len(x), len(y)) and found.committed == committed
+        return found
+
+    cosines(5, 6)
+    with counted_compiles() as compiles:
+        *_, through_the_host = (cosines(*shape) for shape in [(9, 91), (35, 4), (35, 4)])
+        assert not compiles
+        assert_allclose(cosines(35, 4), through_the_host)
+        assert compiles
 
 
 @pytest.mark.slow

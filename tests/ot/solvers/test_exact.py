@@ -108,8 +108,7 @@ def test_one_cost_serves_many_histograms_without_a_copy():
     for solve in (ot.exact, jax.jit(ot.exact), jax.vmap(ot.exact, (None, 0, 0))):
         assert_allclose(solve(cost[0], a, b).cost, expected, atol=1e-6)
     shapes = (jax.ShapeDtypeStruct(shape, np.float32) for shape in [(512, 512), (500, 512), (500, 512)])
-    distances = jax.jit(lambda *problem: ot.exact(*problem).cost).lower(*shapes).compile()
-    assert distances.memory_analysis().temp_size_in_bytes < 30e6
+    assert ref.scratch_bytes(lambda *problem: ot.exact(*problem).cost, *shapes) < 30e6
 
 
 def test_vmap_over_costs_beside_a_batch_of_weights():

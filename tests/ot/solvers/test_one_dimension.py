@@ -49,7 +49,8 @@ def test_each_of_many_points_sends_just_its_weight(staircase):
     rng = np.random.default_rng(2)
     x, y = (rng.normal(size=size).astype(np.float32) for size in (30_000, 20_001))
     a, b = np.full(len(x), 1 / len(x), np.float32), rng.dirichlet(np.full(len(y), 50)).astype(np.float32)
-    rows, columns, masses = jax.jit(staircase)(x, y, a, b)
+    with jax.default_device("cpu" if staircase is line.staircase_on_host else None):  # as the solver has it
+        rows, columns, masses = jax.jit(staircase)(x, y, a, b)
     plain = (y < y.max()) & (b < b.max())  # one of these makes up for the rounding of the totals
     assert_allclose(np.bincount(columns, masses)[plain], b[plain], rtol=1e-4)
     assert_allclose(np.bincount(rows, masses)[x < x.max()], a[x < x.max()], rtol=1e-4)

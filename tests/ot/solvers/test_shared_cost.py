@@ -99,7 +99,7 @@ def test_vmap_of_one_against_many_from_earlier_potentials():
 
 def scratch(function, count, bins):
     shapes = (jax.ShapeDtypeStruct(shape, "float32") for shape in [(bins, bins), *2 * [(count, bins)]])
-    return jax.jit(function).lower(*shapes).compile().memory_analysis().temp_size_in_bytes
+    return ref.scratch_bytes(function, *shapes)
 
 
 def test_distances_and_their_gradients_need_no_matrix_for_each_problem():
