@@ -1,5 +1,7 @@
 """The sizes that arrays are padded to. JAX compiles once for each shape, so there should be few."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 _MOST_BUCKETS = 4
@@ -34,3 +36,18 @@ def fitted_buckets(lengths: np.ndarray, count: int | None = None) -> np.ndarray:
             break
         sizes = more
     return np.sort(sizes)
+
+
+def longest_first(
+    lengths: Sequence[int], shortest: int, longest: int, at_once: int
+) -> Iterator[tuple[int, list[int]]]:
+    """Batches of ``at_once`` entries, as a length to pad to and the indices of their rows.
+
+    The last few batches keep the length of the one before, since they take less time than a compile.
+    """
+    order, start, length = sorted(range(len(lengths)), key=lambda index: -lengths[index]), 0, 0
+    while start < len(order):
+        if not length or (len(order) - start) * length > 4 * at_once:
+            length = min(bucket(lengths[order[start]], shortest, per_doubling=1), longest)
+        yield length, order[start : start + at_once // length]
+        start += at_once // length

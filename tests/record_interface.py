@@ -59,7 +59,7 @@ def interface():
     for path, names in RETURNED_TUPLES.items():
         for name in names:
             entries[f"{path}.{name}"] = {"fields": list(getattr(importlib.import_module(path), name)._fields)}
-    for name, command in cli.COMMANDS.items():
+    for name, command in ((name, cli.command(name)) for name in cli.COMMANDS):
         entries |= describe_command(f"jtemporal {name}", command)
     return entries
 

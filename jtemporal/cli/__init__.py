@@ -1,5 +1,6 @@
 """The command line. Commands import JAX only once they run, so that help and usage errors are instant."""
 
+import importlib
 import io
 import logging
 import os
@@ -13,30 +14,26 @@ import tyro
 
 from jtemporal import paths
 from jtemporal.cli import streams
-from jtemporal.cli.compile import Compile
-from jtemporal.cli.data import Data
-from jtemporal.cli.evaluate import Evaluate
-from jtemporal.cli.extract import Extract
-from jtemporal.cli.infill import Complete, Infill
-from jtemporal.cli.order import Order
-from jtemporal.cli.place import Before, Place
-from jtemporal.cli.timeline import Timelines
-from jtemporal.cli.train import Train
 from jtemporal.errors import InputError
 
-COMMANDS: dict[str, Any] = {
-    "timeline": Timelines,
-    "extract": Extract,
-    "order": Order,
-    "infill": Infill,
-    "complete": Complete,
-    "place": Place,
-    "before": Before,
-    "data": Data,
-    "train": Train,
-    "compile": Compile,
-    "evaluate": Evaluate,
+COMMANDS = {  # each one's module and class
+    "timeline": ("timeline", "Timelines"),
+    "extract": ("extract", "Extract"),
+    "order": ("order", "Order"),
+    "infill": ("infill", "Infill"),
+    "complete": ("infill", "Complete"),
+    "place": ("place", "Place"),
+    "before": ("place", "Before"),
+    "data": ("data", "Data"),
+    "train": ("train", "Train"),
+    "compile": ("compile", "Compile"),
+    "evaluate": ("evaluate", "Evaluate"),
 }
+
+
+def command(name: str) -> Any:
+    module, kind = COMMANDS[name]
+    return getattr(importlib.import_module(f"{__name__}.{module}"), kind)
 
 
 class _ToStandardError(logging.Handler):
@@ -64,8 +61,9 @@ def _path(info: tyro.constructors.PrimitiveTypeInfo) -> tyro.constructors.Primit
 
 
 def parse(arguments: Sequence[str]) -> Any:
+    named = [name for name in arguments[:1] if name in COMMANDS]  # the others are then not imported
     return tyro.extras.subcommand_cli_from_dict(
-        COMMANDS,
+        {name: command(name) for name in named or COMMANDS},
         prog="jtemporal",
         description="Puts events in time order. --version prints the release.\n\n"
         "Example: jtemporal timeline examples/news.txt -o timeline.html",

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from jtemporal.algebra import contradictions
+from jtemporal import algebra
 from jtemporal.data.documents import Document, distinct_links, links_by_pair
 from jtemporal.data.events import EventSequence
 
@@ -22,7 +22,7 @@ def of_documents(documents: Sequence[Document]) -> Summary:
     contradictory = [
         {"document": document.id, "links": [f"{source} {label} {target}" for source, target, label in group]}
         for document in documents
-        for group in contradictions((link.source, link.target, link.label) for link in document.links)
+        for group in algebra.contradictions((link.source, link.target, link.label) for link in document.links)
     ]
     return {
         "documents": len(documents),

@@ -1,5 +1,7 @@
 """EOT's loss (Eq. 7): the likelihood of the output, plus transport between input and output events."""
 
+from typing import TYPE_CHECKING
+
 import chex
 import jax.numpy as jnp
 from jax import Array
@@ -7,9 +9,11 @@ from jax import Array
 from jtemporal.eot.config import LossConfig
 from jtemporal.eot.examples import Batch, is_event_tag
 from jtemporal.eot.nll import negative_log_likelihood, shifted_right
-from jtemporal.eot.transport import Solver, event_transport, word_transport
 from jtemporal.nn import Bart
 from jtemporal.nn.layers import Params
+
+if TYPE_CHECKING:
+    from jtemporal.eot.transport import Solver
 
 _PAPER = LossConfig()
 
@@ -21,7 +25,7 @@ def loss(
     key: Array | None = None,
     *,
     config: LossConfig = _PAPER,
-    solver: Solver | None = None,
+    solver: "Solver | None" = None,
 ) -> tuple[Array, dict[str, Array]]:
     """Eq. 7: the mean over sequences of −L_MLE + α L_EOT.
 
@@ -36,6 +40,8 @@ def loss(
     Returns:
         The loss, and its unweighted parts and other means over the batch.
     """
+    from jtemporal.eot.transport import event_transport, word_transport  # ordering imports no solver
+
     batch = Batch(*map(jnp.asarray, batch))
     chex.assert_equal_shape([batch.source, batch.source_mask, batch.source_events])
     chex.assert_equal_shape([batch.labels, batch.label_mask])

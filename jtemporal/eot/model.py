@@ -11,6 +11,7 @@ import numpy as np
 from jax.typing import DTypeLike
 
 from jtemporal import nn
+from jtemporal.compile_cache import stored_shapes
 from jtemporal.config import Count, PositiveCount
 from jtemporal.eot.config import TrainConfig
 from jtemporal.eot.examples import FIRST_EVENT_TAG, Tagger
@@ -76,8 +77,7 @@ def prepare(config: TrainConfig = _DEFAULTS) -> Model:
 
 
 def abstract_params(bart: Bart) -> Params:
-    tokens = jnp.zeros((1, 1), jnp.int32)
-    return jax.eval_shape(bart.init, jax.random.key(0), tokens, tokens, tokens)["params"]
+    return stored_shapes(pretrained.initial_params, bart)
 
 
 def save(folder: str | os.PathLike[str], model: Model) -> None:
@@ -115,7 +115,7 @@ def load(
         InputError: naming the file that is missing, damaged or too new.
     """
     model = load_unmerged(folder, dtype, base)
-    bart, params = nn.merge_adapters(model.bart, model.params)
+    bart, params = nn.merge_adapters(model.bart, model.params, donate=True)
     return dataclasses.replace(model, bart=bart, params=params)
 
 

@@ -1,14 +1,14 @@
 """Running the heads over texts: the words that name events, and a predicate's roles."""
 
 import functools
-import itertools
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 from jax import Array
 
-from jtemporal.buckets import bucket
+from jtemporal.buckets import longest_first
+from jtemporal.compile_cache import stored_jit
 from jtemporal.data.corpora.ewt import Role
 from jtemporal.extract import tags
 from jtemporal.extract.model import Model
@@ -19,7 +19,7 @@ _WORDS_AT_ONCE = 512
 _SHORTEST, _LONGEST = 16, 128  # words; a longer sentence is cut around its predicate
 
 
-@functools.partial(jax.jit, static_argnames="head")
+@functools.partial(stored_jit, static_argnames="head")
 def _apply(head: WordHead | RoleHead, params: Params, *inputs: np.ndarray) -> Array:
     return jax.numpy.asarray(head.apply({"params": params}, *inputs))
 
@@ -33,19 +33,11 @@ def word_scores(model: Model, head: str, vectors: np.ndarray) -> np.ndarray:
 
 def roles(model: Model, questions: Sequence[tuple[np.ndarray, int]]) -> list[tuple[Role, ...]]:
     """The roles for each pair of a sentence's vectors and its predicate's place."""
-
-    def length_of(index: int) -> int:
-        words, _ = questions[index]
-        return min(bucket(len(words), _SHORTEST, per_doubling=1), _LONGEST)
-
     found: dict[int, tuple[Role, ...]] = {}
-    for length, group in itertools.groupby(sorted(range(len(questions)), key=length_of), length_of):
-        members, size = list(group), _WORDS_AT_ONCE // length
-        for start in range(0, len(members), size):
-            chosen = members[start : start + size]
-            found.update(
-                zip(chosen, _label(model, [questions[i] for i in chosen], size, length), strict=True)
-            )
+    lengths = [len(words) for words, _ in questions]
+    for length, chosen in longest_first(lengths, _SHORTEST, _LONGEST, _WORDS_AT_ONCE):
+        labelled = _label(model, [questions[i] for i in chosen], _WORDS_AT_ONCE // length, length)
+        found.update(zip(chosen, labelled, strict=True))
     return [found[index] for index in range(len(questions))]
 
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jtemporal.compile_cache import stored_shapes
 from jtemporal.extract.config import NetworkConfig
 from jtemporal.extract.network import RoleHead, WordHead
 from jtemporal.extract.tags import tag_count
@@ -52,13 +53,13 @@ def word_encoder(base: str) -> Encoder:
     return dataclasses.replace(encoder, module=encoder.module.clone(layers=("middle", "lower")))
 
 
-def initial_params(model: Model, key: Array) -> Params:
-    vectors = jnp.zeros((1, 1, model.encoder.width))
+def initial_params(word_head: WordHead, role_head: RoleHead, width: int, key: Array) -> Params:
+    vectors = jnp.zeros((1, 1, width))
     trigger_key, root_key, roles_key = jax.random.split(key, 3)
-    roles = model.role_head.init(roles_key, vectors, jnp.ones((1, 1), bool), jnp.zeros(1, int))
+    roles = role_head.init(roles_key, vectors, jnp.ones((1, 1), bool), jnp.zeros(1, int))
     return {
-        "trigger": model.word_head.init(trigger_key, vectors)["params"],
-        "root": model.word_head.init(root_key, vectors)["params"],
+        "trigger": word_head.init(trigger_key, vectors)["params"],
+        "root": word_head.init(root_key, vectors)["params"],
         "roles": roles["params"],
     }
 
@@ -80,5 +81,5 @@ def load(folder: str | os.PathLike[str] | None = None, *, base: str | None = Non
     encoder = word_encoder(base or record.base)
     stored.require_base(encoder.base, encoder.fingerprint, record.base_fingerprint)
     model = Model(encoder, record.network, record.labels, {})
-    shapes = jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))
+    shapes = stored_shapes(initial_params, model.word_head, model.role_head, encoder.width)
     return dataclasses.replace(model, params=stored.params(shapes))

@@ -72,7 +72,9 @@ def _job(
 ) -> Job:
     sources = _sources(model, events, roles, config)
     if afresh:
-        fresh = jax.jit(functools.partial(initial_params, model))(jax.random.key(config.seed))
+        fresh = jax.jit(
+            functools.partial(initial_params, model.word_head, model.role_head, model.encoder.width)
+        )(jax.random.key(config.seed))
         trainable = {
             head: fresh[head] | {"input": jax.tree.map(jnp.asarray, standardiser(source.vectors))}
             for head, source in sources.items()

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array
 
+from jtemporal.compile_cache import stored_jit
 from jtemporal.nn.bart import Bart
 from jtemporal.nn.layers import LORA_SCALE, Params, lora_down
 
@@ -29,15 +30,24 @@ def with_lora(params: Params, key: Array, rank: int) -> Params:
     return unflatten_dict(flat)
 
 
-def merge_adapters(model: Bart, params: Params) -> tuple[Bart, Params]:
-    """Folds the adapters into their weights, for the same outputs at less cost."""
+def merge_adapters(model: Bart, params: Params, *, donate: bool = False) -> tuple[Bart, Params]:
+    """Folds the adapters into their weights, for the same outputs at less cost.
+
+    With ``donate``, the weights in ``params`` are changed in place, and cannot be used again.
+    """
+    merged = _merged_in_place if donate else _merged
     flat = flatten_dict(params)
     for layer in [path[:-1] for path in flat if path[-1] == "lora_up"]:
         up, down = flat.pop((*layer, "lora_up")), flat.pop((*layer, "lora_down"))
-        flat[(*layer, "weight")] = flat[(*layer, "weight")] + jnp.dot(
-            LORA_SCALE * up, down, precision="highest"
-        )
+        flat[(*layer, "weight")] = merged(flat[(*layer, "weight")], up, down)
     return model.clone(lora_rank=0), unflatten_dict(flat)
+
+
+def _sum(weight: Array, up: Array, down: Array) -> Array:
+    return weight + jnp.dot(LORA_SCALE * up, down, precision="highest")
+
+
+_merged, _merged_in_place = stored_jit(_sum), stored_jit(_sum, donate_argnames="weight")
 
 
 def add_tokens(model: Bart, params: Params, embeddings: Array) -> tuple[Bart, Params]:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jtemporal.compile_cache import stored_jit
 from jtemporal.nn.bart import Bart, Cache
 from jtemporal.nn.layers import Params
 
@@ -40,7 +41,7 @@ def _best(hypotheses: Hypotheses, count: int) -> tuple[Hypotheses, Array]:
     return jax.tree.map(lambda x: take_beams(x, chosen), hypotheses), chosen
 
 
-@functools.partial(jax.jit, static_argnames=("model", "max_length", "beam_size", "early_stopping"))
+@functools.partial(stored_jit, static_argnames=("model", "max_length", "beam_size", "early_stopping"))
 def beam_search(
     model: Bart,
     params: Params,

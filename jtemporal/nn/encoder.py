@@ -14,6 +14,7 @@ from jax import Array
 from tokenizers import Tokenizer
 
 from jtemporal import paths
+from jtemporal.compile_cache import stored_jit
 from jtemporal.config import Checked
 from jtemporal.data import Document, sentences
 from jtemporal.data.documents import Span
@@ -84,7 +85,7 @@ class SpanEncoder(linen.Module):
         return jnp.concatenate([_LAYERS[name](states) for name in self.layers], -1).astype(jnp.float32)
 
 
-@functools.partial(jax.jit, static_argnames="module")
+@functools.partial(stored_jit, static_argnames="module")
 def _token_states(module: SpanEncoder, params: Params, tokens: np.ndarray, mask: np.ndarray) -> Any:
     return module.apply({"params": params}, tokens, mask, method="token_states")
 

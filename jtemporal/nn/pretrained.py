@@ -15,6 +15,7 @@ from jax.typing import DTypeLike
 from tokenizers import Tokenizer
 
 from jtemporal import paths
+from jtemporal.compile_cache import stored_shapes
 from jtemporal.errors import require
 from jtemporal.files import read_json
 from jtemporal.nn import hub, weights
@@ -98,7 +99,8 @@ def load_bart(
         require(tied, f"{source}: {original} differs from the other embeddings; only tied ones are supported")
         tensors[name] = tensor
     # A checkpoint of the bare encoder-decoder has no bias on its logits.
-    tensors["logits_bias"] = tensors.get("logits_bias", jnp.zeros(model.config.vocab_size)).reshape(-1)
+    bias = tensors.get("logits_bias", np.zeros(model.config.vocab_size, np.float32))
+    tensors["logits_bias"] = jax.device_put(np.asarray(bias).ravel())
     return model, checked_params(model, tensors, source), hub.read_tokenizer(folder)
 
 
@@ -144,8 +146,12 @@ def fingerprint(params: Params) -> str:
 
 def checked_params(model: Bart | Bert, tensors: dict[str, Array], source: object) -> Params:
     """Turns tensors with dotted names into the model's parameters. Errors name ``source``."""
+    return checked_like(stored_shapes(initial_params, model), tensors, source)
+
+
+def initial_params(model: Bart | Bert, key: Array) -> Params:
     inputs = [jnp.zeros((1, 1), jnp.int32)] * (3 if isinstance(model, Bart) else 2)
-    return checked_like(jax.eval_shape(model.init, jax.random.key(0), *inputs)["params"], tensors, source)
+    return dict(model.init(key, *inputs)["params"])
 
 
 def checked_like(shapes: Params, tensors: dict[str, Array], source: object) -> Params:

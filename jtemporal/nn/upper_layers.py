@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jtemporal.compile_cache import stored_jit
 from jtemporal.nn.adapters import join_params, split_params, with_lora
 from jtemporal.nn.bert import BertConfig, bert_layer, layer_states, shared_depth
 from jtemporal.nn.layers import Params
@@ -42,11 +43,17 @@ def new_adapters(config: BertConfig, bert: Params, key: Array, rank: int) -> Par
     return split_params(with_lora(pretrained_part(config, bert), key, rank)).added
 
 
+def initial_adapters(config: BertConfig, rank: int, key: Array) -> Params:
+    """The same without BERT's weights, to tell their shapes."""
+    inputs = jnp.zeros((1, 1, config.hidden_size)), jnp.ones((1, 1), bool)
+    return split_params(dict(UpperLayers(config, rank).init(key, *inputs)["params"])).added
+
+
 def rank_of(adapters: Params) -> int:
     return min(jax.tree.leaves(adapters)[0].shape)
 
 
-@functools.partial(jax.jit, static_argnames="config")
+@functools.partial(stored_jit, static_argnames="config")
 def adapted_states(
     config: BertConfig, bert: Params, adapters: Params, shared: ArrayLike, mask: ArrayLike
 ) -> Array:

@@ -4,14 +4,13 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 import safetensors.numpy
 from flax import serialization
 from flax.traverse_util import flatten_dict
 from jax import Array
 from jax.typing import ArrayLike
-from safetensors.flax import load_file
 
 from jtemporal import paths
 from jtemporal.errors import InputError, require
@@ -59,13 +58,13 @@ def read_safetensors(path: Path) -> dict[str, Array]:
         ):
             stored = (file.metadata() or {}).get(_CHECKSUM)
             if stored is None:
-                return load_file(local / path.name)
+                return {name: jax.device_put(file.get_tensor(name)) for name in sorted(file.keys())}
             arrays = {name: file.get_tensor(name) for name in sorted(file.keys())}
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path}: cannot read the weights: {error}") from error
     whole = stored == _checksum(arrays.values())
     require(whole, f"{path}: is damaged: the weights do not match their checksum; copy it again")
-    return {name: jnp.asarray(array) for name, array in arrays.items()}
+    return jax.device_put(arrays)  # jnp.asarray would compile for each shape
 
 
 def as_safetensors(tensors: Mapping[str, ArrayLike]) -> bytes:
@@ -84,7 +83,7 @@ def _checksum(arrays: Iterable[np.ndarray]) -> str:
 def _read_msgpack(path: Path) -> dict[str, Array]:
     try:
         tree = serialization.msgpack_restore(path.read_bytes())
-        return {name: jnp.asarray(tensor) for name, tensor in flatten_dict(tree, sep=".").items()}
+        return {name: jax.device_put(tensor) for name, tensor in flatten_dict(tree, sep=".").items()}
     except Exception as error:  # msgpack and Flax raise many kinds, by what the bytes happen to say
         raise InputError(f"{path}: cannot read the weights: {error}") from error
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
+from jtemporal.compile_cache import stored_jit
 from jtemporal.train.options import Prng
 from jtemporal.train.sharding import ShardingPlan
 
@@ -28,7 +29,7 @@ def initial_state(trainable: Any, optimiser: optax.GradientTransformation) -> St
 
 
 @functools.partial(
-    jax.jit, static_argnames=("loss", "optimiser", "sharding", "prng"), donate_argnames="state"
+    stored_jit, static_argnames=("loss", "optimiser", "sharding", "prng"), donate_argnames="state"
 )
 def train_step(
     loss: Loss,
@@ -60,7 +61,7 @@ def train_step(
     return sharding.constrain(state) if sharding else state, metrics
 
 
-@functools.partial(jax.jit, static_argnames=("loss", "sharding"))
+@functools.partial(stored_jit, static_argnames=("loss", "sharding"))
 def eval_step(
     loss: Loss, trainable: Any, frozen: Any, batch: Any, key: Array, sharding: ShardingPlan
 ) -> Metrics:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import jax
 
+from jtemporal.compile_cache import stored_shapes
 from jtemporal.config import PositiveCount
 from jtemporal.errors import require
 from jtemporal.model_io import ModelFormat
-from jtemporal.nn import Encoder, upper_layers
+from jtemporal.nn import BertConfig, Encoder, upper_layers
 from jtemporal.nn.layers import Params
 
 
@@ -23,18 +24,22 @@ class _Record:
 FORMAT = ModelFormat("adapters", 1, _Record)
 
 
-def new_adapters(encoder: Encoder, key: jax.Array, rank: int) -> Params:
+def _adaptable(encoder: Encoder) -> BertConfig:
     bert, config = encoder.module.bert, encoder.config
     require(
         config.kind == "frozen" and config.states == "middle",
         "adapters need a frozen encoder that reads the middle layers, as the laptop preset has it",
     )
     assert bert is not None
-    return upper_layers.new_adapters(bert, encoder.params["body"], key, rank)
+    return bert
+
+
+def new_adapters(encoder: Encoder, key: jax.Array, rank: int) -> Params:
+    return upper_layers.new_adapters(_adaptable(encoder), encoder.params["body"], key, rank)
 
 
 def adapter_shapes(encoder: Encoder, rank: int) -> Params:
-    return jax.eval_shape(lambda: new_adapters(encoder, jax.random.key(0), rank))
+    return stored_shapes(upper_layers.initial_adapters, _adaptable(encoder), rank)
 
 
 def save_adapters(folder: str | os.PathLike[str], encoder: Encoder) -> None:

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from jtemporal.algebra import LABELS
 
@@ -37,5 +37,7 @@ def fit(confidence: np.ndarray, right: np.ndarray, weights: np.ndarray | None = 
     def nll(settings: np.ndarray) -> float:
         calibrated = Calibration(*settings)(confidence)
         return -np.average(np.log(np.where(right, calibrated, 1 - calibrated) + 1e-12), weights=weights)
+
+    from scipy import optimize  # slow to import, and no prediction needs it
 
     return Calibration(*optimize.minimize(nll, [1.0, 0.0]).x.round(4).tolist())

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 
 from jtemporal.nn.layers import Params
@@ -106,7 +105,7 @@ def loss(
     logits = jnp.asarray(predict(remaining, scored.pairs, rngs={"dropout": dropout_key}))
     log_p, acceptable = jax.nn.log_softmax(logits[:, :NA]), jnp.asarray(acceptable)[scored.pairs]
     nll = -jax.nn.logsumexp(jnp.where(acceptable, log_p, -1e9), -1)
-    na_nll = optax.sigmoid_binary_cross_entropy(logits[:, NA], is_na[scored.pairs])
+    na_nll = jax.nn.softplus(jnp.where(is_na[scored.pairs], -logits[:, NA], logits[:, NA]))
     correct = jnp.take_along_axis(acceptable, log_p.argmax(-1, keepdims=True), -1)[:, 0]
     metrics = {
         "labels": _mean(nll, scored.for_label),

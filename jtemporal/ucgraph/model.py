@@ -13,6 +13,7 @@ from jax import Array
 
 from jtemporal import paths
 from jtemporal.algebra import LABELS, inverse
+from jtemporal.compile_cache import stored_shapes
 from jtemporal.config import PositiveCount
 from jtemporal.data import Document
 from jtemporal.errors import require
@@ -150,7 +151,7 @@ def load(folder: str | os.PathLike[str] | None = None, *, base: str | None = Non
     encoder = load_encoder(dataclasses.replace(record.encoder, base=base or record.encoder.base))
     stored.require_base(encoder.config.glove or encoder.base, encoder.fingerprint, record.encoder_fingerprint)
     network = Network(record.network, record.labels)
-    shapes = jax.eval_shape(lambda: initial_params(network, encoder.width, jax.random.key(0)))
+    shapes = stored_shapes(initial_params, network, encoder.width)
     if record.lora_rank:
         encoder = dataclasses.replace(encoder, adapters=adapter_shapes(encoder, record.lora_rank))
     params = stored.params(_stored_params(encoder, shapes))

@@ -15,6 +15,7 @@ from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.chronology.correction_files import KnownInput, as_known
 from jtemporal.chronology.corrections import resolved
 from jtemporal.chronology.telling import with_the_telling_weighed
+from jtemporal.compile_cache import stored_jit
 from jtemporal.data import Document
 from jtemporal.data.timelines import Dates, Relation, Timeline
 from jtemporal.errors import require
@@ -46,7 +47,7 @@ def predictor(
     return functools.partial(network.apply, variables, nodes, method="classify", deterministic=not sampled)
 
 
-@functools.partial(jax.jit, static_argnames=("network", "config"))
+@functools.partial(stored_jit, static_argnames=("network", "config"))
 def complete_document(
     network: Network,
     config: CompletionConfig,
@@ -64,6 +65,11 @@ def complete_document(
         return jnp.where(listed & (jnp.arange(OPEN) == NA), -jnp.inf, logits_of(graph, **rngs))
 
     return complete(predict, graph, key, config, settled=settled)
+
+
+@stored_jit
+def _random_key(seed: Array) -> Array:
+    return jax.random.key(seed)
 
 
 def predict(
@@ -109,7 +115,7 @@ def predict(
             features = model.encoder.event_features(
                 text, cache=cache and model.encoder.config.kind == "frozen"
             )
-        graph, key = with_settled(graph, settled), jax.random.key(seed)
+        graph, key = with_settled(graph, settled), _random_key(np.uint32(seed))
         order = settled.order.packed(2 * len(document.events), 2 * len(graph.sentences))
         features = padded_nodes(features, graph)
         result = complete_document(

@@ -13,11 +13,9 @@ import jax
 import pytest
 import toy
 from etils import epath
-from jax.experimental.compilation_cache import compilation_cache
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jtemporal import InputError, paths
-from jtemporal.compile_cache import remove_truncated
 from jtemporal.files import write_json
 from jtemporal.train.run import lock
 
@@ -135,47 +133,11 @@ def test_a_run_that_has_lost_its_lease_saves_nothing(tmp_path):
     assert not list(tmp_path.glob("checkpoints/*")) and (tmp_path / ".lease").exists()
 
 
-@pytest.fixture
-def compiled(tmp_path, monkeypatch):
-    """The folder of a compile cache that is not turned on yet."""
+def test_training_keeps_its_step(tmp_path, monkeypatch):
+    def train(name):  # to jit each is a new loss, so only the cache can spare the compiling
+        return toy.run(tmp_path / name, steps=2, loss=functools.partial(toy.noisy_loss))
+
     monkeypatch.setenv("JTEMPORAL_CACHE", str(tmp_path))
-    earlier = jax.config.values["jax_compilation_cache_dir"]
-    jax.config.update("jax_compilation_cache_dir", None)
-    yield tmp_path / "compiled"
-    jax.config.update("jax_compilation_cache_dir", earlier)
-    compilation_cache.reset_cache()
-
-
-@pytest.mark.filterwarnings("error:Error (reading|writing) persistent")
-def test_training_keeps_its_step_and_replaces_a_truncated_one(compiled, tmp_path):
-    from jax._src.compilation_cache import decompress_executable
-
-    def train(name):
-        def batch_at(step, rows):  # however fast this machine compiles
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-            return toy.batch(step, rows)
-
-        # To jit this is a new loss, so only the cache can spare the compiling.
-        weights = toy.run(tmp_path / name, batch_at, steps=2, loss=functools.partial(toy.noisy_loss))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-        return weights
-
     first = train("first")
-    (entry,) = compiled.glob("jit_train_step-*-cache")
-    written = entry.stat().st_mtime_ns
+    monkeypatch.delattr(jax.stages.Lowered, "compile")
     assert_array_equal(train("cached"), first)
-    assert list(compiled.glob("jit_train_step-*-cache")) == [entry] and entry.stat().st_mtime_ns == written
-    os.truncate(entry, entry.stat().st_size // 2)
-    assert_array_equal(train("truncated"), first)
-    assert decompress_executable(entry.read_bytes())
-
-
-def test_what_a_kill_leaves_in_the_compile_cache(tmp_path):
-    from jax._src.compilation_cache import compress_executable
-
-    entries = {"empty": b"", "zeros": bytes(99), "whole": compress_executable(b"code"), "foreign": b"other"}
-    for name, content in entries.items():
-        (tmp_path / f"{name}-cache").write_bytes(content)
-    remove_truncated(tmp_path)
-    kept = {"whole-cache", "whole-atime", "foreign-cache", "foreign-atime"}
-    assert {path.name for path in tmp_path.glob("*-*")} == kept

@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jtemporal.compile_cache import stored_jit
 from jtemporal.eot.examples import FIRST_EVENT_TAG
 from jtemporal.nn.bart import Bart, Cache
 from jtemporal.nn.beam_search import take_beams
 from jtemporal.nn.layers import Params
-from jtemporal.ot.core.linalg import select
 
 
 class _Beams(NamedTuple):
@@ -26,7 +26,7 @@ class _Beams(NamedTuple):
     next_length: Array
 
 
-@functools.partial(jax.jit, static_argnames=("model", "beam_size"))
+@functools.partial(stored_jit, static_argnames=("model", "beam_size"))
 def search_events(
     model: Bart, params: Params, source: Array, script: Array, lengths: Array, beam_size: int
 ) -> tuple[Array, Array]:
@@ -71,7 +71,11 @@ def search_events(
             next_start=take_beams(starts, event),
             next_length=jnp.where(is_read, take_beams(lengths, event), 0),
         )
-        return select(round_ + 1 < counts, chosen, beams), cache, slot_positions
+        return (
+            jax.tree.map(functools.partial(jax.vmap(jnp.where), round_ + 1 < counts), chosen, beams),
+            cache,
+            slot_positions,
+        )
 
     slots = beam_size * script.shape[1]
     zeros = jnp.zeros((batch, beam_size), jnp.int32)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jtemporal.compile_cache import stored_jit
 from jtemporal.eot.decoding.shapes import padded_length
 from jtemporal.eot.examples import padded
 from jtemporal.eot.model import Model
@@ -15,7 +16,7 @@ from jtemporal.nn.bart import Bart, Cache
 from jtemporal.nn.layers import Params
 
 
-@functools.partial(jax.jit, static_argnames=("model", "slots"))
+@functools.partial(stored_jit, static_argnames=("model", "slots"))
 def _start(model: Bart, params: Params, source: Array, prefix: Array, slots: int) -> Cache:
     bart, places = model.bind({"params": params}), jnp.arange(prefix.shape[1])[None]
     cache = bart.start_cache(source, source != model.config.pad_token_id, slots)
@@ -23,7 +24,7 @@ def _start(model: Bart, params: Params, source: Array, prefix: Array, slots: int
     return cache
 
 
-@functools.partial(jax.jit, static_argnames="model", donate_argnames="cache")
+@functools.partial(stored_jit, static_argnames="model", donate_argnames="cache")
 def _step(model: Bart, params: Params, cache: Cache, *new: Array) -> tuple[Array, Cache]:
     bart = model.bind({"params": params})
     states, cache = bart.extend(cache, *(x[None] for x in new))

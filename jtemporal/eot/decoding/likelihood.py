@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jtemporal.compile_cache import stored_jit
 from jtemporal.eot.decoding import shapes
 from jtemporal.eot.examples import Batch, Example, collate
 from jtemporal.eot.model import Model
@@ -26,7 +27,7 @@ class Likelihood(NamedTuple):
     tags: np.ndarray  # of each of the model's extra tokens
 
 
-@functools.partial(jax.jit, static_argnames=("model", "words"))
+@functools.partial(stored_jit, static_argnames=("model", "words"))
 def _teacher_forced(model: Bart, params: Params, batch: Batch, words: bool) -> tuple[Array, Array]:
     bart = model.bind({"params": params})
     source, source_mask, labels = map(jnp.asarray, (batch.source, batch.source_mask, batch.labels))

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from jtemporal.data import Event
 from jtemporal.eot.decoding.shapes import Shape
 from jtemporal.eot.examples import Example, collate
 from jtemporal.eot.model import Model
-from jtemporal.metrics.overlap import rouge_l
 from jtemporal.nn import beam_search
 
 Written = list[tuple[int | None, Event]]  # each generated event, and the input event that it is, if any
@@ -59,6 +57,10 @@ def matched(written: Written, inputs: Sequence[str], indexed: bool) -> Written:
         }
         owners = {place: index for index, place in places.items() if index < len(inputs)}
     else:
+        from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
+        from jtemporal.metrics.overlap import rouge_l
+
         overlap = np.array([[rouge_l(event.text, text) for text in inputs] for _, event in written])
         pairs = zip(*linear_sum_assignment(overlap.reshape(-1, len(inputs)), maximize=True), strict=True)
         owners = {place: int(index) for place, index in pairs if overlap[place, index] > 0}

@@ -4,10 +4,10 @@ import dataclasses
 import os
 from dataclasses import dataclass
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jtemporal.compile_cache import stored_shapes
 from jtemporal.config import PositiveCount
 from jtemporal.extract.config import NetworkConfig
 from jtemporal.extract.times.network import TimeHeads
@@ -57,5 +57,5 @@ def load_times(folder: str | os.PathLike[str] | None = None, *, base: str | None
     stored = FORMAT.open(folder)
     record = stored.record
     heads = TimeHeads(record.network, record.corpora)
-    shapes = jax.eval_shape(lambda: initial_params(heads, record.base_width, jax.random.key(0)))
+    shapes = stored_shapes(initial_params, heads, record.base_width)
     return TimeModel(base or record.base, record.base_fingerprint, heads, stored.params(shapes))

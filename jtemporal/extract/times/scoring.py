@@ -7,7 +7,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jtemporal.buckets import bucket
+from jtemporal.buckets import longest_first
+from jtemporal.compile_cache import stored_jit
 from jtemporal.extract.times.model import TimeModel
 from jtemporal.extract.times.network import Logits, TimeHeads
 from jtemporal.nn import Encoder, Encoding
@@ -27,7 +28,7 @@ class WordScores(NamedTuple):
     pieces: list[range]  # for each word, the words that it was read with
 
 
-@functools.partial(jax.jit, static_argnames="heads")
+@functools.partial(stored_jit, static_argnames="heads")
 def _apply(heads: TimeHeads, params: Params, vectors: np.ndarray, mask: np.ndarray) -> Logits:
     logits = heads.apply({"params": params}, vectors, mask)
     assert isinstance(logits, Logits)
@@ -42,23 +43,18 @@ def word_scores(model: TimeModel, encoder: Encoder, text: Encoding) -> WordScore
         for start, end in itertools.pairwise(text.sentence_bounds)
         for first in range(start, end, _LONGEST)
     ]
-
-    def length_of(piece: range) -> int:
-        return bucket(len(piece), _SHORTEST, per_doubling=1)
-
     found = {}
-    for length, group in itertools.groupby(sorted(pieces, key=length_of), length_of):
-        members, size = list(group), _WORDS_AT_ONCE // length
-        for chosen in (members[start : start + size] for start in range(0, len(members), size)):
-            batch, mask = (
-                np.zeros((size, length, vectors.shape[1]), np.float32),
-                np.zeros((size, length), bool),
-            )
-            for row, piece in enumerate(chosen):
-                batch[row, : len(piece)], mask[row, : len(piece)] = vectors[piece], True
-            scores = jax.device_get(_apply(model.heads, model.params, batch, mask))
-            for row, piece in enumerate(chosen):
-                found[piece] = [part[row, : len(piece)] for part in scores]
+    for length, members in longest_first(list(map(len, pieces)), _SHORTEST, _LONGEST, _WORDS_AT_ONCE):
+        chosen, mask = (
+            [pieces[index] for index in members],
+            np.zeros((_WORDS_AT_ONCE // length, length), bool),
+        )
+        batch = np.zeros((*mask.shape, vectors.shape[1]), np.float32)
+        for row, piece in enumerate(chosen):
+            batch[row, : len(piece)], mask[row, : len(piece)] = vectors[piece], True
+        scores = jax.device_get(_apply(model.heads, model.params, batch, mask))
+        for row, piece in enumerate(chosen):
+            found[piece] = [part[row, : len(piece)] for part in scores]
     tags, classes, tenses, links = zip(*(found[piece] for piece in pieces), strict=True)
     by_word = [row for piece in links for row in piece], [piece for piece in pieces for _ in piece]
     return WordScores(np.concatenate(tags), np.concatenate(classes), np.concatenate(tenses), *by_word)

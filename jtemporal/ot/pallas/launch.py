@@ -78,9 +78,10 @@ def _on_every_device(run: Callable[..., list[Array]], mesh: Any, *arrays: Array)
     """Shares the batch among the mesh's devices. It is filled up with zeros, which ask for no sweeps."""
     count, axes = len(arrays[0]), tuple(name for name in mesh.axis_names if name not in mesh.manual_axes)
     devices = math.prod(mesh.shape[name] for name in axes)
-    if devices == 1 and not mesh.manual_axes:
+    if (devices == 1 and not mesh.manual_axes) or (not axes and jax.__version_info__ >= (0, 12)):
         return run(*arrays)
     # Inside a caller's shard_map this may split nothing, but it turns off a check that Pallas cannot pass.
+    # JAX 0.12 refuses that, and needs it no more.
     split = PartitionSpec(axes)
     filled = [jnp.pad(x, [(0, -count % devices)] + [(0, 0)] * (x.ndim - 1)) for x in arrays]
     shared = jax.shard_map(

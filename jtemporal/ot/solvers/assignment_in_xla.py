@@ -35,7 +35,7 @@ class _Matching(NamedTuple):
 @bucketed(cost="nm", a=Uniform("n"), b=Uniform("m"))
 def assigned(cost: Array, a: Array | None, b: Array | None) -> Assigned:
     """A problem with a ``Fault`` gets −1 for every row."""
-    problem, _ = problems.broadcast(cost, a, b, 1.0, 0.0)
+    problem, _ = problems.broadcast(cost, a, b, jnp.ones(()), 0.0)
     return natively_batched(_each, lax.stop_gradient(problem[:3]), ())
 
 

@@ -73,11 +73,10 @@ def test_new_shapes_compile_nothing(name):
 def test_on_an_accelerator_a_shape_compiles_its_padding_only_if_it_comes_often(monkeypatch, committed):
     monkeypatch.setattr(host, "is_on_accelerator", lambda x: isinstance(x, jax.Array))
     monkeypatch.setattr(buckets, "_COMPILE_BYTES", 3 * buckets._TRIP_BYTES)
+    buckets._calls.cache_clear()
 
     def cosines(n, m):
-        _, x, y = jax.device_put(
-            problem(n + committed, m + committed), jax.devices()[0] if committed else None
-        )
+        _, x, y = jax.device_put(problem(n + committed, m), jax.devices()[0] if committed else None)
         found = ot.cosine_cost(x, y)
         assert found.shape == (len(x), len(y)) and found.committed == committed
         return found
