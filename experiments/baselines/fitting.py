@@ -1,7 +1,7 @@
-"""The training loop that the neural baselines share."""
+"""The training loop that the neural baselines and the small studies share."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import optax
 from jax import Array
 
+from jtemporal.compile_cache import stored_jit
 from jtemporal.nn.layers import Params
 from jtemporal.train.optimiser import adamw
 
@@ -38,36 +39,57 @@ def fit(
     training: Training,
     frozen: Any = None,
 ) -> Params:
-    schedule, key = (training.steps, training.weight_decay), jax.random.key(training.seed)
-    moments = _optimiser(*schedule).init(params)
-    for step in range(training.steps):
-        params, moments = _step(
-            loss, module, schedule, params, moments, frozen, batch_at(step), key, step, training.learning_rate
-        )
-    return params
+    optimiser = _optimiser(training.steps, training.weight_decay)
+    batches = map(batch_at, range(training.steps))
+    return descend(loss, module, optimiser, params, batches, frozen, training.seed, training.learning_rate)
 
 
+@functools.cache
 def _optimiser(steps: int, weight_decay: float) -> optax.GradientTransformation:
     """At a peak rate of 1, which the step scales, so that every rate shares one compilation."""
     return adamw(1.0, steps / 25, steps, weight_decay, 0.99)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def descend(
+    loss: Loss,
+    module: Hashable,
+    optimiser: optax.GradientTransformation,
+    params: Params,
+    batches: Iterable[Any],
+    frozen: Any = None,
+    seed: int = 0,
+    rate: float = 1.0,
+    before_step: Callable[[int, Callable[[Any], Array]], None] | None = None,
+) -> Params:
+    """One update for each batch, scaled by ``rate``. Runs that differ only in arrays share a compilation.
+
+    ``before_step`` gets the step's number, and the gradient's norm as a function of ``frozen``.
+    """
+    moments, key = optimiser.init(params), jax.random.key(seed)
+    for number, batch in enumerate(batches):
+        step = functools.partial(_step, loss, module, optimiser, params, moments, batch, key, number, rate)
+        if before_step:
+            before_step(number, lambda other, step=step: step(other)[2])
+        params, moments, _ = step(frozen)
+    return params
+
+
+@functools.partial(stored_jit, static_argnames=("loss", "module", "optimiser"))
 def _step(
     loss: Loss,
     module: Hashable,
-    schedule: tuple[int, float],
+    optimiser: optax.GradientTransformation,
     params: Params,
     moments: Any,
-    frozen: Any,
     batch: Any,
     key: Array,
-    step: int,
+    number: int,
     rate: float,
-) -> tuple[Params, Any]:
-    gradient = jax.grad(loss, 1)(module, params, frozen, batch, jax.random.fold_in(key, step))
-    updates, moments = _optimiser(*schedule).update(gradient, moments, params)
-    return optax.apply_updates(params, optax.tree.scale(rate, updates)), moments
+    frozen: Any,
+) -> tuple[Params, Any, Array]:
+    gradient = jax.grad(loss, 1)(module, params, frozen, batch, jax.random.fold_in(key, number))
+    updates, moments = optimiser.update(gradient, moments, params)
+    return optax.apply_updates(params, optax.tree.scale(rate, updates)), moments, optax.tree.norm(gradient)
 
 
 def like_lengths(lengths: Sequence[int], size: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """A pair classifier that sees two-step paths, and a loop that can train it."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,9 +8,9 @@ import flax.linen as linen
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 
+from experiments.baselines.fitting import descend
 from jtemporal import nn, ucgraph
 from jtemporal.algebra import LABELS
 from jtemporal.algebra.relations import compose
@@ -63,43 +62,25 @@ class Variant(NamedTuple):
 
 
 def train(documents: Sequence[Document], encoder: nn.Encoder, variant: Variant) -> ucgraph.Model:
-    config, key = variant.config, jax.random.key(variant.config.seed + 1)
+    config = variant.config
     batches = ucgraph.Batches(documents, encoder, config)
     model = ucgraph.prepare(batches, config)
     weights = model.params["network"]
     if variant.paths:
         model = dataclasses.replace(model, network=PathNetwork(config.network, model.network.labels))
         weights = weights | {"paths": {"kernel": jnp.zeros((VAGUE, OPEN))}}
-    moments, shared = (
-        optimiser(config).init(weights),
-        variant._replace(config=dataclasses.replace(config, seed=0)),
-    )
-    for step in range(config.steps):
+
+    def example_at(step: int) -> ucgraph.Example:
         example = jax.tree.map(lambda x: x[0], batches.for_training(step))
-        example = example._replace(inputs=ucgraph.standardised(model.params, example.inputs))
-        weights, moments = _step(model.network, shared, weights, moments, example, key, step)
+        return example._replace(inputs=ucgraph.standardised(model.params, example.inputs))
+
+    examples, module = map(example_at, range(config.steps)), (model.network, config.mask)
+    weights = descend(_loss, module, optimiser(config), weights, examples, seed=config.seed + 1)
     return dataclasses.replace(model, params=model.params | {"network": weights})
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _step(
-    network: ucgraph.Network,
-    variant: Variant,
-    weights: Any,
-    moments: Any,
-    example: ucgraph.Example,
-    key: Array,
-    step: int,
-) -> tuple[Any, Any]:
-    loss_key, *_ = jax.random.split(jax.random.fold_in(key, step), 3)
-    gradient, _ = jax.grad(ucgraph.loss, has_aux=True)(
-        weights,
-        network,
-        example.inputs,
-        example.gold,
-        example.acceptable,
-        loss_key,
-        config=variant.config.mask,
-    )
-    updates, moments = optimiser(variant.config).update(gradient, moments, weights)
-    return optax.apply_updates(weights, updates), moments
+def _loss(module: Any, weights: Any, _frozen: None, example: ucgraph.Example, key: Array) -> Array:
+    (network, mask), (loss_key, *_) = module, jax.random.split(key, 3)
+    return ucgraph.loss(
+        weights, network, example.inputs, example.gold, example.acceptable, loss_key, config=mask
+    )[0]

@@ -6,17 +6,17 @@ As a pretrained BART does, the model starts out able to copy, and knows a little
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import serialization
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
+from experiments.baselines.fitting import descend
 from experiments.common.runs import run_folder
 from jtemporal import eot, nn
 from jtemporal.data import Event, EventSequence, load_sequences
@@ -162,36 +162,27 @@ def _word_vectors(setting: Setting, words: Sequence[str]) -> np.ndarray:
 def _fit(
     model: eot.Model, stories: Sequence[EventSequence], config: eot.TrainConfig, form: Form, alpha: float
 ) -> Outcome:
-    batches, params, shares = eot.Batches(model.tagger, stories, config), model.params, []
-    step = functools.partial(_step, model.bart, dataclasses.replace(config, seed=0), form)
-    moments = optimiser(config).init(params)
-    for number in range(config.steps):
-        batch = batches.for_training(number)
+    batches, shares = map(eot.Batches(model.tagger, stories, config).for_training, range(config.steps)), []
+
+    def measure(number: int, gradient_norm: Callable[[Any], jax.Array]) -> None:
         if alpha and number % 60 == 0:
-            likelihood, transport = (step(params, moments, batch, *w)[2] for w in ((1.0, 0.0), (0.0, alpha)))
+            likelihood, transport = map(gradient_norm, [(1.0, 0.0), (0.0, alpha)])
             shares.append(float(transport / (likelihood + transport)))
-        params, moments, _ = step(params, moments, batch, 1.0, alpha)
+
+    shared = _optimiser(dataclasses.replace(config, seed=0))
+    params = descend(
+        _loss, (model.bart, form), shared, model.params, batches, (1.0, alpha), before_step=measure
+    )
     return Outcome(dataclasses.replace(model, params=params), shares)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _step(
-    bart: nn.Bart,
-    config: eot.TrainConfig,
-    form: Form,
-    params: Any,
-    moments: Any,
-    batch: eot.Batch,
-    likelihood_weight: float,
-    alpha: float,
-) -> tuple[Any, Any, jax.Array]:
-    """The new weights and moments, and the norm of the gradient."""
+_optimiser = functools.cache(optimiser)  # so that runs share a compilation
 
-    def weighted(params: Any) -> jax.Array:
-        total, parts = eot.loss(params, bart, batch, config=form.config, solver=form.solver)
-        transport = parts.get("transport", 0.0)
-        return likelihood_weight * (total - form.config.alpha * transport) + alpha * transport
 
-    gradient = jax.grad(weighted)(params)
-    updates, moments = optimiser(config).update(gradient, moments, params)
-    return optax.apply_updates(params, updates), moments, optax.tree.norm(gradient)
+def _loss(
+    module: Any, params: Any, weights: tuple[float, float], batch: eot.Batch, _key: jax.Array
+) -> jax.Array:
+    (bart, form), (likelihood_weight, alpha) = module, weights
+    total, parts = eot.loss(params, bart, batch, config=form.config, solver=form.solver)
+    transport = parts.get("transport", 0.0)
+    return likelihood_weight * (total - form.config.alpha * transport) + alpha * transport

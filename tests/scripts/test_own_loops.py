@@ -73,3 +73,14 @@ def test_a_copy_learns_on_two_devices_resumes_and_writes_a_model(kind, examples,
         (tmp_path / "events.txt").write_text("he ate\nhe woke\n")
     code, out, _ = run(f"{command.format(tmp_path if kind == 'eot' else examples)} --model {tmp_path}/run")
     assert code == 0 and out
+
+
+@pytest.mark.scripts
+def test_a_copy_of_the_flow_learns_straight_paths_on_two_devices(tmp_path):
+    script = shutil.copy(EXPERIMENTS / "train_flow.py", tmp_path)
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    printed = subprocess.check_output(
+        [sys.executable, script, "--steps", "200", "--group-size", "32"], env=environment, text=True
+    )
+    # One step of a flow with independent pairs goes to the data's mean, at a distance of 16.
+    assert float(re.search(r"Euler steps 1: distance (\S+)", printed)[1]) < 3
