@@ -16,6 +16,7 @@ from jtemporal.eot.examples import ARGUMENTS_TAG, FIRST_EVENT_TAG, NO_EVENT
 from jtemporal.nn.architectures import architecture
 from jtemporal.nn.passages import Passages
 from jtemporal.train.aot import AbstractStep, trace_step
+from jtemporal.train.options import LayerLoop
 from jtemporal.train.sharding import ShardingPlan
 from jtemporal.train.step import initial_state
 from jtemporal.ucgraph.abstract_step import abstract_step as ucgraph_abstract_step
@@ -98,14 +99,14 @@ def _random_weights(shapes: Any) -> Any:
     return jax.tree.map_with_path(weight, shapes)
 
 
-def _ours(abstract_step: AbstractStep, batch: Any, microbatches: int = 1) -> Case:
-    sharding = ShardingPlan.over(jax.devices()[:1], microbatches=microbatches)
+def _ours(abstract_step: AbstractStep, batch: Any, microbatches: int = 1, loop: LayerLoop = "auto") -> Case:
+    sharding = ShardingPlan.over(jax.devices()[:1], microbatches=microbatches, layer_loop=loop)
     compiled = trace_step(abstract_step, sharding).lower().compile()
 
     def start() -> Callable[[], Any]:
         weights, frozen = _random_weights((abstract_step.trainable, abstract_step.frozen))
         begin = jax.jit(lambda weights: initial_state(weights, abstract_step.optimiser), donate_argnums=0)
-        state = sharding.device_put(begin(sharding.device_put(weights)))
+        state = sharding.device_put(begin(sharding.stacked(sharding.device_put(weights))))
         rest = sharding.device_put(frozen), sharding.batch_from(batch), sharding.device_put(jax.random.key(0))
 
         def step() -> Any:
@@ -135,8 +136,10 @@ def ucgraph_step(sizes: Sizes, dtype: str) -> AbstractStep:
     return ucgraph_abstract_step(config, False, sizes.document_tokens, sizes.document_events)
 
 
-def our_eot(sizes: Sizes, dtype: str = "bfloat16", microbatches: int = 1, **settings: Any) -> Case:
-    return _ours(eot_step(sizes, dtype, **settings), stories(sizes), microbatches)
+def our_eot(
+    sizes: Sizes, dtype: str = "bfloat16", microbatches: int = 1, loop: LayerLoop = "auto", **settings: Any
+) -> Case:
+    return _ours(eot_step(sizes, dtype, **settings), stories(sizes), microbatches, loop)
 
 
 def our_ucgraph(sizes: Sizes, dtype: str = "bfloat16") -> Case:
@@ -191,6 +194,8 @@ CASES: dict[str, Callable[[Sizes], Case]] = {
     "EOT bf16": our_eot,
     "EOT bf16, no transport": functools.partial(our_eot, alpha=0.0),
     "EOT bf16, pallas": functools.partial(our_eot, transport_backend="pallas"),
+    "EOT bf16, xla": functools.partial(our_eot, transport_backend="xla"),
+    "EOT bf16, unrolled": functools.partial(our_eot, loop="unrolled"),
     "EOT bf16, remat": functools.partial(our_eot, remat=True),
     "EOT bf16, 4 parts": functools.partial(our_eot, microbatches=4),
     "PyTorch bf16": pytorch_eot,

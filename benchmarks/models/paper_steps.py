@@ -68,14 +68,19 @@ def race(cases: Mapping[str, Callable[[], Case]], rounds: int, out: Path) -> dic
             note(f"{name} failed")
             return None
 
-    for name, compiling in {name: answer(name) for name in workers}.items():
-        if compiling is not None:
-            pipes[name].send("go")
-        row = compiling and answer(name)
-        rows[name] = row and {**row, "compile_seconds": compiling}
-        workers[name].join()
-        print(f"{name}: {rows[name]}", flush=True)
+    def record(name: str, row: Any) -> None:
+        rows[name] = row
+        print(f"{name}: {row}", flush=True)
         save(out, {"rows": rows})
+
+    for name in workers:
+        compiling = answer(name)
+        record(name, compiling and {"compile_seconds": compiling})
+    for name, worker in workers.items():
+        if rows[name]:
+            pipes[name].send("go")
+            record(name, (timings := answer(name)) and timings | rows[name])
+        worker.join()
     return rows
 
 

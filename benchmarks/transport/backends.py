@@ -1,16 +1,17 @@
-"""Races the solvers with and without the Pallas kernels, and against OTT-JAX if that is installed.
+"""Races the solvers with and without the Pallas kernels, and against the peers that are installed.
 
 python -m benchmarks.transport.backends [--only events clouds]
 
+The peers are OTT-JAX, GeomLoss and FlashSinkhorn, each at its fastest setting that passes.
 It is meant for a GPU or TPU. A CPU only interprets the kernels, so its times say nothing of them.
 """
 
 import dataclasses
 import functools
 import importlib.util
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +24,8 @@ from benchmarks.transport.workloads import Batch, Workload, make
 from jtemporal import ot
 from jtemporal.report.results import save
 
-BACKENDS = ("xla", "pallas")
+BACKENDS = {"default": None, "xla": "xla", "pallas": "pallas"}
+_SWEEPS = [round(4 * 1.5**power) for power in range(15)]
 WORKLOADS = {
     "eot": Workload(64, 32, 128, (0.05,), fewest=3),
     "events": Workload(1024, 16, 16, (0.05, 0.01), fewest=3),
@@ -31,14 +33,15 @@ WORKLOADS = {
 }
 _TOLERANCE = 1e-3
 _BURST = 0.1
+_PEERS = ("ott", "torch")  # what each kind of peer needs
 Runs = dict[str, Callable[[], Any]]
 
 
 def _ours(solve: Callable[..., Any], *arrays: np.ndarray, **settings: Any) -> Runs:
     """A backend that fails, or does not converge, is left out of the race."""
     inputs, runs = jax.device_put(arrays), {}
-    for backend in BACKENDS:
-        run = functools.partial(jax.jit(functools.partial(solve, backend=backend, **settings)), *inputs)
+    for backend, name in BACKENDS.items():
+        run = functools.partial(jax.jit(functools.partial(solve, backend=name, **settings)), *inputs)
         try:
             converged = run().converged.all()
         except Exception as error:  # a card may lack what the kernels need, and its other times still count
@@ -76,22 +79,81 @@ def _ott_on_clouds(x: np.ndarray, y: np.ndarray, epsilon: float) -> Runs:
     return {"OTT-JAX": min(passed, key=lambda run: timed(run).seconds)} if passed else {}
 
 
-def _races(name: str, count: int | None, points: int, peer: bool) -> Iterator[tuple[str, Runs]]:
+@jax.jit
+def _cloud_error(x: jax.Array, y: jax.Array, f: jax.Array, g: jax.Array, epsilon: float) -> jax.Array:
+    """The L1 error of both marginals, for even weights."""
+
+    def of_rows(x: jax.Array, y: jax.Array, f: jax.Array, g: jax.Array) -> jax.Array:
+        def share(row: tuple[jax.Array, jax.Array]) -> jax.Array:
+            return jnp.exp((row[1] + g - jnp.square(row[0] - y).sum(-1)) / epsilon).mean()
+
+        return jnp.abs(jax.lax.map(share, (x, f), batch_size=64) - 1).mean()
+
+    return of_rows(x, y, f, g) + of_rows(y, x, g, f)
+
+
+def _in_torch(solvers: Iterable[tuple[str, Callable[[int], Any]]], error: Callable[[Any], float]) -> Runs:
+    """Each library's fastest setting, at the fewest sweeps that pass."""
+    best: Runs = {}
+    for library, solve in solvers:
+        try:
+            runs = (functools.partial(solve, sweeps) for sweeps in _SWEEPS)
+            run = next((run for run in runs if error(run()) <= _TOLERANCE), None)
+        except Exception as failure:  # such as for want of memory; the others' times still count
+            note(f"{library} failed: {type(failure).__name__}: {failure}")
+            continue
+        if run is None:
+            note(f"{library} did not converge")
+        elif library not in best or timed(run).seconds < timed(best[library]).seconds:
+            best[library] = run
+    return best
+
+
+def _torch_on_matrices(batch: Batch, epsilon: float) -> Runs:
+    from benchmarks.transport.peers import on_a_card
+
+    return _in_torch(on_a_card.on_matrices(batch, epsilon), batch.worst_error)
+
+
+def _torch_on_clouds(x: np.ndarray, y: np.ndarray, epsilon: float) -> Runs:
+    from benchmarks.transport.peers import on_a_card
+
+    def error(potentials: Any) -> float:
+        return float(_cloud_error(x, y, *(p.cpu().numpy().ravel() for p in potentials), epsilon))
+
+    return _in_torch(on_a_card.on_clouds(x, y, epsilon), error)
+
+
+class _Race(NamedTuple):
+    label: str
+    ours: Runs
+    problem: tuple[Any, ...] = ()
+    peers: tuple[Callable[..., Runs], ...] = ()  # for each of _PEERS
+
+
+def _races(name: str, count: int | None, points: int) -> Iterator[_Race]:
     if name == "clouds":
         for features in (3, 64):
             x, y = np.random.default_rng(1).random((2, points, features), np.float32)
             epsilon = 0.05 * features / 6  # a twentieth of the mean cost
-            runs = _ours(ot.sinkhorn_points, x, y, epsilon=epsilon)
-            label = f"sinkhorn_points, {points} points in {features} dimensions"
-            yield label, runs | (_ott_on_clouds(x, y, epsilon) if peer else {})
+            runs = _ours(
+                lambda x, y, **settings: ot.sinkhorn(ot.Points(x, y), **settings), x, y, epsilon=epsilon
+            )
+            label = f"sinkhorn, {points} points in {features} dimensions"
+            yield _Race(label, runs, (x, y, epsilon), (_ott_on_clouds, _torch_on_clouds))
         return
     workload = dataclasses.replace(WORKLOADS[name], count=count or WORKLOADS[name].count)
     batch, size = make(workload, 64, 1), f"{workload.count} of {workload.n} × {workload.m}"
-    yield f"ipot, {size}", _ours(ot.ipot, *dataclasses.astuple(batch))
+    yield _Race(f"ipot, {size}", _ours(ot.ipot, *dataclasses.astuple(batch)))
     for fraction in workload.epsilons:
         epsilon = fraction * batch.mean_cost
         runs = _ours(ot.sinkhorn, *dataclasses.astuple(batch), epsilon=epsilon)
-        yield f"sinkhorn, {size}, ε = {fraction}", runs | (_ott_on_matrices(batch, epsilon) if peer else {})
+        yield _Race(
+            f"sinkhorn, {size}, ε = {fraction}",
+            runs,
+            (batch, epsilon),
+            (_ott_on_matrices, _torch_on_matrices),
+        )
 
 
 def main(
@@ -102,22 +164,30 @@ def main(
     rounds: int = 5,
     out: Path = RESULTS / "ot_backends.json",
 ) -> None:
-    """It saves after each race. The exit status is 1 if one of our backends had to be left out.
+    """It saves after each race, and runs ours alone first. It exits with 1 if one of ours was left out.
 
     Args:
         count: problems in a batch, in place of each workload's own number.
         points: in each large cloud.
-        peer: whether to race OTT-JAX too, at its fastest setting that passes.
+        peer: whether to race the peers too.
     """
-    if peer and not importlib.util.find_spec("ott"):
-        note("OTT-JAX is not installed, so it is left out")
-        peer = False
-    rows = {}
+    rows, races = {}, []
+
+    def record(race: _Race, peers: Runs) -> None:
+        rows[race.label] = dict.fromkeys(BACKENDS) | medians(interleaved(race.ours | peers, rounds, _BURST))
+        print(f"{race.label}: {rows[race.label]}", flush=True)
+        save(out, {"rows": rows})
+
     for name in only or (*WORKLOADS, "clouds"):
-        for label, runs in _races(name, count, points, peer):
-            rows[label] = dict.fromkeys(BACKENDS) | medians(interleaved(runs, rounds, _BURST))
-            print(f"{label}: {rows[label]}", flush=True)
-            save(out, {"rows": rows})
+        for race in _races(name, count, points):
+            record(race, {})
+            races.append(race)
+    for race in races if peer else ():
+        peers: Runs = {}
+        for module, entrants in zip(_PEERS, race.peers, strict=False):
+            if importlib.util.find_spec(module):
+                peers |= entrants(*race.problem)
+                record(race, peers)
     if any(None in row.values() for row in rows.values()):
         raise SystemExit(1)
 

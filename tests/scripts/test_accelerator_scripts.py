@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import jax
+import numpy as np
 import pytest
 
 pytestmark = pytest.mark.scripts
@@ -19,17 +20,36 @@ def in_a_process(module, flags, out):
 
 
 def test_a_borrowed_card(script, tmp_path, monkeypatch):
-    """It runs benchmarks.transport.backends and benchmarks.models.paper_steps."""
+    """It runs benchmarks.transport.assignment, benchmarks.transport.backends and paper_steps.py."""
     for variable in ("XLA_PYTHON_CLIENT_PREALLOCATE", "HF_HUB_OFFLINE"):
         monkeypatch.setenv(variable, "0")  # so that what the script sets is undone
     with pytest.raises(SystemExit, match="1"):
-        script("benchmarks.card", f"--tiny --parts tests --seconds 0.05 --out {tmp_path}", None)
-    script("benchmarks.card", f"--tiny --parts kernels eot ucgraph --out {tmp_path}", None)
+        script("benchmarks.card", f"--tiny --parts tests --minutes 0.001 --out {tmp_path}", None)
+    script("benchmarks.card", f"--tiny --parts assignment batches eot ucgraph --out {tmp_path}", None)
     report = (tmp_path / "report.md").read_text()
     assert report.startswith(f"# jtemporal on {jax.devices()[0].device_kind}\n")
-    assert "## tests: ran out of time" in report and report.count(": passed after") == 3
+    assert "## tests: ran out of time" in report and report.count(": passed after") == 4
+    assert report.index("## Not passed: tests") < report.index("## tests")
     assert (
         "| xla | pallas |" in report and "| EOT bf16, pallas |" in report and "| UCGraph float32 |" in report
+    )
+
+
+def test_a_failure_is_on_record_before_the_tests_end(tmp_path):
+    (tmp_path / "test_it.py").write_text("import os\ndef test_a(): assert 1 > 2\ndef test_b(): os._exit(9)\n")
+    flags = ["-p", "benchmarks.outcomes", f"--outcomes={tmp_path}/found.json", f"--rootdir={tmp_path}"]
+    assert subprocess.run([sys.executable, "-m", "pytest", *flags, tmp_path]).returncode == 9
+    assert "1 > 2" in json.loads((tmp_path / "found.json").read_text())["failures"]["test_it.py::test_a"]
+
+
+def test_geomloss_reaches_the_tolerance_on_batches_and_clouds():
+    pytest.importorskip("geomloss")
+    from benchmarks.transport import backends, workloads
+
+    batch = workloads.make(workloads.Workload(3, 6, 7, (), fewest=3), 8, 0)
+    x, y = np.random.default_rng(0).random((2, 40, 3), np.float32)
+    assert "GeomLoss" in backends._torch_on_matrices(batch, 0.1).keys() & backends._torch_on_clouds(
+        x, y, 0.05
     )
 
 

@@ -141,13 +141,13 @@ def test_shipping_the_extractor(script, fixtures, tmp_path):
     assert results["test"]["triggers"] and results["dev"]["arguments"]
 
 
-def test_shipped_speed(script, fixtures, tmp_path, monkeypatch):
+def test_starting(script, fixtures, tmp_path, monkeypatch):
+    """It runs repeating.py."""
     monkeypatch.chdir(fixtures.parents[1])  # the stored models name their bases from there
     (events := tmp_path / "events.txt").write_text("He ate.\nHe woke.\n")
-    folders = {"eot": "eot-2", "ucgraph": "ucgraph-1", "extractor": "extractor-1"}
-    models = " ".join(f"--models.{kind} {fixtures / 'stored' / name}" for kind, name in folders.items())
-    results = script("benchmarks.models.shipped_speed", f"{models} --words 12 --events {events} --repeats 1")
-    assert results["timeline"]["warm_call"] > 0 and results["order"]["later_process"] > 0
+    flags = f". --only order --models.eot {fixtures / 'stored' / 'eot-2'} --events {events} --rounds 1"
+    rows = script("benchmarks.models.starting", flags)["rows"]
+    assert len(rows) == 3 and all(row["speedup"] == row["earlier"] / row["this"] for row in rows.values())
 
 
 def test_input_growth(script):
