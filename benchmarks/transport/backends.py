@@ -92,21 +92,33 @@ def _cloud_error(x: jax.Array, y: jax.Array, f: jax.Array, g: jax.Array, epsilon
     return of_rows(x, y, f, g) + of_rows(y, x, g, f)
 
 
+def _fewest_sweeps(solve: Callable[[int], Any], error: Callable[[Any], float]) -> tuple[float, float, int]:
+    """The error if it is above the tolerance, the seconds, and the sweeps. It gives up at a second a call."""
+    solve(_SWEEPS[0])  # which may compile
+    for sweeps in _SWEEPS:
+        seconds, found = timed(functools.partial(solve, sweeps))
+        if (reached := error(found)) <= _TOLERANCE:
+            return 0, seconds, sweeps
+        if seconds > 1:
+            break
+    return reached, seconds, sweeps
+
+
 def _in_torch(solvers: Iterable[tuple[str, Callable[[int], Any]]], error: Callable[[Any], float]) -> Runs:
-    """Each library's fastest setting, at the fewest sweeps that pass."""
-    best: Runs = {}
+    """Each library's best setting. One that never passes is named with the error that it reached."""
+    tried: dict[str, list[Any]] = {}
     for library, solve in solvers:
         try:
-            runs = (functools.partial(solve, sweeps) for sweeps in _SWEEPS)
-            run = next((run for run in runs if error(run()) <= _TOLERANCE), None)
+            found = _fewest_sweeps(solve, error)
         except Exception as failure:  # such as for want of memory; the others' times still count
             note(f"{library} failed: {type(failure).__name__}: {failure}")
             continue
-        if run is None:
-            note(f"{library} did not converge")
-        elif library not in best or timed(run).seconds < timed(best[library]).seconds:
-            best[library] = run
-    return best
+        tried.setdefault(library, []).append((*found, solve))
+    runs: Runs = {}
+    for library, settings in tried.items():
+        reached, _, sweeps, solve = min(settings, key=lambda setting: setting[:2])
+        runs[library + f", only to {reached:.0e}" * bool(reached)] = functools.partial(solve, sweeps)
+    return runs
 
 
 def _torch_on_matrices(batch: Batch, epsilon: float) -> Runs:

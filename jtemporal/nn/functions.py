@@ -10,6 +10,9 @@ import math
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.ad_checkpoint import checkpoint_name
+
+KEPT = "kept"  # marks what a gradient under ``scan`` stores: products, reductions and random draws
 
 
 def _normal_cdf(x: Array) -> Array:
@@ -41,7 +44,7 @@ def softmax(x: Array) -> Array:
 @softmax.defjvp
 def _softmax_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     (x,), (dx,) = primals, tangents
-    y = softmax(x)
+    y = checkpoint_name(softmax(x), KEPT)
     return y, y * (dx - (y * dx).sum(-1, keepdims=True))
 
 
@@ -61,5 +64,5 @@ def standardise(x: Array, epsilon: float) -> Array:
 @standardise.defjvp
 def _standardise_jvp(epsilon: float, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     (x,), (dx,) = primals, tangents
-    y, factor = _standardised_and_factor(x, epsilon)
+    y, factor = (checkpoint_name(part, KEPT) for part in _standardised_and_factor(x, epsilon))
     return y, (dx - dx.mean(-1, keepdims=True) - y * (y * dx).mean(-1, keepdims=True)) * factor

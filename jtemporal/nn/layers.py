@@ -13,6 +13,7 @@ from jax.ad_checkpoint import checkpoint_name
 from jax.typing import DTypeLike
 
 from jtemporal.nn import functions, products
+from jtemporal.nn.functions import KEPT
 
 Params = dict[str, Any]
 
@@ -24,7 +25,6 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 INITIALISER = nn.initializers.normal(0.02)
 LORA_SCALE = 2.0
-KEPT = "kept"  # marks the values that are too dear to compute again for a gradient: products and random draws
 
 
 def project(x: Array, weight: Array) -> Array:
@@ -127,8 +127,7 @@ class Attention(nn.Module):
         chex.assert_shape(context.visible, ({batch, 1}, {length, 1}, memory.keys.shape[2]))
         queries = self._by_head(self.query(x)) * (self.width // self.heads) ** -0.5
         scores = jnp.einsum("bhqd,bhkd->bhqk", queries, memory.keys, preferred_element_type=jnp.float32)
-        scores = checkpoint_name(jnp.where(context.visible[:, None], scores, -1e30), KEPT)
-        weights = functions.softmax(scores).astype(x.dtype)
+        weights = functions.softmax(jnp.where(context.visible[:, None], scores, -1e30)).astype(x.dtype)
         mixed = jnp.einsum("bhqk,bhkd->bhqd", self.drop(weights, deterministic), memory.values)
         return self.output(checkpoint_name(mixed.swapaxes(1, 2).reshape(x.shape), KEPT))
 

@@ -15,7 +15,8 @@ import jax.numpy as jnp
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array, lax
 
-from jtemporal.nn.layers import KEPT, Params, TransformerLayer
+from jtemporal.nn.functions import KEPT
+from jtemporal.nn.layers import Params, TransformerLayer
 from jtemporal.stacking import STACKED, layer_name
 
 # Takes a layer, its input, and what is its own. Returns the next layer's input, and anything else.
