@@ -74,6 +74,7 @@ def test_the_page_on_writing_a_solver_runs(monkeypatch, tiny_bart, tmp_path):
     names = {"base": str(tiny_bart), "out": tmp_path / "run"}
     for code in python_blocks(DOCS / "own-solver.md"):
         exec(code, names)
+    assert names["sent"][3] < 1e-3 < names["sent"][:3].min()
     assert names["gradient"] > 0  # a stiffer plan pays more in C
     assert json.loads((tmp_path / "run" / "metrics.jsonl").read_text().splitlines()[-1])["transport"] > 0
 

@@ -47,6 +47,7 @@ from jtemporal.ot.solvers.sliced_wasserstein import sliced_wasserstein
 from jtemporal.ot.solvers.soft_sort import soft_rank, soft_sort
 from jtemporal.ot.solvers.unbalanced import unbalanced
 from jtemporal.ot.solvers.wasserstein_1d import wasserstein_1d
+from jtemporal.ot.toolkit.penalties import Penalty
 from jtemporal.ot.toolkit.solver import implicit_solver
 
 __all__ = [
@@ -57,6 +58,7 @@ __all__ = [
     "GraphBarycenter",
     "Grid",
     "LowRankSolution",
+    "Penalty",
     "Plan",
     "Points",
     "Solution",

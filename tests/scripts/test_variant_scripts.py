@@ -1,6 +1,7 @@
 """The variants' benchmarks and examples, at tiny sizes."""
 
 import re
+import runpy
 
 import pytest
 
@@ -38,3 +39,10 @@ def test_an_example(name, flags, worked, script, tmp_path, capsys):
     script(f"examples.transport.{name}", f"{flags} --out {tmp_path / 'picture.png'}", results=None)
     assert worked(*map(float, re.findall(r"-?\d+\.\d+", capsys.readouterr().out)))
     assert (tmp_path / "picture.png").stat().st_size
+
+
+def test_a_prior_plan_is_learned_in_thirty_lines(examples, capsys):
+    file = examples / "transport" / "learn_prior.py"
+    runpy.run_path(file)
+    before, after = map(float, re.findall(r"\d\.\d+", capsys.readouterr().out))
+    assert before < 0.2 and after > 0.8 and len(file.read_text().splitlines()) <= 30

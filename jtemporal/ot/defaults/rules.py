@@ -125,15 +125,23 @@ def _order_preserving(problem: _Matrix) -> Settings:
 
 
 def quadratic(cost: Any, a: Any, b: Any) -> Settings:
-    return _quadratic(_matrix(cost, a, b))
+    if isinstance(cost, Geometry):
+        arrays, form = cost.parts()
+        return compiled(_quadratic, form)(arrays, *weights_of(form, a, b), form)
+    matrix, a, b = _matrix(cost, a, b)
+    return _quadratic(Arrays(matrix=matrix), a, b, None)
 
 
-@bucketed(problem=tuple(_MATRIX))
-def _quadratic(problem: _Matrix) -> Settings:
+@bucketed(arrays=ARRAY_AXES, a=Uniform("n"), b=Uniform("m"))
+def _quadratic(arrays: Arrays, a: Any, b: Any, form: Any) -> Settings:
     """εT is compared with the costs, so ε is divided by the weight of a typical point."""
-    _, a, b, _ = problems.build_unbalanced(*problem, jnp.ones(()))[0]
+    if form is None:
+        _, a, b, _ = problems.build_unbalanced(arrays.matrix, a, b, jnp.ones(()))[0]
+    else:
+        arrays, a, b, _ = form.checked(arrays, a, b)
+    scale = scales.of_geometry(form, arrays, a, b, "rows and columns")
     weight = (inner(a, normalised(a)) + inner(b, normalised(b))) / 2
-    return {"epsilon": _of_scale(_QUADRATIC, _scale(problem)) / first_positive(weight, 1)}
+    return {"epsilon": _of_scale(_QUADRATIC, scale) / first_positive(weight, 1)}
 
 
 def divergence(clouds: ThreeCosts | tuple[Geometry, Any, Any], relaxed: bool) -> Settings:

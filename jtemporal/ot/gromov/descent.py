@@ -56,7 +56,9 @@ def solve(graphs: Graphs, start: Moments, cold: bool, tol: Array, options: Optio
             run, given[0].cross, graphs, *given, history, entries=1 if graphs.factored else 2**16
         )
 
-    end, escapes = natively_batched(find, *lax.stop_gradient((graphs, (start, tol))))
+    # Only the bare sweeps on a matrix need this. The public solvers see to ``vmap`` and meshes themselves.
+    run = find if graphs.factored or graphs.rho else functools.partial(natively_batched, find)
+    end, escapes = run(*lax.stop_gradient((graphs, (start, tol))))
     error, steps, history = end.error, end.steps, end.history
     held: Any = end.moments, end.warm, tol
     if unrolled:

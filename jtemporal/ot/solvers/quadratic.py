@@ -1,17 +1,20 @@
 """Optimal transport with a quadratic regulariser, whose plan is sparse."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from jtemporal.ot.core.problem import Gradient
 from jtemporal.ot.defaults import rules as defaults
+from jtemporal.ot.geometry.base import Geometry
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.toolkit.solver import implicit_solver
 
 
 def quadratic(
-    cost: ArrayLike,
+    cost: ArrayLike | Geometry,
     a: ArrayLike | None = None,
     b: ArrayLike | None = None,
     *,
@@ -31,17 +34,8 @@ def quadratic(
     if epsilon is None:
         epsilon = defaults.quadratic(cost, a, b)["epsilon"]
     solver = _by_sweeps if gradient == "unrolled" else _by_newton
-    return solver(
-        cost,
-        a,
-        b,
-        epsilon=epsilon,
-        tol=tol,
-        max_iters=max_iters,
-        gradient=gradient,
-        init=init,
-        history=history,
-    )
+    options: Any = {"tol": tol, "max_iters": max_iters, "gradient": gradient, "init": init}
+    return solver(cost, a, b, epsilon=epsilon, history=history, **options)
 
 
 def _plan(slack: Array, a: Array, b: Array, epsilon: Array) -> Array:

@@ -3,12 +3,13 @@
 Each rule is written in terms of its own result, so differentiating it gives the higher orders.
 """
 
+import dataclasses
 import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jtemporal.ot.autodiff.linear_systems import solve_positive
 from jtemporal.ot.core.linalg import inner
@@ -31,11 +32,28 @@ def optimum(system: System, given: tuple[Array, Any, Any], max_iters: int) -> tu
 def _optimum_jvp(max_iters: int, primals: tuple[System, Any], tangents: tuple[System, Any]) -> Any:
     (system, given), (tangent, _) = primals, tangents
     point, *counts = optimum(system, given, max_iters)
-    direct = Point(jnp.zeros_like(point.potentials), -tangent.cost)  # with the potentials held fixed
-    _, disturbance = jax.jvp(System.residual, (system, point), (tangent, direct))
-    _, product, diagonal = system.linearised(point)
+    slack = None if point.slack is None else -tangent.cost
+    direct = Point(jnp.zeros_like(point.potentials), slack)  # with the potentials held fixed
+    residual = _symmetric(system, point) if system.penalised else System.residual
+    _, disturbance = jax.jvp(residual, (system, point), (tangent, direct))
+    _, product, diagonal = system.linearised(point, residual)
     response = solve_positive(product, -disturbance, diagonal)
     return (point, *counts), (direct.moved(response), *jax.tree.map(jnp.zeros_like, counts))
+
+
+def _symmetric(system: System, point: Point) -> Any:
+    """The residual for penalties, with each entry scaled so that its Jacobian is symmetric."""
+    fixed, point = lax.stop_gradient((system.with_steps(point), point))
+    sums, little = fixed.sums_at(point), jnp.finfo(fixed.a.dtype).eps ** (2 / 3)
+    _, slopes = jax.jvp(lambda x: fixed.proximal(x, point.potentials), (sums,), (jnp.ones_like(sums),))
+
+    def residual(system: System, point: Point) -> Array:
+        sums = system.sums_at(point)
+        wanted = dataclasses.replace(system, steps=fixed.steps).proximal(sums, point.potentials)
+        # Where a sum is free, the slope is 1. A little of the sum keeps the scale finite there.
+        return (sums - wanted + little * sums) / (1 - slopes + little)
+
+    return residual
 
 
 @jax.custom_jvp
@@ -52,4 +70,4 @@ def _balanced_objective_jvp(primals: tuple[System, Array, Array], tangents: tupl
 
 
 def objective(system: System, plan: Array) -> Array:
-    return (plan * system.cost).sum() + system.penalty(plan)
+    return (plan * system.cost).sum() + system.regulariser(plan)

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -49,17 +50,25 @@ def _advance(system: System, last: _State) -> _State:
 def _step_of(system: System) -> Callable[[Array], Array]:
     """The user's step, on a problem in which the padding is matched with itself and with nothing else.
 
-    One more row and column of padding are added, so that every point has a partner.
+    One more row and column of padding are added, so that every point has a partner. Parameters that are
+    arrays could not follow that, so with those the padding is made too light to matter instead.
     """
-    real_rows, real_columns = (jnp.pad(weights > 0, (0, 1)) for weights in (system.a, system.b))
-    cost = jnp.pad(jnp.where(system.allowed, system.cost, FORBIDDEN), (0, 1), constant_values=FORBIDDEN)
-    cost = jnp.where(real_rows[:, None] | real_columns, cost, 0)
-    a, b = (jnp.pad(weights, (0, 1), "edge") for weights in system.stand_ins)
+    extra = 0 if any(map(jnp.ndim, jax.tree.leaves(system.parameters))) else 1
+    rows, columns = (jnp.pad(weights > 0, (0, extra)) for weights in (system.a, system.b))
+    cost = jnp.pad(jnp.where(system.allowed, system.cost, FORBIDDEN), (0, extra), constant_values=FORBIDDEN)
+    cost = jnp.where(rows[:, None] | columns if extra else rows[:, None] & columns, cost, 0)
+    light, unused = (1, 0) if extra else (1 / FORBIDDEN, -FORBIDDEN)
+    a, b = (
+        jnp.pad(weights, (0, extra), "edge") * jnp.where(real, 1, light)
+        for weights, real in zip(system.stand_ins, (rows, columns), strict=True)
+    )
 
     def step(potentials: Array) -> Array:
         assert system.formulas.step is not None
-        f, g = (jnp.pad(part, (0, 1)) for part in system.split(potentials))
+        f, g = (
+            jnp.pad(x, (0, extra)) for x in system.split(jnp.where(system.weights > 0, potentials, unused))
+        )
         f, g = checked_pair("step", system.formulas.step(f, g, cost, a, b, **system.parameters), f, g)
-        return jnp.where(system.weights > 0, jnp.concatenate([f[:-1], g[:-1]]), 0)
+        return jnp.where(system.weights > 0, jnp.concatenate([f[: len(system.a)], g[: len(system.b)]]), 0)
 
     return step

@@ -36,41 +36,55 @@ def solve(system: System, tol: Array, init: Any, history: Any, max_iters: int) -
     """The optimum, the number of steps taken, and their errors.
 
     A weak regulariser is reached in stages, from costs that are scaled down: the same as annealing its ε.
+    Penalties are reached by the proximal point method (Rockafellar 1976), with a new centre in each stage.
     """
 
-    def with_scaled_cost(stage: Array) -> System:
-        return dataclasses.replace(system, cost=system.cost * _STAGE_FACTOR**-stage)
-
-    def run_stage(carry: tuple[Array, _State]) -> tuple[Array, _State]:
-        stage, last = carry
-        scaled, is_first = with_scaled_cost(stage), stage == first_stage
-        point = scaled.at(jnp.where(is_first, 1, _STAGE_FACTOR) * last.point.potentials)
-        return stage - 1, lax.while_loop(
-            lambda state: (
-                (state.error > jnp.where(stage > 0, _STAGE_TOL, tol)) & (state.iterations < max_iters)
-            ),
-            functools.partial(_step, system),
-            _State(
-                point, system.error(point), jnp.maximum(last.damping, 0.01), last.iterations, last.history
-            ),
+    def run_stage(carry: tuple[Array, System, _State]) -> tuple[Array, System, _State]:
+        stage, system, last = carry
+        scaled, goal = system.scaled(_STAGE_FACTOR**-stage), jnp.where(stage > 0, _STAGE_TOL, tol)
+        point = scaled.at(last.point.potentials)
+        error = scaled.error(point)
+        goal = jnp.maximum(goal / 3, jnp.minimum(error / 10, _STAGE_TOL)) if system.penalised else goal
+        end = lax.while_loop(
+            lambda state: (state.error > goal) & (state.iterations < max_iters),
+            functools.partial(_step, scaled),
+            _State(point, error, jnp.maximum(last.damping, 0.01), last.iterations, last.history),
         )
+        again = jnp.zeros_like(stage, bool)
+        if system.penalised:
+            stepped, count = scaled.with_steps(end.point), jnp.minimum(end.iterations + 1, max_iters)
+            error = dataclasses.replace(stepped, centres=None).error(end.point)
+            end = end._replace(
+                error=error, iterations=count, history=recorded(end.history, count - 1, count, error)
+            )
+            centres = scaled.proximal(scaled.centres, end.point.potentials)
+            system = dataclasses.replace(system, steps=stepped.steps, centres=centres)
+            again = (stage == 0) & (error > tol) & (count < max_iters)
+        potentials = jnp.where(stage > 0, _STAGE_FACTOR, 1) * end.point.potentials
+        return stage - ~again, system, end._replace(point=end.point._replace(potentials=potentials))
 
     first_stage = zero = jnp.zeros_like(system.mass)
+    if system.penalised:
+        start = system.at(0 * system.weights if init is None else init)
+        centres = system.weights if init is None else system.sums_at(start)
+        system = dataclasses.replace(system.with_steps(start), centres=centres)
     if init is None:
         level = _right_level(system, _BISECTIONS)
-        first_stage = _stages_needed(system, system.at(level))
-        scaled_level = _right_level(with_scaled_cost(first_stage), jnp.where(first_stage > 0, _BISECTIONS, 0))
-        init = jnp.where(first_stage > 0, scaled_level, level)
-    start = _State(system.at(init), zero, zero + 0.1, zero, history)
-    _, end = lax.while_loop(lambda carry: carry[0] >= 0, run_stage, (first_stage, start))
+        above = level + 0.1 * jnp.abs(level) * system.penalised  # where the plan is not empty
+        first_stage = _stages_needed(system, system.at(above))
+        first = system.scaled(_STAGE_FACTOR**-first_stage)
+        init = jnp.where(
+            first_stage > 0, _right_level(first, jnp.where(first_stage > 0, _BISECTIONS, 0)), level
+        )
+    state = _State(system.at(init), zero, zero + 0.1, zero, history)
+    _, _, end = lax.while_loop(lambda carry: carry[0] >= 0, run_stage, (first_stage, system, state))
     return end.point, end.iterations, end.history
 
 
 def _stages_needed(system: System, point: Point) -> Array:
     """From the dual's curvature, whose inverse is ε in Sinkhorn's problem."""
     _, _, diagonal = system.quickly_linearised(point)
-    mean_cost = jnp.abs(system.cost).mean(where=system.allowed)
-    stages = jnp.log(mean_cost * diagonal.sum() / 2 / _EASY_COST) / math.log(_STAGE_FACTOR)
+    stages = jnp.log(system.mean_cost() * diagonal.sum() / 2 / _EASY_COST) / math.log(_STAGE_FACTOR)
     return jnp.where(stages > 0, jnp.minimum(jnp.ceil(stages), _MOST_STAGES), 0)
 
 
@@ -78,7 +92,10 @@ def _step(system: System, state: _State) -> _State:
     residual, product, diagonal = system.quickly_linearised(state.point)
     # Damping bounds the step of a point that carries no mass yet, where the Hessian is singular.
     real = system.weights > 0
-    ridge = state.damping * 2 * diagonal.mean(where=real) * real
+    curvature = diagonal.mean(where=real)
+    if system.penalised:  # with an empty plan, flat penalties would leave none
+        curvature = jnp.maximum(curvature, system.steps.mean(where=real) / (4 * system.mass))
+    ridge = state.damping * 2 * curvature * real
     direction, _ = cg(
         lambda x: product(x) + ridge * x,
         -residual,
@@ -98,7 +115,7 @@ def _step(system: System, state: _State) -> _State:
 
 def _right_level(system: System, bisections: int | Array) -> Array:
     """Constant potentials that minimise the dual. Their scale is unknown, so their logarithm is bisected."""
-    real = (system.weights > 0).astype(system.cost.dtype)
+    real = (system.weights > 0).astype(system.a.dtype)
 
     def potentials(exponent: Array) -> Array:
         return 1e-15 * jnp.sinh(exponent) * real

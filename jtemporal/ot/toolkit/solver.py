@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,24 +10,24 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
-from jtemporal.ot.autodiff.semidual import differentiated_as
+from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.linalg import inner, matvec, outer_sum, safe_divide
-from jtemporal.ot.core.potentials import finite_row_minima
-from jtemporal.ot.core.precision import unconverged_if_not_finite
-from jtemporal.ot.core.problem import Fault, Gradient, Problem
-from jtemporal.ot.core.results import blank_history, extended
+from jtemporal.ot.core.problem import Fault, Gradient
 from jtemporal.ot.entropic.optimum import Options
-from jtemporal.ot.frontend import host
+from jtemporal.ot.frontend import geometries, host
 from jtemporal.ot.frontend.batching import chunk_shared_cost, chunked_on_cpu
-from jtemporal.ot.frontend.buckets import MATRIX_AXES, Filled, bucketed
+from jtemporal.ot.frontend.buckets import Filled, Uniform, Whole, bucketed
+from jtemporal.ot.frontend.geometries import Given
 from jtemporal.ot.frontend.narrowing import solve_narrowed
+from jtemporal.ot.geometry.base import ARRAY_AXES, Arrays, Geometry
+from jtemporal.ot.geometry.dense import Dense
 from jtemporal.ot.solution import Solution
-from jtemporal.ot.toolkit import derivatives, fixed_point
-from jtemporal.ot.toolkit.system import Formulas, System
+from jtemporal.ot.toolkit import optimum
+from jtemporal.ot.toolkit.penalties import EXACT, Penalty
+from jtemporal.ot.toolkit.system import Formulas
 
 _NOT_CONVEX = "condition must be the gradient of a convex function of f and g, as T1 − a and Tᵀ1 − b are"
 
@@ -37,8 +38,9 @@ def implicit_solver(
     *,
     step: Callable[..., tuple[Array, Array]] | None = None,
     condition: Callable[..., tuple[Array, Array]] | None = None,
+    marginals: Penalty | tuple[Penalty | None, Penalty | None] | None = None,
     separable: bool = False,
-    **parameters: float,
+    **parameters: Any,
 ) -> "ImplicitSolver":
     """Builds a solver of min ⟨T, C⟩ + Ω(T), for a convex Ω, that keeps the contract in docs/solvers.md.
 
@@ -54,10 +56,13 @@ def implicit_solver(
             Without it, Newton's method is used.
         condition: ``(T, f, g, a, b) ->`` two residuals that are zero at the optimum, in place of T1 − a and
             Tᵀ1 − b. Like those, they must be the gradient of the negated dual. The masses may then differ.
+        marginals: a ``Penalty`` on both marginals, or a pair for the rows and the columns, in which None
+            keeps a side exact. The masses may then differ. It takes the place of a ``condition``.
         separable: whether each entry of T depends on its own slack alone. It makes Newton's steps faster, and
-            changes no answer or derivative.
-        parameters: the solver's own numbers, with their defaults. A call may give one value for each problem,
-            and can be differentiated by them. They must be finite, and one named ``epsilon`` positive.
+            lets the solver take ``Points`` or a ``Grid`` in place of the matrix.
+        parameters: the solver's own, with their defaults. A call may change them, and can be differentiated
+            by them. They must be finite, and one named ``epsilon`` positive. If a default is a number, a call
+            may give one for each problem. Any other is a pytree of arrays, which the whole batch shares.
 
     Returns:
         A function ``(cost, a, b, *, tol, max_iters, gradient, init, history, **parameters) -> Solution``.
@@ -67,22 +72,28 @@ def implicit_solver(
         formula = getattr(formulas, name)
         if not callable(formula) and (formula is not None or name in ("plan", "regulariser")):
             raise ValueError(f"{name} must be a function, not {formula!r}")
+    if marginals is not None:
+        sides = (marginals,) * 2 if isinstance(marginals, Penalty) else marginals
+        if condition or not (isinstance(sides, tuple | list) and len(sides) == 2):
+            raise ValueError("marginals must be a Penalty or a pair of them, and allows no condition")
+        formulas = formulas._replace(condition=tuple(EXACT if x is None else Penalty(*x) for x in sides))
     for name, default in parameters.items():
         if name in ("slack", "f", "g", *inspect.signature(ImplicitSolver.__call__).parameters):
             raise ValueError(f"a parameter cannot be named {name}")
-        if np.ndim(default) or not host.is_readable(default) or not _is_valid(name, default):
-            raise ValueError(f"the default of {name} must be one number that is {_range_of(name)}")
-    return ImplicitSolver(formulas, tuple((name, float(default)) for name, default in parameters.items()))
+        if not host.is_readable(*jax.tree.leaves(default)) or not _all_valid(name, default):
+            raise ValueError(f"the default of {name} must be {_range_of(name)}, and not traced")
+    defaults = ((name, float(x) if _is_number(x) else x) for name, x in parameters.items())
+    return ImplicitSolver(formulas, tuple(defaults))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ImplicitSolver:
     formulas: Formulas
-    defaults: tuple[tuple[str, float], ...]
+    defaults: tuple[tuple[str, Any], ...]
 
     def __call__(
         self,
-        cost: ArrayLike,
+        cost: ArrayLike | Geometry,
         a: ArrayLike | None = None,
         b: ArrayLike | None = None,
         *,
@@ -91,7 +102,7 @@ class ImplicitSolver:
         gradient: Gradient = "implicit",
         init: tuple[ArrayLike, ArrayLike] | None = None,
         history: bool = False,
-        **parameters: ArrayLike,
+        **parameters: Any,
     ) -> Solution:
         problems.check_options(tol, max_iters, gradient)
         if gradient == "unrolled" and self.formulas.step is None:
@@ -99,21 +110,36 @@ class ImplicitSolver:
         defaults = dict(self.defaults)
         if unknown := parameters.keys() - defaults.keys():
             raise TypeError(f"this solver's parameters are {list(defaults)}, not {sorted(unknown)}")
-        values = problems.as_arrays(*(defaults | parameters).values())
+        values = defaults | parameters
+        numbers = {name: problems.as_array(values[name]) for name in defaults if _is_number(defaults[name])}
+        leaves, tree = jax.tree.flatten({name: x for name, x in values.items() if name not in numbers})
+        options = Options(max_iters, gradient, history)
 
-        def solve(*problem: Array, start: Any = None) -> Solution:
-            solution, fault = self._compiled(
-                *problem, tol, values, start, Options(max_iters, gradient, history)
-            )
+        def solve(arrays: Arrays, form: Any, a: Any, b: Any, start: Any) -> Solution:
+            # Nothing says how to pad a pytree, or how to crop the plan that a user's formula gives.
+            run: Any = self._compiled
+            run = run.unpadded if leaves or arrays.matrix is None else run
+            given = tuple(numbers.values()), problems.as_arrays(*leaves), start
+            solution, fault = run(arrays, a, b, tol, *given, tree, form, options)
             if host.is_readable(fault) and np.any(np.asarray(fault)):
-                problems.raise_if_known(
-                    fault, "epsilon", _bad_setting(dict(zip(defaults, values, strict=True)))
-                )
+                bad = (name for name, x in (values | numbers).items() if not _all_valid(name, x))
+                message = next((f"{name} must be {_range_of(name)}" for name in bad), _NOT_CONVEX)
+                problems.raise_if_known(fault, "epsilon", message)
             return solution
 
-        return solve_narrowed(
-            solve, (cost, a, b), "none" if self.formulas.condition else "rows and columns", init=init
-        )
+        def on_matrix(matrix: Any, a: Any, b: Any, start: Any = None) -> Solution:
+            return solve(Arrays(matrix=matrix), Dense(), a, b, start)
+
+        if not isinstance(cost, Geometry):
+            invariance: Any = "none" if self.formulas.condition else "rows and columns"
+            return solve_narrowed(on_matrix, (cost, a, b), invariance, init=init)
+        if not self.formulas.separable or self.formulas.step or callable(self.formulas.condition):
+            raise ValueError(
+                "Points and Grid need a solver with separable=True, and with no step or condition"
+            )
+        arrays, form = cost.parts()
+        start = init and tuple(geometries.flattened("init", form, potential) for potential in init)
+        return solve(arrays, form, *geometries.weights_of(form, a, b), start)
 
     @property
     def __name__(self) -> str:
@@ -130,118 +156,80 @@ class ImplicitSolver:
 
     @functools.cached_property
     def _compiled(self) -> Callable[..., tuple[Solution, Array]]:
-        @bucketed(
-            **MATRIX_AXES, values=tuple(Filled("", default) for _, default in self.defaults), init=("n", "m")
-        )
-        def solve(cost: Array, a: Any, b: Any, tol: Array, values: Any, init: Any, options: Options) -> Any:
-            batch = functools.partial(self._solve_batch, init=init, options=options)
-            return (
-                batch(cost, a, b, tol, *values)
-                if init
-                else chunk_shared_cost(batch, cost, a, b, tol, *values)
-            )
+        numbers = {name: default for name, default in self.defaults if _is_number(default)}
+        filled = tuple(Filled("", default) for default in numbers.values())
+        weights = {"a": Uniform("n"), "b": Uniform("m")}
+
+        @bucketed(arrays=ARRAY_AXES, **weights, tol="", values=filled, leaves=Whole(), init=("n", "m"))  # type: ignore[arg-type]
+        def solve(
+            arrays: Arrays,
+            a: Any,
+            b: Any,
+            tol: Array,
+            values: Any,
+            leaves: Any,
+            init: Any,
+            tree: Any,
+            form: Any,
+            options: Options,
+        ) -> tuple[Solution, Array]:
+            def batch(matrix: Any, a: Any, b: Any, tol: Array, *values: Array) -> tuple[Solution, Array]:
+                own = dict(zip(numbers, values, strict=True)), jax.tree.unflatten(tree, leaves)
+                return self._solve_batch(
+                    Given(arrays._replace(matrix=matrix), a, b, tol, own, tol, init), form, options
+                )
+
+            if init or arrays.matrix is None:
+                return batch(arrays.matrix, a, b, tol, *values)
+            return chunk_shared_cost(batch, arrays.matrix, a, b, tol, *values)
 
         return solve
 
-    def _solve_batch(
-        self, cost: Array, a: Any, b: Any, tol: Array, *values: Array, init: Any, options: Options
-    ) -> tuple[Solution, Array]:
-        dtype = problems.working_type(cost, a, b)
-        zero = problems.batch_zeros(dtype, *map(jnp.asarray, (tol, *values)))
+    def _solve_batch(self, given: Given, form: Any, options: Options) -> tuple[Solution, Array]:
+        numbers, trees = given.settings
+        settings = map(jnp.asarray, (given.tol, *numbers.values()))
+        arrays, a, b, fault = form.checked(given.arrays, given.a, given.b, *settings)
+        zero = jnp.zeros_like(a[..., 0])
+        a, b, _, weight_fault = problems.validated(a, b, zero + 1)
+        fault = jnp.maximum(fault, weight_fault)
         if self.formulas.condition is None:
-            problem, fault = problems.build(cost, a, b, zero + 1)
-        else:
-            problem, _, fault = problems.build_unbalanced(cost, a, b, zero + 1)
-        zero, parameters = jnp.zeros_like(problem.mass), {}
-        for (name, default), value in zip(self.defaults, values, strict=True):
-            value = zero + jnp.asarray(value, dtype)
-            parameters[name] = jnp.where(_is_valid(name, value), value, default)
+            a, b, mass_fault = problems.balanced(a, b, problems.mass_tolerance(given.a, given.b))
+            fault = jnp.maximum(fault, mass_fault)
+        for name, tree in trees.items():
+            fault = jnp.where(_all_valid(name, tree), fault, Fault.SETTING)
+        for name, value in numbers.items():
+            value = zero + jnp.asarray(value, zero.dtype)
+            numbers[name] = jnp.where(_is_valid(name, value), value, dict(self.defaults)[name])
             fault = jnp.where(_is_valid(name, value), fault, Fault.SETTING)
+        init = given.init and jnp.concatenate(problems.initial_potentials(given.init, a, b), -1)
+        tol = zero + jnp.asarray(given.tol, zero.dtype)
 
-        def solve_each(cost: Array, *rest: Any) -> tuple[Solution, Array]:
-            solve = functools.partial(_solve_one, self.formulas, options)
-            for _ in cost.shape[:-2]:
-                solve = jax.vmap(solve)
-            return solve(cost, *rest)
+        def one(given: Given, fault: Array) -> tuple[Solution, Array]:
+            given = given._replace(
+                arrays=given.arrays._replace(shared=arrays.shared), settings=given.settings | trees
+            )  # type: ignore[operator]
+            return optimum.solve(self.formulas, form, given, fault, options)
 
-        tol = zero + jnp.asarray(tol, dtype)
-        start = init and jnp.concatenate(problems.initial_potentials(init, problem.a, problem.b), -1)
-        return chunked_on_cpu(solve_each, problem.cost, problem.a, problem.b, parameters, tol, start, fault)
+        def each(_: Any, given: Given, fault: Array) -> tuple[Solution, Array]:
+            return each_problem(one, fault.shape, given, fault)
+
+        problem = Given(arrays._replace(shared=()), a, b, tol, numbers, tol, init), fault
+        return (
+            each(None, *problem) if arrays.matrix is None else chunked_on_cpu(each, arrays.matrix, *problem)
+        )
+
+
+def _is_number(default: Any) -> bool:
+    return isinstance(default, int | float) or getattr(default, "shape", None) == ()
 
 
 def _is_valid(name: str, value: Any) -> Any:
     return (value > (0 if name == "epsilon" else -np.inf)) & (value < np.inf)
 
 
+def _all_valid(name: str, tree: Any) -> Any:
+    return functools.reduce(operator.and_, (np.all(_is_valid(name, x)) for x in jax.tree.leaves(tree)), True)
+
+
 def _range_of(name: str) -> str:
     return "positive and finite" if name == "epsilon" else "finite"
-
-
-def _bad_setting(parameters: dict[str, Any]) -> str:
-    bad = (name for name, value in parameters.items() if not np.all(_is_valid(name, jnp.asarray(value))))
-    return next((f"{name} must be {_range_of(name)}" for name in bad), _NOT_CONVEX)
-
-
-def _solve_one(
-    formulas: Formulas,
-    options: Options,
-    cost: Array,
-    a: Array,
-    b: Array,
-    parameters: dict[str, Array],
-    tol: Array,
-    init: Array | None,
-    fault: Array,
-) -> tuple[Solution, Array]:
-    balanced, (max_iters, gradient) = formulas.condition is None, options[:2]
-    minima = problems.row_and_column_minima(lax.stop_gradient(Problem(cost, a, b, tol)))
-    fault = jnp.maximum(fault, minima.fault)
-    usable = (fault == Fault.NONE) & (a.sum() > 0) & (b.sum() > 0)
-    problem = Problem(cost, jnp.where(usable, a, 0), jnp.where(usable, b, 0), tol)
-    # Offsets of rows and columns change no balanced plan, and would use up the potentials' digits.
-    f_offset, g_offset = (jnp.where(balanced, offset, 0) for offset in (minima.f, minima.g))
-    reduced = jnp.where(problem.allowed, (cost - f_offset[:, None]) - g_offset, 0)
-    emphasis = _emphasis(*lax.stop_gradient((problem._replace(cost=reduced), f_offset, g_offset)))
-    system = System(formulas, reduced, problem.allowed, problem.a, problem.b, parameters, emphasis)
-    offsets = jnp.concatenate([f_offset, g_offset])
-
-    start = None if init is None else jnp.where(system.weights > 0, init - offsets, 0)
-    history = blank_history(tol, options.history, max_iters)
-    if gradient == "unrolled":
-        point, iterations, history = fixed_point.unrolled(system, start, history, max_iters)
-    else:
-        # The iterations aim a little below tol, since measuring the plan again rounds differently.
-        point, iterations, history = derivatives.optimum(system, (0.98 * tol, start, history), max_iters)
-    plan, potentials = system.plan(point), point.potentials
-    shown_plan, shown_potentials = (
-        lax.stop_gradient((plan, potentials)) if gradient == "envelope" else (plan, potentials)
-    )
-    value = problems.transport_cost(shown_plan, cost)
-    objective = problems.transport_cost(plan, cost) + system.penalty(plan)
-    if balanced and gradient != "unrolled":
-        surrogate = derivatives.balanced_objective(system, shown_plan, shown_potentials)
-        objective = differentiated_as(surrogate + inner(system.weights, offsets), objective)
-    if balanced and gradient == "implicit":
-        # ⟨T, C⟩ = ⟨T, C − f ⊕ g⟩ + ⟨a, f⟩ + ⟨b, g⟩ for any fixed f and g. This form keeps its precision.
-        fixed = lax.stop_gradient(potentials)
-        surrogate = (plan * (reduced - outer_sum(*system.split(fixed)))).sum()
-        value = differentiated_as(surrogate + inner(system.weights, fixed + offsets), value)
-
-    f, g = system.split(jnp.where(system.weights > 0, shown_potentials + offsets, 0))
-    frozen_system, frozen_point = lax.stop_gradient((system, point))
-    if balanced:
-        f, g = problems.centred(frozen_system if gradient == "envelope" else system, f, g)
-    else:
-        fault = jnp.where(frozen_system.is_convex_at(frozen_point), fault, Fault.SETTING)
-    residual = frozen_system.residual(frozen_point)
-    error, converged = jnp.abs(residual).sum(), frozen_system.norm(residual) <= tol
-    solution = Solution(shown_plan, value, objective, f, g, error, iterations.astype(jnp.int32), converged)
-    return problems.mark_faults(unconverged_if_not_finite(extended(solution, history=history)), fault), fault
-
-
-def _emphasis(reduced: Problem, f: Array, g: Array) -> Array:
-    """1 for each point, or more for a far one. A point lighter than ``tol`` could else be left out."""
-    _, a, b, _ = reduced.normalised()
-    far = jnp.concatenate([jnp.where(a > 0, f - finite_row_minima(jnp.where(a > 0, f, jnp.inf)), 0), g])
-    usual = inner(jnp.concatenate([a, b]), far) + 0.01 * inner(a, matvec(reduced.cost, b))
-    return jnp.maximum(safe_divide(far, 10 * usual), 1)

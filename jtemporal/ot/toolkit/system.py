@@ -5,15 +5,16 @@ stand-ins, and what they return for those is dropped.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jtemporal.ot.core.linalg import matvec, outer_sum, safe_divide, vecmat
+from jtemporal.ot.core.linalg import inner, matvec, normalised, outer_sum, safe_divide, vecmat
 
+_STEP = 4.0  # of a proximal map, in units of the dual's curvature
 FORBIDDEN = 1e12  # stands in for a cost of +inf
 _LEAST_ENTRY = 1e-18  # stands in for a zero of the plan; its logarithm and its square are finite
 
@@ -24,15 +25,17 @@ class Formulas(NamedTuple):
     plan: Callable[..., Array]
     regulariser: Callable[..., Any]
     step: Callable[..., tuple[Array, Array]] | None
-    condition: Callable[..., tuple[Array, Array]] | None
+    condition: Any  # a function, a ``Penalty`` for each side, or None
     separable: bool
 
 
 class Point(NamedTuple):
     potentials: Array  # f, and then g
-    slack: Array  # f ⊕ g − C. It is updated, not recomputed, so that entries near zero keep their digits
+    slack: Any  # f ⊕ g − C. It is updated, not recomputed, so that entries near zero keep their digits
 
     def moved(self, step: Array) -> "Point":
+        if self.slack is None:
+            return Point(self.potentials + step, None)
         return Point(self.potentials + step, self.slack + outer_sum(*jnp.split(step, [len(self.slack)])))
 
 
@@ -40,12 +43,19 @@ class Point(NamedTuple):
 @dataclass(frozen=True)
 class System:
     formulas: Formulas = field(metadata={"static": True})
-    cost: Array  # zero where a pair is not allowed
-    allowed: Array
+    cost: Any  # zero where a pair is not allowed
+    allowed: Any
     a: Array
     b: Array
-    parameters: dict[str, Array]
-    emphasis: Array  # how much each point's residual counts in ``error``
+    parameters: dict[str, Any]
+    emphasis: Any  # how much each point's residual counts in ``error``
+    strength: Any = 1.0  # the factor that ``scaled`` has put on the cost and the penalties
+    steps: Any = None  # of the proximal maps. By default they follow the curvature
+    centres: Any = None  # of the proximal maps. By default, the plan's own sums
+
+    @property
+    def penalised(self) -> bool:
+        return isinstance(self.formulas.condition, tuple)
 
     @property
     def weights(self) -> Array:
@@ -80,15 +90,59 @@ class System:
         rows, columns = self.split((self.weights > 0).astype(matrix.dtype))
         return jnp.concatenate([matvec(matrix, columns), vecmat(rows, matrix)])
 
+    def sums_at(self, point: Point) -> Array:
+        return self.sums(self.plan(point))
+
+    def total(self, function: Callable[["System", Point], Array], point: Point) -> Array:
+        """The sum of ``function`` over the parts that the problem is formed in."""
+        return function(self, point)
+
+    def scaled(self, factor: Array) -> Self:
+        return replace(self, cost=self.cost * factor, strength=factor)
+
+    def mean_cost(self) -> Array:
+        zero = self.at(0 * self.weights)
+        total = self.total(
+            lambda part, _: inner(part.a, matvec(jnp.abs(part.cost), normalised(part.b))), zero
+        )
+        return safe_divide(total, self.a.sum())
+
+    def _each_side(self, name: str, *vectors: Array) -> Array:
+        """One of the penalties' functions, on the rows and on the columns."""
+        sides = zip(self.formulas.condition, *map(self.split, vectors), self.stand_ins, strict=True)
+        found = [getattr(penalty, name)(*given, **self.parameters) for penalty, *given in sides]
+        found = checked_pair(f"the penalties' {name}", found, self.a, self.b)  # type: ignore[assignment]
+        return jnp.where(self.weights > 0, jnp.concatenate(found), 0)
+
+    def penalties(self, sums: Array) -> Any:
+        return self._each_side("value", jnp.where(self.weights > 0, sums, 1)).sum() if self.penalised else 0
+
+    def with_steps(self, point: Point) -> Self:
+        """A step turns a potential into a mass, as the plan does."""
+        system, point = lax.stop_gradient((self, point))
+        ones, size = jnp.ones_like(point.potentials), system.mean_cost()
+        _, slopes = jax.jvp(lambda step: system.sums_at(point.moved(step)), (0 * ones,), (ones,))
+        curvature = safe_divide(jnp.abs(slopes).sum(), 4 * system.mass)
+        rate = jnp.maximum(_STEP * curvature, 1 / jnp.where(size > 0, size, 1))
+        return replace(self, steps=rate * jnp.concatenate(system.stand_ins))
+
+    def proximal(self, centres: Array, potentials: Array) -> Array:
+        """The sums that the penalties want, near ``centres``."""
+        return self._each_side("prox", centres - self.steps * potentials, self.strength * self.steps)
+
     def residual(self, point: Point) -> Array:
         """The gradient of the negated dual objective, divided by the mass. It is zero at the optimum."""
-        plan = self.plan(point)
-        if self.formulas.condition is None:
-            residual = self.sums(plan) - self.weights
-        else:
+        if callable(self.formulas.condition):
             f, g = self.split(point.potentials)
-            found = self.formulas.condition(plan, f, g, *self.stand_ins, **self.parameters)
+            found = self.formulas.condition(self.plan(point), f, g, *self.stand_ins, **self.parameters)
             residual = jnp.concatenate(checked_pair("condition", found, f, g))
+        elif self.penalised:
+            sums, system = self.sums_at(point), self.with_steps(point) if self.steps is None else self
+            residual = sums - system.proximal(
+                sums if self.centres is None else self.centres, point.potentials
+            )
+        else:
+            residual = self.sums_at(point) - self.weights
         return safe_divide(jnp.where(self.weights > 0, residual, 0), self.mass)
 
     def error(self, point: Point) -> Array:
@@ -97,15 +151,14 @@ class System:
     def norm(self, residual: Array) -> Array:
         return (self.emphasis * jnp.abs(residual)).sum()
 
-    def linearised(self, point: Point) -> tuple[Array, Callable[[Array], Array], Array]:
+    def linearised(self, point: Point, residual: Any = None) -> tuple[Array, Callable[[Array], Array], Array]:
         """The residual, the product with its Jacobian, and that Jacobian's diagonal.
 
         The diagonal is exact if each entry of the plan depends on its own slack alone. It only preconditions.
         """
-        residual, product = jax.linearize(
-            lambda step: self.residual(point.moved(step)), jnp.zeros_like(point.potentials)
-        )
-        return residual, product, lax.stop_gradient(jnp.abs(product(jnp.ones_like(residual))) / 2)
+        of = residual or System.residual
+        found, product = jax.linearize(lambda step: of(self, point.moved(step)), 0 * point.potentials)
+        return found, product, lax.stop_gradient(jnp.abs(product(jnp.ones_like(found))) / 2)
 
     def quickly_linearised(self, point: Point) -> tuple[Array, Callable[[Array], Array], Array]:
         """``linearised``. For a separable plan, a product takes only two matrix-vector products."""
@@ -132,7 +185,7 @@ class System:
         of_u, of_v = product(u), product(v)
         return ~(jnp.abs((v * of_u - u * of_v).sum()) > 1e-3 * (u * of_u + v * of_v).sum())
 
-    def penalty(self, plan: Array) -> Array:
+    def regulariser(self, plan: Array) -> Array:
         """The sum of the regulariser's terms, but for those of padding."""
         plan = jnp.where(plan > _LEAST_ENTRY, plan, _LEAST_ENTRY)
         rows, columns = self.a[:, None] > 0, self.b[None] > 0

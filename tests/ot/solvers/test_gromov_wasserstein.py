@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import references as ref
 import variant_references as exact
+from finite_differences import assert_gradient
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
@@ -96,59 +97,44 @@ def test_a_sparse_graph_is_matched_to_its_shuffle(seed):
     assert np.mean(ot.gromov_wasserstein(graph, graph[shuffle][:, shuffle]).plan.argmax(0) == shuffle) > 0.95
 
 
-def assert_gradient(solve, fields=("cost",), **inputs):
-    """Along a direction that changes every input, and both masses alike."""
-    rng = np.random.default_rng(1)
-    moves = {name: rng.normal(size=np.shape(z)) * z for name, z in inputs.items()}
-    for name in {"a", "b"} & moves.keys():
-        moves[name] += inputs[name] * (
-            0.3 - moves[name].sum(-1, keepdims=True) / inputs[name].sum(-1, keepdims=True)
-        )
-
-    @jax.jit
-    @jax.value_and_grad
-    def along(t):
-        found = solve(**{name: z + t * moves[name] for name, z in inputs.items()})
-        values = (getattr(found, field) for field in fields)
-        values = ((z.todense() if isinstance(z, ot.Plan) else z).ravel() for z in values)
-        return sum(z @ np.cos(np.arange(z.size) * 2.0) for z in values)
-
-    with jax.enable_x64():
-        (_, slope), (ahead, _), (behind, _) = jax.device_get([*map(along, (0.0, 1e-5, -1e-5))])
-    assert_allclose(slope, (ahead - behind) / 2e-5, rtol=1e-4)
-
-
 def small():
     (x, y, _), rng = rotated(2, 6, 0.2), np.random.default_rng(2)
     return {"x": x / 2, "y": y[:5] / 2, "a": rng.dirichlet([5] * 6), "b": rng.dirichlet([5] * 5)}
 
 
-def on_clouds(metric="sqeuclidean", **options):
+def on_clouds(**options):
     def solve(x, y, **given):
         fused = {"cost": ot.Points(x[:, :2], y[:, :2])} if "alpha" in given else {}
-        return ot.gromov_wasserstein(
-            ot.Points(x, x, metric), ot.Points(y, y, metric), **given, **fused, **options
-        )
+        return ot.gromov_wasserstein(ot.Points(x, x), ot.Points(y, y), **given, **fused, **options)
 
     return solve
 
 
-@pytest.mark.parametrize("metric", ["sqeuclidean", pytest.param("euclidean", marks=pytest.mark.slow)])
-def test_gradients_by_both_structures(metric):
-    assert_gradient(on_clouds(metric), **small(), alpha=0.6)
+def test_gradients_by_both_structures():
+    assert_gradient(on_clouds(), **small(), alpha=0.6)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [{}, {"rho_a": 0.8, "rho_b": 2.0}], ids=["balanced", "unbalanced"])
-def test_regularised_clouds_end_at_a_stationary_point(options):
+@pytest.mark.parametrize(
+    ("rank", "settings"),
+    [(None, {"alpha": 0.6}), (None, {"rho_a": 0.8, "rho_b": 2.0}), (2, {})],
+    ids=["entropic", "unbalanced", "low rank"],
+)
+def test_gradients_of_the_regularised_forms(rank, settings):
+    solve = on_clouds(tol=1e-11, max_iters=300, rank=rank)
+    assert_gradient(solve, ("plan", "cost", "objective"), **small(), **settings, epsilon=0.3)
+
+
+@pytest.mark.slow
+def test_unbalanced_clouds_end_at_a_stationary_point():
     x, y, a, b = small().values()
-    found = on_clouds(epsilon=0.1, tol=1e-4, **options)(x, y, a=a, b=b, alpha=0.6)
+    found = on_clouds(epsilon=0.1, tol=1e-4, rho_a=0.8, rho_b=2.0)(x, y, a=a, b=b, alpha=0.6)
     plan, cost = np.float64(found.plan.todense()), cdist(x[:, :2], y[:, :2], "sqeuclidean")
     slope, value = exact.fused_slope_and_cost(plan, cost, squares(x), squares(y), 0.6)
     assert found.converged and plan.sum() > 0.5
     assert_allclose(found.cost, value, rtol=1e-3)
     assert np.abs(np.outer(a, b) * np.exp((found.f[:, None] + found.g - slope) / 0.1) - plan).sum() < 0.01
-    assert_allclose(plan.sum(1), a * np.exp(-found.f / options.get("rho_a", np.inf)), atol=1e-3)
+    assert_allclose(plan.sum(1), a * np.exp(-found.f / 0.8), atol=1e-3)
 
 
 @pytest.mark.slow
