@@ -67,7 +67,7 @@ def read_known(file: str | os.PathLike[str]) -> Known:
     """Reads rows of source, target and label; or JSON: the page's file, a list of rows, or a timeline."""
     path = paths.as_path(file)
     text, name = read_text(path), name_of(path)
-    if re.match(r'\s*(?:\{|\[\s*(?:[\[\]{"]|$))', text):
+    if path.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(?:\{|\[\s*(?:[\[\]{"]|$))', text):
         parts = [_from_json(record, place) for place, record in json_records(text, name)]
         return Known(tuple(x for part in parts for x in part.entries), any(p.replace for p in parts), name)
     rows = split_rows(text, name, "," if "," in text else "\t")

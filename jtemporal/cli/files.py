@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from jtemporal.errors import InputError, require
 from jtemporal.files import distinct_names, require_not_an_input
 
 logger = logging.getLogger(__name__)
+
+_OURS = re.compile(rb'<meta name="generator" content="jtemporal">|\n\| # \| Date \| Basis \| Sentence \|')
 
 
 class Input(NamedTuple):
@@ -120,9 +123,19 @@ def _read(file: Path, encoding: str | None) -> Input:
     return Input(file, document)
 
 
+def _is_ours(file: Path) -> bool:
+    """Whether an earlier run wrote it into a folder of texts."""
+    if file.suffix.lower() not in (".html", ".htm", ".md", ".markdown") or not file.is_file():
+        return False
+    with contextlib.suppress(OSError), file.open("rb") as content:  # reading it will name the error
+        return bool(_OURS.search(content.read(1000)))
+    return False
+
+
 def _texts_at(path: Path) -> list[Path]:
     """If a folder holds TimeML, its text files are left out: they are likely notes, or the same texts."""
     files = articles.without_our_pages(files_at(path, articles.ENDINGS))
+    files = [file for file in files if file == path or not _is_ours(file)]
     marked = [file for file in files if file.suffix.lower() in timeml.ENDINGS]
     if 0 < len(marked) < len(files):
         logger.warning("%s: holds TimeML, so its %d text files are left out", path, len(files) - len(marked))

@@ -122,6 +122,8 @@ def test_a_join_or_split_that_cannot_hold_is_refused(story, known, message):
     [
         (lambda record: record["events"][2].update(same_as="e99"), "cannot stand for it"),
         (lambda record: record["coreference"][0].update(event="e99"), "names e99"),
+        (lambda record: record["events"][2]["estimate"].update(confidence=float("nan")), "outside 0 to 1"),
+        (lambda record: record["relations"][0].update(uncertainty=float("inf")), "not a finite number"),
         (lambda record: record["documents"].reverse(), "do not follow each other"),
     ],
 )
@@ -129,6 +131,12 @@ def test_a_damaged_file_is_refused(story, change, message):
     change(record := story.to_dict())
     with pytest.raises(InputError, match=message):
         Timeline.from_dict(record)
+
+
+def test_corrections_in_broken_json_are_not_taken_for_a_table(story, tmp_path):
+    (tmp_path / "known.json").write_text('// mine\n[["e3", "split"]]')
+    with pytest.raises(InputError, match="line 1: not valid JSON"):
+        story.corrected(tmp_path / "known.json")
 
 
 def test_an_actor_is_found_by_its_words(story):

@@ -11,6 +11,7 @@ from affair import affair, article
 from markdown_it import MarkdownIt
 
 from jtemporal import InputError, Timeline
+from jtemporal.cli.files import Inputs
 from jtemporal.data import read_timeml
 
 HOSTILE = "=cmd, | <b>x</b> *y* [z](http://example.org), `q` \\ &amp; ~~s~~"
@@ -97,6 +98,13 @@ def test_the_users_text_stays_text(hostile, tmp_path):
     assert [line[name] for name in ("message", "actors", "document")] == [f"'{sentence}", "'@who", "'=name"]
     assert lxml.html.fromstring(slide["Text"]).text_content().startswith(sentence)
     assert "<" not in slide["Headline"] and html.unescape(slide["Headline"]) in sentence
+
+
+def test_a_chronology_beside_its_sources_is_not_read_as_one(story, tmp_path):
+    (tmp_path / "notes.md").write_text("It fell.")
+    for name in "all.md", "page.html":
+        story.save(tmp_path / name)
+    assert Inputs([tmp_path]).files == [tmp_path / "notes.md"]
 
 
 def test_timeml_gives_each_document_its_date(story, tmp_path):

@@ -1,5 +1,6 @@
 """Reading back the JSON that ``jtemporal timeline`` writes."""
 
+import math
 import re
 from collections import Counter
 from typing import Any
@@ -34,6 +35,14 @@ def as_timeline(record: Any, place: str) -> Timeline:
         guessed = (event.estimate.earliest, event.estimate.latest) if event.estimate else ()
         for bound in filter(None, (event.earliest, event.latest, event.until, *guessed)):
             require(_is_a_date(bound), f"{place}: event {event.id} has the bound {bound!r}, which is no date")
+        require(
+            not event.estimate or 0 <= event.estimate.confidence <= 1,
+            f"{place}: the estimate of event {event.id} has a confidence outside 0 to 1",
+        )
+    require(
+        all(math.isfinite(relation.uncertainty) for relation in (*timeline.relations, *aside.relations)),
+        f"{place}: has a relation whose uncertainty is not a finite number",
+    )
     events, times = {event.id for event in timeline.events}, {time.id for time in timeline.times}
     every = {event.id for event in every_event}
     for links, sources, targets in (
