@@ -35,8 +35,8 @@ _LEMMAS = {
 _SIMILARITIES = (0, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)  # from which two articles are about one affair
 _THRESHOLDS = (0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6)
 _TRANSPORTS = {
-    "unbalanced": (transport.unbalanced, {"rho": (0.1, 0.3), "epsilon": (0.03, 0.1, 0.3)}),
-    "fused Gromov-Wasserstein": (transport.fused, {"alpha": (0, 0.1, 0.3), "epsilon": (0.1, 0.3)}),
+    "unbalanced": (transport.unbalanced, {"rho": (0.1, 0.3), "epsilon": (0.1, 0.3)}),
+    "fused Gromov-Wasserstein": (transport.fused, {"alpha": (0, 0.1), "epsilon": (0.3, 0.6)}),
 }
 
 
