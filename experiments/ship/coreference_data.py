@@ -4,8 +4,9 @@ import bisect
 import dataclasses
 import itertools
 import pickle
-from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,24 +70,33 @@ def conll(gold: Sequence[Hashable], chains: Sequence[Iterable[int]]) -> float:
     return coreference_scores(gold, chain_numbers(chains))["conll"]
 
 
-def _read_once(documents: list[Document]) -> list[Article]:
-    path = run_folder("ecbplus", [document.text for document in documents]) / "articles.pickle"
+def pickled(folder: Path, compute: Callable[[], Any]) -> Any:
+    """Like ``remembered``, for a result that is no JSON."""
+    path = folder / "articles.pickle"
     if not path.exists():
-        finder, heads = resolve(None, extract.load), resolve(None, extract.load_times)
-        encodings, found = (
-            finder.encoder.encode([_marked_sentences(x) if x.coreference else x for x in documents]),
-            [],
+        content = pickle.dumps(compute())
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+    return pickle.loads(path.read_bytes())
+
+
+def _read_once(documents: list[Document]) -> list[Article]:
+    folder = run_folder("ecbplus", [document.text for document in documents])
+    return [Article(*fields) for fields in pickled(folder, lambda: list(_encoded(documents)))]
+
+
+def _encoded(documents: list[Document]) -> Iterator[tuple[Any, ...]]:
+    finder, heads = resolve(None, extract.load), resolve(None, extract.load_times)
+    encodings = finder.encoder.encode([_marked_sentences(x) if x.coreference else x for x in documents])
+    encodings = [x if x.document.events else extract.with_triggers(finder, [x])[0] for x in encodings]
+    for whole, text, events in zip(documents, encodings, extract.find_events(finder, encodings), strict=True):
+        text, dates = extract.find_dates(finder, heads, text, events)
+        yield (
+            whole,
+            dataclasses.replace(text, vectors=text.vectors.astype(np.float16), shared={}),
+            events,
+            dates,
         )
-        encodings = [x if x.document.events else extract.with_triggers(finder, [x])[0] for x in encodings]
-        for whole, text, events in zip(
-            documents, encodings, extract.find_events(finder, encodings), strict=True
-        ):
-            text, dates = extract.find_dates(finder, heads, text, events)
-            text = dataclasses.replace(text, vectors=text.vectors.astype(np.float16), shared={})
-            found.append((whole, text, events, dates))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, pickle.dumps(found))
-    return [Article(*fields) for fields in pickle.loads(path.read_bytes())]
 
 
 def _marked_sentences(document: Document) -> Document:

@@ -10,14 +10,26 @@ from pathlib import Path
 from typing import Any
 
 from experiments.common.graph_runs import documents
+from experiments.common.runs import run_folder, weights_hash
 from experiments.common.script import RESULTS, run_script
 from experiments.ship import timeline_scores as scores
+from experiments.ship.coreference_data import pickled
 from jtemporal import Timeline, ucgraph
 from jtemporal.api.models import resolve
 from jtemporal.api.reading import Reader, Reading, merged
 from jtemporal.chronology.correction_files import Known
 from jtemporal.data import Document
+from jtemporal.files import SHIPPED
 from jtemporal.report.results import save
+
+
+def readings(texts: list[Document]) -> list[Reading]:
+    def read() -> list[Reading]:
+        return list(map(Reader(resolve(None, ucgraph.load)).read, texts))
+
+    return pickled(
+        run_folder("readings", texts, *(weights_hash(SHIPPED / x) for x in ("ucgraph", "coreference"))), read
+    )
 
 
 def kept(gold: Sequence[Document], found: dict[str, Timeline]) -> dict[str, float]:
@@ -66,10 +78,8 @@ def merged_dates(gold: Sequence[Document], read: dict[str, Reading]) -> dict[str
 
 def main(most_documents: int | None = None, out: Path = RESULTS / "shipped_main_events.json") -> None:
     sets = {name: documents(name, "test")[:most_documents] for name in ("eventstoryline", "omnitemp")}
-    reader = Reader(resolve(None, ucgraph.load))
-    read = {
-        d.text: reader.read(Document(d.id, d.text, (), date=d.date)) for gold in sets.values() for d in gold
-    }
+    texts = [Document(d.id, d.text, (), date=d.date) for gold in sets.values() for d in gold]
+    read = dict(zip((text.text for text in texts), readings(texts), strict=True))
     found = {text: Timeline(**vars(reading.timeline)) for text, reading in read.items()}
     apart = {text: dataclasses.replace(x, coreference=()).corrected([]) for text, x in found.items()}
     results = {

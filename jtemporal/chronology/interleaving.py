@@ -12,6 +12,7 @@ from jtemporal.chronology.ranking import Place, places
 from jtemporal.data import sentences
 from jtemporal.data.documents import DOCUMENT_DATE, Mention, Source, source_of
 from jtemporal.data.timelines import Dates, Relation
+from jtemporal.times.values import period_of_value
 
 _Path = tuple[int, ...]  # sorts as a decimal number does, so that there is always room before and after it
 
@@ -29,18 +30,27 @@ def interleaved_places(
         if home[relation.source] is home[relation.target]:
             within[home[relation.source]].append(relation)
     paths, of_events = dict[str, _Path](), dict[str, _Path]()
-    days = [source.date for source in within if source.date]
-    for number, source in enumerate(sorted(within, key=lambda source: source.date or "~")):
+    days = {source: _day_of(source) for source in within}
+    last = max((day for day in days.values() if day is not None), default=None)
+    for number, source in enumerate(sorted(within, key=lambda x: (days[x] is None, days[x] or 0))):
         own = _alone(network, source)
         ranks = [place.rank for place in places(own, within[source])]
         told = [event.id for _, event in sorted(zip(ranks, own.document.events, strict=True))]
         ordered = [by_id[by_id[name].same_as or name] for name in told]
-        moments = _moments([by_id[name] for name in told], ordered, source.date or max(days, default=None))
+        moments = _moments(
+            [by_id[name] for name in told], ordered, last if days[source] is None else days[source]
+        )
         for name, event, path in zip(told, ordered, _paths(number, ordered, moments, of_events), strict=True):
             paths[name] = of_events.setdefault(event.id, path)
     preferred = sorted(range(len(events)), key=lambda index: paths[events[index].id])
     across = [r for r in relations if r.basis != "model" and home[r.source] is not home[r.target]]
     return places(network, [*across, *itertools.chain(*within.values())], np.array(preferred, int))
+
+
+def _day_of(source: Source) -> int | None:
+    """In microseconds. A TimeML file may have a date that cannot be read."""
+    period = period_of_value((source.date or "").partition("T")[0])
+    return int(period.start.astype("M8[us]").astype(int)) if period else None
 
 
 def _alone(network: ConstraintNetwork, source: Source) -> ConstraintNetwork:
@@ -64,14 +74,14 @@ def _alone(network: ConstraintNetwork, source: Source) -> ConstraintNetwork:
     return ConstraintNetwork(document, Dates(times, *links), known)  # type: ignore[arg-type]
 
 
-def _moments(mentions: Sequence[Mention], events: Sequence[Mention], written: str | None) -> list[int]:
+def _moments(mentions: Sequence[Mention], events: Sequence[Mention], written: int | None) -> list[int]:
     """A likely start for each of a document's mentions, which are in time order and stand for ``events``.
 
     One that has no date goes with the dated one before or after it, whichever is nearer in the text. After
     the last date, the first report and all that follows it go with the day of writing.
     """
     dated = [n for n, event in enumerate(events) if event.earliest and event.date_basis != "derived"]
-    day = int(np.datetime64(written[:10], "us").astype(int)) if written else 0
+    day = written or 0
     moments = [span_of(event)[0] if number in dated else day for number, event in enumerate(events)]
     for before, after in itertools.pairwise([-1, *dated, len(events)]):
         has_moved_on = before < 0
@@ -82,7 +92,9 @@ def _moments(mentions: Sequence[Mention], events: Sequence[Mention], written: st
                 moments[number] = moments[after if has_moved_on else before]
             elif before >= 0:
                 has_moved_on |= mentions[number].event_class == "REPORTING"
-                moments[number] = max(day, moments[before]) if has_moved_on and written else moments[before]
+                moments[number] = (
+                    max(day, moments[before]) if has_moved_on and written is not None else moments[before]
+                )
     return moments
 
 

@@ -146,8 +146,8 @@ def test_an_actor_is_found_by_its_words(story):
         story.main_events("Ro")
 
 
-def test_documents_of_one_name_or_with_no_events_can_be_merged():
-    one, empty = article("a", None, "It {fell}."), article("a", None, "")
+def test_documents_of_one_name_with_no_events_or_an_unreadable_date_can_be_merged():
+    one, empty = article("a", "2009:02:03", "It {fell}."), article("a", None, "")
     found = merged([empty, one, empty, one], [])
     assert [source.id for source in found.documents] == ["a", "a-2", "a-3", "a-4"]
     assert [found.text[event.start : event.end] for event in found.events] == ["fell", "fell"]
