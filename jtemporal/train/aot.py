@@ -63,7 +63,7 @@ def plan_memory(abstract_step: AbstractStep, name: str, options: RunOptions) -> 
         ShardingPlan.over(topology.devices, options.shard, options.accumulate, options.layer_loop),
     )
     try:
-        peak = peak_gib(topology.compile(traced))
+        peak = peak_gib(topology.compile(traced, only_to_plan=True))
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise

@@ -15,6 +15,12 @@ _MESH_2D = {1: "1x1", 4: "2x2", 8: "2x4", 16: "4x4", 32: "4x8", 64: "8x8", 128: 
 _MESH_3D = {8: "2x2x1", 16: "2x2x2", 32: "2x2x4", 64: "2x4x4", 128: "4x4x4", 256: "4x4x8", 512: "4x8x8"}
 _HOSTS = {count: f"1x{-(-count // 8)}x{min(count, 8)}" for count in (1, 2, 4, 8, 16, 32, 64)}
 _PREALLOCATED = 0.75  # the share of a GPU's memory that JAX takes by default
+# A plan of memory needs no optimised machine code, nor a kernel of its own for each matrix product.
+_QUICK_PLAN = {
+    "xla_backend_optimization_level": 0,
+    "xla_gpu_disable_gpuasm_optimizations": True,
+    "xla_gpu_enable_triton_gemm": False,
+}
 # With these, libtpu asks no cloud service what machine it is on.
 _NO_CLOUD = {
     "TPU_SKIP_MDS_QUERY": "1",
@@ -32,14 +38,17 @@ class Topology(NamedTuple):
     compiler_options: dict[str, Any]
     compiles_kernels: bool = True  # Pallas takes any absent GPU for an H100, and crashes if it is older
 
-    def compile(self, traced: jax.stages.Traced) -> jax.stages.Compiled:
+    def compile(self, traced: jax.stages.Traced, only_to_plan: bool = False) -> jax.stages.Compiled:
         """``traced`` must have been traced on shapes whose shardings name these devices."""
         lowered = traced.lower()
         require(
             self.compiles_kernels or "mosaic_gpu" not in lowered.as_text(),
             f"{self.devices[0].device_kind}: the pallas backend compiles only for an H100 or a TPU",
         )
-        return lowered.compile(self.compiler_options)
+        return lowered.compile(
+            self.compiler_options
+            | (_QUICK_PLAN if only_to_plan and self.devices[0].platform == "gpu" else {})
+        )
 
 
 class _Tpu(NamedTuple):

@@ -14,9 +14,7 @@ from jax import Array, lax
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.problem import Fault
 from jtemporal.ot.core.results import with_axes
-from jtemporal.ot.frontend.batching import natively_batched
 from jtemporal.ot.frontend.buckets import Uniform, bucketed
-from jtemporal.ot.frontend.sharding import split_batch
 
 _ROUNDS_OF_BIDS = 4  # which give most rows a column at once, before the searches for the others
 
@@ -37,16 +35,9 @@ class _Matching(NamedTuple):
 def assigned(cost: Array, a: Array | None, b: Array | None) -> Assigned:
     """A problem with a ``Fault`` gets −1 for every row."""
     problem, _ = problems.broadcast(cost, a, b, jnp.ones(()), 0.0)
-    # The batch is shared among the devices again, since vmap may have added the axis that is sharded.
-    return natively_batched(
-        lambda arrays, _: split_batch(_each, arrays, [2, 1, 1]), lax.stop_gradient(problem[:3]), ()
-    )
-
-
-def _each(*problem: Array) -> Assigned:
-    """A CPU takes one problem after another, so that none waits for the longest search."""
-    batch = problem[1].shape[:-1]
-    flat = [x.reshape(-1, *x.shape[len(batch) :]) for x in problem]
+    batch = problem.a.shape[:-1]
+    flat = [lax.stop_gradient(x).reshape(-1, *x.shape[len(batch) :]) for x in problem[:3]]
+    # A CPU takes one problem after another, so that none waits for the longest search.
     in_turn = functools.partial(lax.map, lambda one: _one(*one))
     found = lax.platform_dependent(flat, cpu=in_turn, default=lambda flat: jax.vmap(_one)(*flat))
     return Assigned(*(x.reshape(*batch, *x.shape[1:]) for x in found))
