@@ -69,10 +69,18 @@ class _RowUpdate(NamedTuple):
     log_p: Array
 
 
+class _Checked(NamedTuple):
+    """Column scalings without over-relaxation, and what measuring their error has computed."""
+
+    v: Array
+    rows: _RowUpdate
+    columns: Array  # the plans' sums
+
+
 class _Carry(NamedTuple):
     u: Array
     v: Array
-    best_v: Array  # the last v, without over-relaxation, whose error was finite
+    best: _Checked  # the last whose error was finite
     momentum: Array
     progress: Progress
     running: Array
@@ -88,12 +96,8 @@ def _sweeps(
     max_iters: int,
 ) -> _State:
     """Sweeps on ``kernel``, ``[n, m]`` or ``[k, n, m]``, whose rows were divided by exp(``row_logs``)."""
-    b, weights, epsilon, offsets = (
-        problem.columns.weights,
-        problem.shares,
-        problem.epsilon,
-        problem.kernel.offsets[0],
-    )
+    b, weights, epsilon = problem.columns.weights, problem.shares, problem.epsilon
+    offsets = problem.kernel.offsets[0]
     above_lowest = offsets - finite_row_minima(jnp.where(problem.rows.weights > 0, offsets, jnp.inf))
     real, shared = (weights > 0)[:, None], kernel.ndim == 2
     transposed = kernel.mT  # a product with a stored transpose is the faster one
@@ -110,14 +114,18 @@ def _sweeps(
         log_p = problem.rows.update(s, above_lowest, epsilon)
         return _RowUpdate(jnp.where(real, jnp.exp(log_p) / sums, 0), s, log_p)
 
-    def marginal_error(u: Array, v: Array) -> Array:
+    def checked(v: Array) -> _Checked:
+        rows = row_update(v)
+        return _Checked(v, rows, v * to_columns(rows.u))
+
+    def marginal_error(found: _Checked) -> Array:
         """The largest of any plan. It is infinite if kernel entries that underflowed could matter."""
-        error = jnp.abs(v * to_columns(u) - b).sum(-1).max()
+        error, u, v = jnp.abs(found.columns - b).sum(-1).max(), found.rows.u, found.v
         underflowed_mass = _TINY * (1 + u.sum(-1)) * (1 + v.sum(-1))
         return jnp.where(jnp.isfinite(error) & (underflowed_mass < 1e-6).all(), error, jnp.inf)
 
     def block(state: _Carry) -> _Carry:
-        u, v, best_v, momentum, last, _ = state
+        u, v, best, momentum, last, _ = state
         sweeps = jnp.minimum(_SWEEPS_BETWEEN_CHECKS, max_iters - last.iterations)
 
         def sweep(index: int, scalings: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -127,25 +135,25 @@ def _sweeps(
             return u, over_relaxed(v, exact, momentum), exact
 
         u, v, exact_v = lax.fori_loop(0, sweeps, sweep, (u, v, v))
-        error = marginal_error(row_update(exact_v).u, exact_v)
+        error = marginal_error(found := checked(exact_v))
         momentum = optimal_momentum(momentum, last.error, error, _SWEEPS_BETWEEN_CHECKS)
         valid = error < jnp.inf
         progress = counted(last, sweeps, jnp.where(valid, error, last.error))
         running = valid & (error > tol) & (progress.iterations < max_iters)
-        return _Carry(u, v, select(valid, exact_v, best_v), momentum, progress, running)
+        return _Carry(u, v, select(valid, found, best), momentum, progress, running)
 
-    running, first = (
-        (current.progress.iterations < max_iters) & (b.sum() > 0),
-        current.progress._replace(error=tol + jnp.inf),
+    running, rows = (current.progress.iterations < max_iters) & (b.sum() > 0), row_update(first_v)
+    unmeasured, first = _Checked(first_v, rows, b + jnp.inf), current.progress._replace(error=tol + jnp.inf)
+    end = lax.while_loop(
+        lambda state: state.running,
+        block,
+        _Carry(rows.u, first_v, unmeasured, current.momentum, first, running),
     )
-    start = _Carry(row_update(first_v).u, first_v, first_v, current.momentum, first, running)
-    end = lax.while_loop(lambda state: state.running, block, start)
-    v = end.best_v
-    u, s, log_p = row_update(v)
+    v, (u, s, log_p), columns = end.best
     g = current.g + epsilon * safe_log(safe_divide(v, first_v))
     reduced = problem.kernel.reduced  # type: ignore[attr-defined]
     weighted = kernel * jnp.where(reduced < jnp.inf, reduced, 0)
     cost = inner(weights, inner(matmul(u, weighted) if shared else vecmat(u, weighted), v))
     cost += inner(jnp.exp(log_p), offsets)
-    sweep = Sweep(s, log_p, masked_log(v * to_columns(u)))
-    return _State(g, sweep, cost, end.momentum, end.progress._replace(error=marginal_error(u, v)))
+    sweep = Sweep(s, log_p, masked_log(jnp.where(columns < jnp.inf, columns, b)))
+    return _State(g, sweep, cost, end.momentum, end.progress._replace(error=marginal_error(end.best)))

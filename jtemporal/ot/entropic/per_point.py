@@ -48,7 +48,8 @@ class PerPointTransport(Transport):
         """The strengths cannot be pooled as the weights are."""
 
     def balance(self, g: Array, s: Array) -> Balance:
-        (kernel, rows, columns, epsilon), real = self, self.rows.weights > 0
+        kernel, rows, columns, epsilon = self.kernel, self.rows, self.columns, self.epsilon
+        real = rows.weights > 0
         s = jnp.where(real, s + kernel.offsets[0], 0)
         g = jnp.where(self.real, g + kernel.offsets[1] - epsilon * safe_log(columns.mass), 0)
 
@@ -77,7 +78,7 @@ class PerPointTransport(Transport):
 
     def dual_terms(self, g: Array, s: Array) -> tuple[Array, Array]:
         """Divided by the rows' mass."""
-        (_, rows, columns, epsilon), found = self, self.balance(g, s)
+        rows, columns, epsilon, found = self.rows, self.columns, self.epsilon, self.balance(g, s)
         by_columns = safe_divide(columns.mass, rows.mass) * inner(
             columns.weights, kl_conjugate(found.g, columns.rho)
         )
@@ -89,7 +90,7 @@ class PerPointTransport(Transport):
 
     def potentials(self, g: Array, sweep: Sweep) -> tuple[Array, Array, Array]:
         """Each side's best potential for the other's, and the plan's mass."""
-        (_, rows, columns, epsilon), found = self, self.balance(g, sweep.s)
+        rows, columns, epsilon, found = self.rows, self.columns, self.epsilon, self.balance(g, sweep.s)
         moved = found.log_mass + sweep.log_columns - masked_log(columns.mass * columns.weights)
         f, g = found.s / (1 + epsilon / rows.rho), (found.g - epsilon * moved) / (1 + epsilon / columns.rho)
         return f, g, jnp.where(rows.mass > 0, jnp.exp(found.log_mass), 0)
