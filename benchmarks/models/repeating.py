@@ -4,23 +4,24 @@ import contextlib
 import functools
 import io
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
-from jtemporal import cli, data, eot, nn
+from jtemporal import cli, data, eot
 from jtemporal.eot import training
 from jtemporal.train.step import initial_state, train_step
 
 
-def step(sequences: str, base: str, scan: bool) -> Callable[[], Any]:
+def step(sequences: str, base: str) -> Callable[[], Any]:
     config = eot.TrainConfig(base=base)
     model, optimiser = eot.prepare(config), training.optimiser(config)
     batch = eot.Batches(model.tagger, data.load_sequences(sequences), config).for_training(0)
     trainable, frozen = training.trainable_and_frozen(model.params, config)
     objective = training.Objective(model.bart, config.loss, config.dropout, None)
-    state = initial_state(nn.stack_layers(trainable) if scan else trainable, optimiser)
+    state = initial_state(trainable, optimiser)
 
     def take() -> None:
         nonlocal state
@@ -32,13 +33,12 @@ def step(sequences: str, base: str, scan: bool) -> Callable[[], Any]:
 
 
 def serve(name: str, *words: str) -> None:
-    is_step = name in ("step", "scan")
-    job = step(*words, scan=name == "scan") if is_step else functools.partial(cli.main, [name, *words])
-    print(flush=True)
+    job = step(*words) if name == "step" else functools.partial(cli.main, [name, *words])
     for _ in sys.stdin:
+        start = time.process_time()
         with contextlib.redirect_stdout(io.StringIO()):
             job()
-        print(flush=True)
+        print(time.process_time() - start, flush=True)
 
 
 if __name__ == "__main__":

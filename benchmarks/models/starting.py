@@ -1,7 +1,7 @@
 """Races this checkout against an earlier one: how soon commands start, and that the work is no slower.
 
 git archive COMMIT | tar -x -C /tmp/earlier
-python -m benchmarks.models.starting /tmp/earlier [--only timeline order] [--only step] [--only compile]
+python -m benchmarks.models.starting /tmp/earlier [--only timeline order] [--only again step compile]
 
 The checkouts take turns, each with an empty cache of its own. `compile` needs the `cuda13` extra, but no GPU.
 """
@@ -25,7 +25,7 @@ from benchmarks.models.commands import EXAMPLES, Models
 from jtemporal.files import read_json
 from jtemporal.report.results import save
 
-Case = Literal["timeline", "order", "step", "compile"]
+Case = Literal["timeline", "order", "again", "step", "compile"]
 _WORKER = Path(__file__).with_name("repeating.py")
 
 
@@ -46,17 +46,16 @@ class Checkout:
             raise SystemExit(f"{self.folder}: failed on {arguments}")
 
     @contextlib.contextmanager
-    def worker(self, *arguments: object) -> Iterator[Callable[[], None]]:
-        """A function that has a waiting process do its job once more."""
+    def worker(self, *arguments: object) -> Iterator[Callable[[], float]]:
+        """A function that has a waiting process do its job once more, and gives the processor's seconds."""
         with self.start(_WORKER, *arguments) as process:
 
-            def again() -> None:
+            def again() -> float:
                 print(file=process.stdin, flush=True)
-                if not (process.stdout and process.stdout.readline()):
+                if not (process.stdout and (line := process.stdout.readline())):
                     raise SystemExit(f"{self.folder}: failed on {arguments}")
+                return float(line)
 
-            if process.stdout:
-                process.stdout.readline()  # it has loaded its model
             yield again
 
 
@@ -68,11 +67,12 @@ def _race(runs: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
     return _row(medians(interleaved(runs, rounds)))
 
 
-def _repeated(jobs: dict[str, Any], rounds: int) -> tuple[dict[str, float], dict[str, float]]:
-    """The first turn of each worker, and the later ones."""
+def _repeated(trees: dict[str, Checkout], rounds: int, *job: object) -> list[dict[str, float]]:
+    """The processor's seconds for the first turn, which compiles, and for a later one."""
     with contextlib.ExitStack() as stack:
-        runs = {name: stack.enter_context(job) for name, job in jobs.items()}
-        return _race(runs, 1), _race(runs, rounds)
+        runs = {name: stack.enter_context(tree.worker(*job)) for name, tree in trees.items()}
+        first, *later = [{name: run() for name, run in runs.items()} for _ in range(1 + rounds)]
+    return [_row(first), _row(medians({name: [turn[name] for turn in later] for name in trees}))]
 
 
 def _processor_seconds(run: Callable[[], Any]) -> float:
@@ -96,39 +96,43 @@ def main(
 ) -> None:
     """Each row is saved as it comes, beside those that the file holds already.
 
+    `timeline` and `order` are timed on the clock, and the other cases in seconds of the processor.
+
     Args:
         base: for the training step, which has the default settings and one batch of `data`.
-        compile_flags: for `jtemporal compile`. It takes minutes, and is timed in seconds of the processor.
+        compile_flags: for `jtemporal compile`. It takes minutes.
     """
-    rows = read_json(out)["rows"] if out.exists() else {}
 
     def record(name: str, row: dict[str, float]) -> None:
-        rows[name] = row
+        rows = (read_json(out)["rows"] if out.exists() else {}) | {name: row}
         print(f"{name}: {row}", flush=True)
         save(out, {"rows": rows})
 
+    commands: dict[str, list[Any]] = {
+        "timeline": ["timeline", text, *models.flags("timeline")],
+        "order": ["order", events, *models.flags("order")],
+        "compile": ["compile", *compile_flags.split()],
+    }
     for case in only:
         with tempfile.TemporaryDirectory() as caches:
             folders = {"earlier": earlier.resolve(), "this": EXAMPLES.parent}
             trees = {name: Checkout(folder, Path(caches, name)) for name, folder in folders.items()}
+            runs = {
+                name: functools.partial(tree.run, "-m", "jtemporal", *commands.get(case, []))
+                for name, tree in trees.items()
+            }
             if case == "step":
-                jobs = {name: tree.worker(case, data, base) for name, tree in trees.items()}
-                first, later = _repeated(jobs | {"scan": trees["this"].worker("scan", data, base)}, rounds)
+                first, later = _repeated(trees, rounds, case, data, base)
                 record("step, first", first)
                 record("step, later", later)
-                continue
-            file = text if case == "timeline" else events
-            words = compile_flags.split() if case == "compile" else [file, *models.flags(case)]
-            runs = {
-                name: functools.partial(t.run, "-m", "jtemporal", case, *words) for name, t in trees.items()
-            }
-            if case == "compile":
+            elif case == "again":
+                for name in ("timeline", "order"):
+                    record(f"{name}, again in a process", _repeated(trees, rounds, *commands[name])[1])
+            elif case == "compile":
                 record(case, _row({name: _processor_seconds(run) for name, run in runs.items()}))
-                continue
-            record(f"{case}, first process", _race(runs, 1))
-            record(f"{case}, later process", _race(runs, rounds))
-            jobs = {name: tree.worker(case, *words) for name, tree in trees.items()}
-            record(f"{case}, again in a process", _repeated(jobs, rounds)[1])
+            else:
+                record(f"{case}, first process", _race(runs, 1))
+                record(f"{case}, later process", _race(runs, rounds))
 
 
 if __name__ == "__main__":

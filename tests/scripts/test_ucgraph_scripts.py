@@ -142,12 +142,12 @@ def test_shipping_the_extractor(script, fixtures, tmp_path):
 
 
 def test_starting(script, fixtures, tmp_path, monkeypatch):
-    """It runs repeating.py."""
+    """Its other cases run repeating.py."""
     monkeypatch.chdir(fixtures.parents[1])  # the stored models name their bases from there
     (events := tmp_path / "events.txt").write_text("He ate.\nHe woke.\n")
     flags = f". --only order --models.eot {fixtures / 'stored' / 'eot-2'} --events {events} --rounds 1"
     rows = script("benchmarks.models.starting", flags)["rows"]
-    assert len(rows) == 3 and all(row["speedup"] == row["earlier"] / row["this"] for row in rows.values())
+    assert len(rows) == 2 and all(row["speedup"] == row["earlier"] / row["this"] for row in rows.values())
 
 
 def test_input_growth(script):
