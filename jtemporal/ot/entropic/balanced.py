@@ -75,8 +75,7 @@ def _method(max_iters: int, gradient: str, backend: Choice, history: bool) -> pr
         def with_backend(name: Backend) -> EntropicResult:
             if name == "pallas":
                 return _in_one_kernel(problem, tol, limit, init)
-            found = _checked(problem, tol, limit, init, blank_history(tol, history, max_iters))
-            return found._replace(factors=shared_cost.ABSENT)
+            return _checked(problem, tol, limit, init, blank_history(tol, history, max_iters))
 
         return run_choice(backend, with_backend)
 
@@ -113,7 +112,9 @@ def _in_one_kernel(problem: Problem, tol: Array, limit: Array, init: Potentials 
     solution = problems.entropic_solution(
         problem, plan, problems.marginals(plan), cost, f, g, iterations, tol
     )
-    return EntropicResult(solution, fault, shared_cost.ABSENT)
+    # Only a shared cost's factors are read, but every path that vmap may choose must give the same arrays.
+    unused = PlanFactors(answer.f, answer.g, problem.a, epsilon, problem.a, problem.b)
+    return EntropicResult(solution, fault, unused)
 
 
 def schedule_for(epsilon: Array, tol: Array, limit: Array, history: Any = None) -> annealing.Schedule:

@@ -54,6 +54,13 @@ def test_the_kernel_is_lowered_only_for_a_gpu(card, solve):
     assert "tpu_custom_call" not in traced.lower(lowering_platforms=("tpu",)).as_text()
 
 
+@pytest.mark.slow
+def test_a_cost_that_vmap_shares_gets_no_kernel(card):
+    weights = np.full((3, 5), 0.2, np.float32)
+    traced = jax.jit(jax.vmap(lambda a: ot.sinkhorn(SMALL[0], a, epsilon=0.1).cost)).trace(weights)
+    assert "mosaic_gpu" not in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
 @pytest.mark.parametrize(("converged", "expected"), [([True, True], 1), ([True, False], 2)])
 def test_the_plain_solver_takes_over_if_the_kernel_leaves_a_problem_open(monkeypatch, converged, expected):
     monkeypatch.setattr(
