@@ -33,10 +33,10 @@ _LEMMAS = {
     "lemma of the last word": lambda event: simplemma.lemmatize(event.text.lower().split()[-1], "en"),
 }
 _SIMILARITIES = (0, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)  # from which two articles are about one affair
-_THRESHOLDS = (0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6)
+_THRESHOLDS = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 _TRANSPORTS = {
-    "unbalanced": (transport.unbalanced, {"rho": (0.1, 0.3), "epsilon": (0.1, 0.3)}),
-    "fused Gromov-Wasserstein": (transport.fused, {"alpha": (0, 0.1), "epsilon": (0.3, 0.6)}),
+    "unbalanced": (transport.unbalanced, {"rho": (0.1, 0.3), "epsilon": (0.03, 0.1, 0.3)}),
+    "fused Gromov-Wasserstein": (transport.fused, {"alpha": (0, 0.1, 0.3), "epsilon": (0.1, 0.3)}),
 }
 
 

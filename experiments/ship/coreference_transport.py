@@ -14,7 +14,6 @@ from jtemporal.coreference.clustering import Scored
 from jtemporal.data import Document
 from jtemporal.files import SHIPPED
 
-_UNRELATED = 0.1  # if no pair of two articles has a higher probability
 _SIGNS = {"before": 1, "after": -1}
 
 Solver = Callable[..., np.ndarray]  # from costs, two graphs and two masks, to how far each pair is matched
@@ -52,10 +51,10 @@ def fused(costs: Any, x: Any, y: Any, a: Any, b: Any, *, alpha: float, epsilon: 
 
 
 def aligned(scored: Sequence[Scored], graphs: dict[range, np.ndarray], solve: Solver) -> Iterator[Scored]:
-    """In the order of ``scored``. Pairs within an article, or of unrelated ones, keep their probabilities."""
+    """In the order of ``scored``. The pairs within one article keep their probabilities."""
     by_size, found = dict[int, list[int]](), dict(enumerate(scored))
     for number, one in enumerate(scored):
-        if one.rows != one.columns and one.probabilities.max() > _UNRELATED:
+        if one.rows != one.columns:
             by_size.setdefault(bucket(max(one.probabilities.shape), 8, per_doubling=1), []).append(number)
     for size, numbers in by_size.items():
         problems = [
