@@ -35,7 +35,7 @@ markdown_extensions:
 not_in_nav: /source/
 nav:
   - Home: index.md
-  - Timelines: [timelines.md, dates.md, outputs.md, extractor.md, models.md]
+  - Timelines: [timelines.md, merging.md, dates.md, outputs.md, extractor.md, models.md]
   - Transport:
       - solvers.md
       - geometries.md
