@@ -7,6 +7,7 @@ iterations, as means over the task's problems. A star marks a multiple at which 
 """
 
 import functools
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -174,10 +175,11 @@ def main(
     """Prints the table, and writes it as JSON.
 
     Args:
-        only: the names of the groups of tasks to run.
+        only: the groups of tasks to run. They replace their rows in ``out``.
         size: the points in a cloud. Graphs and free barycenters get a quarter as many.
     """
-    table = []
+    table = json.loads(out.read_text())["table"] if only and out.exists() else []
+    table = [row for row in table if row["group"] not in only]
     for group in only or TASKS:
         rows: dict[str, list[np.ndarray]] = {}
         for case in TASKS[group](np.random.default_rng(seed), size):

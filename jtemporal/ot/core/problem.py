@@ -66,6 +66,16 @@ class Problem(NamedTuple):
         return self._replace(a=_divided(self.a, self.mass), b=_divided(self.b, self.mass))
 
 
+class Options(NamedTuple):
+    """What an iterative solver is compiled for."""
+
+    max_iters: int
+    gradient: str
+    history: bool = False
+    symmetric: bool = False  # whether the two sides are the same
+    mass_tolerance: float = 0.0
+
+
 class Potentials(NamedTuple):
     f: Array
     g: Array

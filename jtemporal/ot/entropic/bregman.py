@@ -12,8 +12,8 @@ from jax import Array, lax
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, select, vecmat
 from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log, safe_log
 from jtemporal.ot.core.potentials import finite_row_minima
+from jtemporal.ot.core.problem import Options
 from jtemporal.ot.entropic.log_domain import Found, Progress, counted
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.entropic.sweeps import optimal_momentum, over_relaxed
 from jtemporal.ot.entropic.transport import Sweep, Transport
 

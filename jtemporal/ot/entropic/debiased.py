@@ -13,10 +13,11 @@ from jax import Array, lax
 from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core.linalg import inner, vecmat
 from jtemporal.ot.core.logarithms import LOG_ZERO
+from jtemporal.ot.core.problem import Options
 from jtemporal.ot.entropic import optimum
 from jtemporal.ot.entropic.acceleration import Acceleration
 from jtemporal.ot.entropic.log_domain import Progress, column_error, counted
-from jtemporal.ot.entropic.optimum import Optimum, Options
+from jtemporal.ot.entropic.optimum import Optimum
 from jtemporal.ot.entropic.transport import Transport
 from jtemporal.ot.nonconvex.roots import as_root
 

@@ -11,20 +11,13 @@ from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.linalg import inner
 from jtemporal.ot.core.logarithms import masked_log, safe_log
+from jtemporal.ot.core.problem import Options
 from jtemporal.ot.core.results import blank_history
 from jtemporal.ot.entropic import log_domain
 from jtemporal.ot.entropic.log_domain import Found, Progress
 from jtemporal.ot.entropic.marginals import Bounded, Penalised
 from jtemporal.ot.entropic.transport import Sweep, Transport
 from jtemporal.ot.geometry.plans import GibbsPlan
-
-
-class Options(NamedTuple):
-    max_iters: int
-    gradient: str
-    history: bool = False
-    symmetric: bool = False  # whether the two sides are the same
-    mass_tolerance: float = 0.0
 
 
 class Optimum(NamedTuple):

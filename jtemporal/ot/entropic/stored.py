@@ -10,12 +10,11 @@ from jax import Array
 from jtemporal.ot.core.linalg import joint_sum, matvec, safe_divide, vecmat
 from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log, safe_log
 from jtemporal.ot.core.potentials import finite_row_minima
-from jtemporal.ot.core.problem import Potentials, Problem, quick_transport_cost
+from jtemporal.ot.core.problem import Options, Potentials, Problem, quick_transport_cost
 from jtemporal.ot.entropic import annealing, initialisation
 from jtemporal.ot.entropic.balanced import schedule_for
 from jtemporal.ot.entropic.constraints import LOWEST_LOG_SCALING, SMALLEST_SUM
 from jtemporal.ot.entropic.log_domain import Found, Progress
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.entropic.sweeps import residual
 from jtemporal.ot.entropic.transport import Sweep, Transport
 from jtemporal.ot.frontend.batching import natively_batched

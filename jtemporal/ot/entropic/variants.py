@@ -11,11 +11,11 @@ from jax import Array, lax
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import normalised, safe_divide
 from jtemporal.ot.core.logarithms import safe_log
-from jtemporal.ot.core.problem import Fault, Problem
+from jtemporal.ot.core.problem import Fault, Options, Problem
 from jtemporal.ot.core.results import extended
 from jtemporal.ot.entropic import optimum, stored
 from jtemporal.ot.entropic.marginals import Bounded, Fixed, Penalised, finite, kl_conjugate, soft_minimum
-from jtemporal.ot.entropic.optimum import Optimum, Options
+from jtemporal.ot.entropic.optimum import Optimum
 from jtemporal.ot.entropic.per_point import PerPoint, PerPointTransport
 from jtemporal.ot.entropic.transport import Transport
 from jtemporal.ot.frontend.geometries import Given, shaped

@@ -11,7 +11,7 @@ from jax import Array
 from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.precision import unconverged_if_not_finite
-from jtemporal.ot.entropic.optimum import Options
+from jtemporal.ot.core.problem import Options
 from jtemporal.ot.frontend.batching import chunk_shared_cost
 from jtemporal.ot.frontend.buckets import Uniform, bucketed
 from jtemporal.ot.frontend.narrowing import Invariance, narrowed_weights, solve_narrowed

@@ -15,9 +15,8 @@ from jax import Array, lax
 from jtemporal.ot.autodiff.semidual import as_optimal_value, with_derivatives_of
 from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.linalg import safe_divide, select
-from jtemporal.ot.core.problem import transport_cost
+from jtemporal.ot.core.problem import Options, transport_cost
 from jtemporal.ot.core.results import blank_history, extended, recorded
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend.batching import chunked_on_cpu, natively_batched
 from jtemporal.ot.gromov import saddles
 from jtemporal.ot.gromov.graphs import Graphs, Moments, warm_start

@@ -12,9 +12,8 @@ from jax.typing import ArrayLike
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import matmul
 from jtemporal.ot.core.precision import unconverged_if_not_finite
-from jtemporal.ot.core.problem import Gradient
+from jtemporal.ot.core.problem import Gradient, Options
 from jtemporal.ot.defaults import rules as defaults
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend.buckets import bucketed
 from jtemporal.ot.frontend.narrowing import narrowed, narrowed_weights, solve_narrowed
 from jtemporal.ot.geometry.plans import FactoredPlan, Plan

@@ -11,8 +11,8 @@ from jax import Array, lax
 
 from jtemporal.ot.autodiff.semidual import as_optimal_value, each_problem
 from jtemporal.ot.core.linalg import inner
+from jtemporal.ot.core.problem import Options
 from jtemporal.ot.core.results import extended
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend.callback import fill_on_host
 from jtemporal.ot.geometry.sparse import SparsePlan
 from jtemporal.ot.gromov.graphs import Graphs

@@ -11,13 +11,12 @@ from jax.typing import ArrayLike
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, vecmat
 from jtemporal.ot.core.logarithms import safe_log
-from jtemporal.ot.core.problem import Fault, Gradient
+from jtemporal.ot.core.problem import Fault, Gradient, Options
 from jtemporal.ot.core.results import extended, with_axes
 from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.entropic import bregman, optimum, variants
 from jtemporal.ot.entropic import debiased as debias
 from jtemporal.ot.entropic.marginals import Barycentric, Fixed
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.entropic.transport import Transport
 from jtemporal.ot.frontend import geometries, host
 from jtemporal.ot.frontend.buckets import Uniform, bucketed

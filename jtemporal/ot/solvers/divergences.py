@@ -13,12 +13,11 @@ from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.linalg import inner
 from jtemporal.ot.core.logarithms import masked_log
-from jtemporal.ot.core.problem import Gradient
+from jtemporal.ot.core.problem import Gradient, Options
 from jtemporal.ot.core.results import with_axes
 from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.entropic import variants
 from jtemporal.ot.entropic.divergences import ThreeCosts, from_terms, three_costs, verdict
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.entropic.unit_mass import at_unit_mass
 from jtemporal.ot.frontend import geometries, host
 from jtemporal.ot.frontend.geometries import Given

@@ -15,10 +15,9 @@ from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, safe_divide, vecmat
 from jtemporal.ot.core.logarithms import safe_log
 from jtemporal.ot.core.precision import Parts, difference, leading, map_parts, sum_parts
-from jtemporal.ot.core.problem import Fault, Gradient
+from jtemporal.ot.core.problem import Fault, Gradient, Options
 from jtemporal.ot.core.results import blank_history, extended, with_axes
 from jtemporal.ot.defaults import rules as defaults
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend.buckets import Uniform, bucketed
 from jtemporal.ot.frontend.histograms import Histograms, checked_histograms
 from jtemporal.ot.frontend.narrowing import narrowed_weights

@@ -12,9 +12,8 @@ from jtemporal.ot.core import precision
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, vecmat
 from jtemporal.ot.core.precision import Parts, difference
-from jtemporal.ot.core.problem import Gradient
+from jtemporal.ot.core.problem import Gradient, Options
 from jtemporal.ot.core.results import blank_history, extended, with_axes
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend.buckets import Uniform, bucketed
 from jtemporal.ot.frontend.narrowing import narrowed_weights
 from jtemporal.ot.geometry.clouds import CloudProblem, centred_differentiably, checked_clouds

@@ -6,11 +6,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.problem import Gradient
+from jtemporal.ot.core.problem import Gradient, Options
 from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.entropic import variants
 from jtemporal.ot.entropic.balanced import solution_and_fault
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend import geometries
 from jtemporal.ot.frontend.narrowing import solve_narrowed
 from jtemporal.ot.geometry.base import Geometry

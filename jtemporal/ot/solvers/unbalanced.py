@@ -3,10 +3,9 @@
 from jax.typing import ArrayLike
 
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.problem import Gradient
+from jtemporal.ot.core.problem import Gradient, Options
 from jtemporal.ot.defaults import rules as defaults
 from jtemporal.ot.entropic import variants
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend import geometries
 from jtemporal.ot.geometry.base import Geometry
 from jtemporal.ot.solution import Solution

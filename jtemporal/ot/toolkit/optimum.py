@@ -10,9 +10,8 @@ from jtemporal.ot.autodiff.semidual import as_optimal_value, differentiated_as
 from jtemporal.ot.core import problem as problems
 from jtemporal.ot.core.linalg import inner, normalised, outer_sum, safe_divide
 from jtemporal.ot.core.potentials import finite_row_minima
-from jtemporal.ot.core.problem import Fault, Problem
+from jtemporal.ot.core.problem import Fault, Options, Problem
 from jtemporal.ot.core.results import blank_history, extended
-from jtemporal.ot.entropic.optimum import Options
 from jtemporal.ot.frontend.geometries import Given, marked, shaped
 from jtemporal.ot.solution import Solution
 from jtemporal.ot.toolkit import derivatives, fixed_point

@@ -15,8 +15,7 @@ from jax.typing import ArrayLike
 
 from jtemporal.ot.autodiff.semidual import each_problem
 from jtemporal.ot.core import problem as problems
-from jtemporal.ot.core.problem import Fault, Gradient
-from jtemporal.ot.entropic.optimum import Options
+from jtemporal.ot.core.problem import Fault, Gradient, Options
 from jtemporal.ot.frontend import geometries, host
 from jtemporal.ot.frontend.batching import chunk_shared_cost, chunked_on_cpu
 from jtemporal.ot.frontend.buckets import Filled, Uniform, Whole, bucketed
