@@ -31,6 +31,7 @@ def chosen_backend(
         and gradient != "unrolled"
         and not history
         and _has_tried_card()
+        and not jax.sharding.get_abstract_mesh().manual_axes  # see launch.py on shard_map
     ):
         arrays = as_arrays(*problem)
         if max(arrays[0].shape[-2:], default=0) <= _TIMED_SIDE and working_type(*arrays) == np.float32:

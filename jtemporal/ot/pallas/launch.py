@@ -81,7 +81,7 @@ def _on_every_device(run: Callable[..., list[Array]], mesh: Any, *arrays: Array)
     if (devices == 1 and not mesh.manual_axes) or (not axes and jax.__version_info__ >= (0, 12)):
         return run(*arrays)
     # Inside a caller's shard_map this may split nothing, but it turns off a check that Pallas cannot pass.
-    # JAX 0.12 refuses that, and needs it no more.
+    # JAX 0.12 refuses that, so there the caller must pass check_vma=False.
     split = PartitionSpec(axes)
     filled = [jnp.pad(x, [(0, -count % devices)] + [(0, 0)] * (x.ndim - 1)) for x in arrays]
     shared = jax.shard_map(

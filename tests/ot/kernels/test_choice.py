@@ -42,6 +42,10 @@ def test_only_a_plain_call_on_a_small_matrix_tries_the_kernel(card):
     assert chosen() == chosen(np.float64(SMALL)) == "kernel first"
     others = [{"cost": np.ones((2, 129))}, {"cost": None}, {"backend": "xla"}, {"gradient": "unrolled"}]
     assert {chosen(**change) for change in [*others, {"is_plain": False}, {"history": True}]} == {"xla"}
+    with jax.sharding.use_abstract_mesh(
+        jax.sharding.AbstractMesh((2,), ("x",), (jax.sharding.AxisType.Manual,))
+    ):
+        assert chosen() == "xla"
     with jax.enable_x64():
         assert chosen(np.float64(SMALL)) == "xla"
 

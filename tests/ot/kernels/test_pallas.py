@@ -202,7 +202,9 @@ cost = np.random.default_rng(0).random((6, 4, 5), np.float32)
 solve = lambda cost: ot.sinkhorn(cost, epsilon=0.2, tol=1e-5, backend="pallas").plan
 expected = jax.jit(solve)(cost)
 placed = jax.device_put(cost, NamedSharding(mesh, P("outer")))
-for sharded in jax.vmap(solve), jax.shard_map(solve, mesh=mesh, in_specs=P("outer"), out_specs=P("outer")):
+checked = jax.__version_info__ < (0, 12)
+by_hand = jax.shard_map(solve, mesh=mesh, in_specs=P("outer"), out_specs=P("outer"), check_vma=checked)
+for sharded in jax.vmap(solve), by_hand:
     np.testing.assert_allclose(jax.jit(sharded)(placed), expected, atol=1e-5)
 x = cost.reshape(30, 4)
 sums = [jax.jit(lambda x: row_log_sums(x, x, x[:, 0], mesh))(x) for mesh in (mesh, None)]
