@@ -75,7 +75,7 @@ _FORMS = [
     rf"(?P<hour>[012]\d)(?P<minute>[0-5]\d)(?:(?<=0...) ?hours| ?hours(?= on )|(?= ?(?:gmt|utc|z)\b)){_ZONE}",
     rf"(?:(?<=at.)|(?<=about.)|(?<=around.)|(?<=by.)|(?<=til.)|^|(?=[\d.]+ (?:o'c|gmt|bst|utc)"
     r"|half|(?:a )?quarter))"
-    rf"{_PAST}{_HOUR}(?:\.(?P<minute>\d\d))?(?P<bare> o'clock|){_ZONE}",
+    rf"{_PAST}{_HOUR}(?:\.(?P<minute>\d\d))?(?P<bare> o'clock|(?! (?:{'|'.join(PARTS_OF_DAY)}))){_ZONE}",
     rf"{_PAST}(?:12 )?(?P<hour>noon|midnight){_ZONE}",
     rf"(?:the )?(?:early )?{_PART_OF_DAY}(?: hours| ?time)?",
     _NAMED_ZONE,

@@ -55,6 +55,8 @@ def find(text: str, tagged: Sequence[Span] = (), sure: Sequence[Span] = ()) -> l
         first, last, so_far = offsets[start], offsets[end], found[-1][1] if found else 0
         before, after = words[max(start - _REACH, 0) : start], words[end : end + _REACH].replace(WRAP, " ")
         tag, ends_a_range = _overlapping(tagged, first, last), found and RANGE.fullmatch(text, so_far, first)
+        if ends_a_range and reading.value and not getattr(read(text[slice(*found[-1])]), "value", None):
+            ends_a_range = None  # a date is not joined to a length, as in "on 4 March, and two night workers"
         is_tagged = bool(tag or ends_a_range)
         if last <= so_far or not (
             (ends_a_range and reading.year) or is_a_time(text[first:last], reading, before, after, is_tagged)

@@ -12,6 +12,7 @@ from jtemporal.extract.times import cues
 from jtemporal.times import patterns, values
 from jtemporal.times.anchoring import resolve, stated_periods
 from jtemporal.times.entries import entries
+from jtemporal.times.reading import read
 
 FRIDAY = "2024-03-08"
 
@@ -195,3 +196,7 @@ def test_an_event_in_a_list_is_dated_only_by_its_one_full_date():
 def test_a_range_that_runs_backwards_still_holds_its_event():
     text, its_times = times("in {1995} or {1990}")
     assert [tuple(cue) for cue in cues.cues(text, its_times)] == [("before", "end"), ("after", "start")]
+
+
+def test_a_count_of_nights_is_no_hour():
+    assert read("two night").clock is None
