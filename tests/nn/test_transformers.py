@@ -163,6 +163,7 @@ def in_a_new_process(program, *arguments):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_it_is_imported_only_for_a_vocabulary_and_needs_no_pytorch(fixtures, tmp_path):
     program = """
 import sys

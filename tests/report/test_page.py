@@ -46,7 +46,7 @@ def expected_lists(record, name):
         (20, 360),
         (290, 1280),
         (290, 360),
-        (2900, 1280),
+        pytest.param(2900, 1280, marks=pytest.mark.slow),
         pytest.param(2900, 360, marks=pytest.mark.slow),
     ],
 )

@@ -33,7 +33,9 @@ def lowered(traced):
     return traced.lower(lowering_platforms=PLATFORMS).as_text()
 
 
-@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * (x not in ("sinkhorn", "ipot"))) for x in PLAIN]
+)
 def test_solvers_lower_with_full_precision(name):
     text = lowered(with_gradient(name).trace(MATRICES))
     products = re.findall(r"stablehlo\.dot_general.*", text)
@@ -94,6 +96,7 @@ def test_only_the_cpu_solves_in_chunks():
     )
 
 
+@pytest.mark.slow
 def test_both_training_steps_lower_in_bfloat16(fixtures):
     encoder = ucgraph.EncoderConfig(kind="fine-tuned", base=str(fixtures / "tiny-bert"))
     for abstract_step in (

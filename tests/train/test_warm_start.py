@@ -39,7 +39,7 @@ def opened(kind, fixtures, folder=None):
     return library.load(folder or fixtures / "stored" / name, base=str(fixtures / base))
 
 
-@pytest.mark.parametrize("kind", STORED)
+@pytest.mark.parametrize("kind", [pytest.param("eot", marks=pytest.mark.slow), "ucgraph", "extractor"])
 def test_a_run_starts_from_the_trained_weights_and_resumes_only_from_them(
     kind, fine_tune, fixtures, tmp_path
 ):

@@ -116,6 +116,7 @@ def graphs(seed):
     return cost, np.where(ref.unpadded(a, a), x, np.nan), y, a, b
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("alpha", "sign"), [(0.5, 1), (0.9, 1), (0.5, -1), (0.0, 1)])
 def test_fused_gromov_wasserstein_ends_at_a_stationary_point(alpha, sign):
     cost, x, y, a, b = graphs(2)
@@ -131,6 +132,7 @@ def test_fused_gromov_wasserstein_ends_at_a_stationary_point(alpha, sign):
         assert_allclose(solution.cost[i], value, atol=5e-4)
 
 
+@pytest.mark.slow
 def test_fused_gromov_wasserstein_recovers_a_shuffled_timeline():
     cost, x, y, a, b = graphs(3)
     shuffle = np.random.default_rng(3).permutation(ref.N)
@@ -145,6 +147,7 @@ def test_fused_gromov_wasserstein_recovers_a_shuffled_timeline():
         ot.fused_gromov_wasserstein(cost, y, x)
 
 
+@pytest.mark.slow
 def test_an_offset_in_the_graphs_changes_only_the_cost():
     cost, x, y, a, b = graphs(4)
 
@@ -195,6 +198,7 @@ def symmetric_graphs(columns=ref.M):
     return np.zeros((ref.COUNT, ref.N, columns), np.float32), x, y, a, b
 
 
+@pytest.mark.slow
 def test_a_symmetric_graph_is_matched_to_its_shuffle():
     solution = ot.fused_gromov_wasserstein(*symmetric_graphs(), alpha=1.0, epsilon=0.02, tol=2e-4)
     assert solution.converged.all()
