@@ -6,6 +6,7 @@ python -m benchmarks.models.starting /tmp/earlier [--only timeline order] [--onl
 The checkouts take turns, each with an empty cache of its own. `compile` needs the `cuda13` extra, but no GPU.
 """
 
+import compileall
 import contextlib
 import functools
 import os
@@ -113,9 +114,11 @@ def main(
         "order": ["order", events, *models.flags("order")],
         "compile": ["compile", *compile_flags.split()],
     }
+    folders = {"earlier": earlier.resolve(), "this": EXAMPLES.parent}
+    for folder in folders.values():
+        compileall.compile_dir(folder / "jtemporal", quiet=1)  # as installing does
     for case in only:
         with tempfile.TemporaryDirectory() as caches:
-            folders = {"earlier": earlier.resolve(), "this": EXAMPLES.parent}
             trees = {name: Checkout(folder, Path(caches, name)) for name, folder in folders.items()}
             runs = {
                 name: functools.partial(tree.run, "-m", "jtemporal", *commands.get(case, []))
