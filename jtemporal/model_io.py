@@ -82,8 +82,9 @@ class ModelFormat(Generic[Record]):
         require(is_folder, f"{folder}: no such model folder; `jtemporal train {self.kind}` makes one")
         require(complete, f"{folder}: has no {CONFIG}; if training stopped early, run it again to finish")
         fields = read_json(path)
-        check_format_version(path, fields, self.version)
         kind = fields.get("kind")
+        if kind in (self.kind, None):  # each kind counts its own versions
+            check_format_version(path, fields, self.version)
         require(kind == self.kind, f"{path}: the model's kind is {kind!r}, not {self.kind!r}")
         record = read_config(self.record, fields, path)
         for name, section in vars(record).items():

@@ -75,6 +75,18 @@ def test_dates_order_fresh_texts(text, in_order):
 
 
 @pytest.mark.weights
+def test_the_models_own_labels_follow_a_lawsuit_and_a_flashback():
+    found = jtemporal.timeline(
+        "The tenant sued the agency. The judge dismissed the suit, and the tenant appealed. "
+        "The agency had evicted her after a pipe burst."
+    )
+    words = {event.id: event.text for event in found.events}
+    first = {(words[r.source], words[r.target]): r.starts_first for r in found.relations}
+    assert min(first["sued", "dismissed"], first["dismissed", "appealed"]) > 0.8
+    assert max(first["appealed", "evicted"], first["evicted", "burst"]) < 0.3
+
+
+@pytest.mark.weights
 def test_one_line_events_get_their_predicates():
     lines = ["buy a ticket", "After lunch, the investors sold their stocks."]
     assert extract.find_predicates(extract.load(), lines) == ["buy", "sold"]

@@ -22,6 +22,7 @@ STORED = {
     "extractor-1": (extract, "tiny-roberta"),
     "ucgraph-1": (ucgraph, "tiny-bert"),
     "ucgraph-2": (ucgraph, "tiny-roberta"),
+    "ucgraph-3": (ucgraph, "tiny-roberta"),
 }
 
 
@@ -34,6 +35,7 @@ def test_it_opens_whole_and_a_newer_one_is_refused(fixtures, tmp_path, name):
     assert kept
     chex.assert_trees_all_equal([loaded[key] for key in kept], [stored[key] for key in kept])
     assert library is not eot or model.tagger.indexed == (name == "eot-1")
+    assert library is not ucgraph or model.network.config.recurrent == (name == "ucgraph-3")
 
     record = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(record | {"format_version": 99}))

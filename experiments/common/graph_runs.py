@@ -54,6 +54,8 @@ class Config(ucgraph.TrainConfig):
 
 
 DEFAULT = ucgraph.TrainConfig(checkpoint_every=1000)
+WITHOUT_THE_BILSTM = {"network__recurrent": False, "learning_rate": 3e-3}  # at its own best rate
+PLAIN = changed(DEFAULT, **WITHOUT_THE_BILSTM)
 DATED_SHARE = 0.8  # for every model that gets dates
 
 
@@ -95,12 +97,12 @@ def run_of(corpus: str, config: ucgraph.TrainConfig) -> Run:
         ucgraph,
         list(map(with_found_dates, train)) if config.mask.dated_share else train,
         config=_as(ucgraph.TrainConfig, config, completion=completion),
-        **({"adapters": _adapters_of(model)} if model else {}),
+        **({"adapters": adapters_of(model)} if model else {}),
     )
 
 
 @functools.cache
-def _adapters_of(model: str) -> Path:
+def adapters_of(model: str) -> Path:
     source = SHIPPED / "ucgraph" if model == "shipped" else Path(model)
     folder = run_folder("adapters", weights_hash(source))
     if not (folder / "config.json").exists():

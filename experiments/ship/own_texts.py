@@ -1,8 +1,9 @@
 """The texts that a language model wrote and labelled for this project, as documents.
 
 dated_pairs/ has pairs of sentences whose dates settle their order. other_genres.txt is a dev set that is not
-news, and narratives.txt one that is told nearly in order. In ``[word|3]``, the number is the event's place
-by its start.
+news, and narratives.txt one that is told nearly in order. labelled/ has a file for each genre, of which every
+fifth text is for dev and the others for training. In ``[word|3]``, the number is the event's place by its
+start.
 """
 
 import csv
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 from jtemporal.data import Document, Link, Mention
 
+GENRES = ("news", "stories", "histories", "incidents", "courts")
 _HERE = Path(__file__).parent
 _MARK = re.compile(r"\[(\w+)\|(\d+)\]")
 
@@ -48,12 +50,17 @@ def narratives() -> list[Document]:
     return _read("narratives.txt", "narrative")
 
 
+def of_genre(genre: str, split: str) -> list[Document]:
+    texts = _read(f"labelled/{genre}.txt", genre)
+    return [text for number, text in enumerate(texts) if (number % 5 == 4) == (split == "dev")]
+
+
 def _read(file: str, name: str) -> list[Document]:
     texts = (_HERE / file).read_text(encoding="utf-8").strip().split("\n\n")
-    return [_labelled(f"{name}-{number}", text) for number, text in enumerate(texts, 1)]
+    return [labelled(f"{name}-{number}", text) for number, text in enumerate(texts, 1)]
 
 
-def _labelled(name: str, marked: str) -> Document:
+def labelled(name: str, marked: str) -> Document:
     ranks = {}
     for number, mark in enumerate(_MARK.finditer(marked), 1):
         start = len(_MARK.sub(r"\1", marked[: mark.start()]))

@@ -22,15 +22,15 @@ import jtemporal
 from experiments.common.graph_runs import documents
 from experiments.common.runs import remembered, weights_hash
 from experiments.common.script import RESULTS, run_script
+from experiments.common.tables import update
 from experiments.ship.own_texts import narratives, other_genres
-from experiments.ship.ucgraph_data import training_documents
+from experiments.ship.ucgraph_data import training_sets
 from jtemporal.algebra.relations import START_ORDER
 from jtemporal.chronology import certainty
 from jtemporal.data import Document, Mention
 from jtemporal.data.alignment import aligned
 from jtemporal.data.corpora import caters
 from jtemporal.data.documents import DOCUMENT_DATE, distinct_links
-from jtemporal.report.results import save
 from jtemporal.times.periods import Period
 from jtemporal.times.values import period_of_value
 
@@ -49,7 +49,7 @@ json.dump([found.to_dict() for found in jtemporal.timeline(texts, model)], sys.s
 
 def gold_sets(split: str) -> tuple[dict[str, list[Document]], dict[str, list[Document]]]:
     """The documents that have gold dates, and those that have a gold order. None was trained on."""
-    seen = {document.id for document in training_documents()}
+    seen = {document.id for found in training_sets().values() for document in found}
     dated, ordered = (
         {name: [d for d in documents(name, split) if d.id not in seen] for name in names}
         for names in (DATED, NEWS)
@@ -217,7 +217,10 @@ def main(
     if split == "dev":
         results["estimates by threshold"] = by_threshold(dated, found)
     print(json.dumps(results, indent=1))
-    save(out or RESULTS / f"shipped_timelines_{split}.json", {"split": split, **results})
+    changes = {(name,): value for name, value in {"split": split, **results}.items()}
+    update(
+        out or RESULTS / f"shipped_timelines_{split}.json", changes
+    )  # which keeps an earlier release's scores
 
 
 if __name__ == "__main__":

@@ -1,21 +1,24 @@
 """The shipped UCGraph model's blind answers on the documents that it was not trained on."""
 
 import itertools
-from collections.abc import Sequence
-from typing import NamedTuple
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from experiments.common.graph_runs import documents
+from experiments.common.found_dates import found_dates
 from experiments.common.runs import changed
-from experiments.ship.own_texts import other_genres
-from experiments.ship.ucgraph_data import CORPORA, training_documents
-from jtemporal import ucgraph
-from jtemporal.api.timelines import with_dates
+from jtemporal import extract, ucgraph
+from jtemporal.algebra.relations import START_ORDER
+from jtemporal.chronology.certainty import chance_of_starting_first
 from jtemporal.data import Dates, Document, Link, Relation
 from jtemporal.data.documents import distinct_links, unmarked
-from jtemporal.metrics.relations import answers, outcomes
+from jtemporal.metrics.calibration import reliability
+from jtemporal.metrics.relations import answers, f1, f1_interval, outcomes, paired_p_value, tallies
+from jtemporal.nn.encoding import split_into_words
 
+Genres = dict[str, dict[str, list[Document]]]  # the sets of each
 Found = dict[str, Sequence[Relation]]  # by the document's id
 
 
@@ -34,16 +37,21 @@ class Read(NamedTuple):
     features: np.ndarray
 
 
-def unseen(split: str) -> dict[str, list[Document]]:
-    """Each corpus's split, without training documents. TDDiscourse trains on two of MATRES's dev ones."""
-    seen = {document.id for document in training_documents()}
-    return {corpus: [d for d in documents(corpus, split) if d.id not in seen] for corpus in CORPORA}
+def sets_of(genres: Genres) -> dict[str, list[Document]]:
+    return {name: gold for sets in genres.values() for name, gold in sets.items()}
 
 
-def read(model: ucgraph.Model, gold: dict[str, list[Document]]) -> list[Read]:
-    """Blind: the corpora's times and links are taken away first."""
-    texts = {document.id: unmarked(document) for part in gold.values() for document in part}
-    dated = (with_dates(document, model) for document in texts.values())
+def read(model: ucgraph.Model, gold: dict[str, list[Document]], *, cache: bool = False) -> list[Read]:
+    """Blind: the corpora's times and links are taken away first. ``cache`` rounds, as training does."""
+    texts = list({document.id: unmarked(document) for part in gold.values() for document in part}.values())
+    if cache:
+        features = model.encoder.corpus_features([model.encoder.cut(text) for text in texts])
+        return [
+            Read(split_into_words(d).document, found_dates(d), x)
+            for d, x in zip(texts, features, strict=True)
+        ]
+    finder, heads = extract.load(), extract.load_times()
+    dated = (extract.find_dates(finder, heads, text) for text in finder.encoder.encode(texts))
     return [Read(text.document, dates, model.encoder.event_features(text)) for text, dates in dated]
 
 
@@ -75,5 +83,47 @@ def judged(gold: list[Document], found: Found) -> Judged:
     return Judged(np.array(confidences), np.array(right))
 
 
-def dev_sets() -> dict[str, list[Document]]:
-    return unseen("dev") | {"other genres": other_genres()}
+def starts(document: Document, found: Found) -> np.ndarray:
+    """For each link that orders two starts: the chance that the first told is first, and whether it is."""
+    chance = {(r.source, r.target): chance_of_starting_first(r) for r in found[document.id]}
+    rows = [
+        (chance[pair], (START_ORDER[link.label] == "before") == (pair[0] == link.source))
+        for link in distinct_links(document)
+        for pair in ((link.source, link.target), (link.target, link.source))
+        if pair in chance and START_ORDER[link.label] in ("before", "after")
+    ]
+    return np.array(rows, float).reshape(-1, 2)
+
+
+def start_scores(gold: list[Document], found: Found) -> dict[str, Any]:
+    """How often the likelier of two events does start first, beside the one that is told first."""
+    rows = [starts(document, found) for document in gold]
+
+    def counts(guess: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return np.array([[(guess(x[:, 0]) == x[:, 1]).sum(), len(x), len(x)] for x in rows])
+
+    def error(chosen: Sequence[np.ndarray]) -> float:
+        chance, is_first = np.concatenate(chosen).T
+        return reliability(np.maximum(chance, 1 - chance), (chance >= 0.5) == is_first)["error"]
+
+    ours, told, rng = counts(lambda chance: chance >= 0.5), counts(np.ones_like), np.random.default_rng(0)
+    linked = [x for x in rows if len(x)]
+    errors = [error([linked[n] for n in rng.integers(len(linked), size=len(linked))]) for _ in range(200)]
+    return {
+        "pairs": sum(map(len, rows)),
+        "right": float(f1(ours)),
+        "interval": f1_interval(ours),
+        "order_of_telling": float(f1(told)),
+        "p_against_telling": paired_p_value(ours, told),
+        "calibration_error": error(rows),
+        "calibration_interval": np.percentile(errors, [2.5, 97.5]).tolist(),
+    }
+
+
+def f1_by_genre(genres: Genres, found: Found) -> dict[str, Any]:
+    """``balanced`` weighs the genres equally, and within each its sets. Models are chosen by it."""
+    scores = {
+        genre: {name: float(f1(tallies(gold, [found[d.id] for d in gold]))) for name, gold in sets.items()}
+        for genre, sets in genres.items()
+    }
+    return scores | {"balanced": statistics.mean(statistics.mean(x.values()) for x in scores.values())}

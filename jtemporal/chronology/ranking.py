@@ -10,15 +10,14 @@ import numpy as np
 from jtemporal.algebra import LABELS
 from jtemporal.algebra.growing_order import GrowingOrder, between
 from jtemporal.algebra.point_order import PointOrder, arcs_of
-from jtemporal.algebra.relations import MEANING, START_ORDER, Precedence
-from jtemporal.chronology.certainty import is_sure
+from jtemporal.algebra.relations import MEANING, Precedence
+from jtemporal.chronology.certainty import chance_of_starting_first, is_sure
 from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.chronology.narration import SHORTEST, having, passages
 from jtemporal.data.documents import DOCUMENT_DATE
 from jtemporal.data.sentences import sentence_numbers
 from jtemporal.data.timelines import Relation
 
-_SIGNS = np.array([{"before": 1, "after": -1}.get(START_ORDER[label], 0) for label in LABELS])
 _TELLING = 0.02  # the weight of the order of telling for two neighbours; it falls with their distance
 _SAME_SENTENCE, _SAME_PARAGRAPH = 0.6, 0.15  # the weights of a date for the events that are told with it
 _NEW_PARAGRAPH = re.compile(r"\n\s*\n")
@@ -90,9 +89,10 @@ def consistent_with(
 
 def _weights(network: ConstraintNetwork, order: PointOrder, relations: Sequence[Relation]) -> np.ndarray:
     """``[events, events]``: what is gained if the row's event goes before the column's."""
-    count, (sources, targets, labels) = len(network.index), network.columns(relations)
-    signs, confidence = _SIGNS[labels], np.array([relation.confidence for relation in relations])
-    likely = (signs != 0) & (confidence >= _LIKELY)
+    count, (sources, targets, _) = len(network.index), network.columns(relations)
+    leads = np.array([2 * chance_of_starting_first(relation) - 1 for relation in relations])
+    signs, confidence = np.sign(leads), abs(leads)
+    likely = confidence >= _LIKELY
     against = likely & (signs != np.sign(targets - sources))
     # In news the order of telling is no better than chance, and so a weak guess is worth more than it.
     least = np.interp(against.sum() / (likely.sum() + _PRIOR_PAIRS), _JUMPING, _LEAST_TO_MOVE)
@@ -103,7 +103,7 @@ def _weights(network: ConstraintNetwork, order: PointOrder, relations: Sequence[
         main_line, flashbacks = having(passage, "main line"), having(passage, "flashback")
         told, is_a_story = having(passage, "main line", "rest"), len(main_line) >= SHORTEST
         for members, weight in (told, _IN_A_PASSAGE), (main_line, _STORY if is_a_story else _MAIN_LINE):
-            weights[np.ix_(members, members)] = weight * (1 - np.tri(len(members)))
+            weights[np.ix_(members, members)] += weight * (1 - np.tri(len(members)))
         weights[np.ix_(flashbacks, main_line)] += _FLASHBACK * np.greater.outer(flashbacks, main_line)
         if is_a_story:  # it runs on from its last date, up to the outcome that was told first
             trust[told] = _SAME_SENTENCE * (trust[told] > 0)

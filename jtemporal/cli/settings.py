@@ -79,6 +79,8 @@ class UcgraphSettings:
     """A file of word vectors for the BiLSTM, which otherwise gets the base's embedding table."""
     layers: int | None = None
     """Of the R-GCN. 0 gives the pairwise model."""
+    recurrent: bool | None = None
+    """Whether a BiLSTM reads the events in the order of their telling, below the R-GCN."""
     mask_rate: float | None = None
     """Hide this share of edges in every step, in place of a random share."""
     dated_share: float | None = None

@@ -21,6 +21,8 @@ class Relation:
         uncertainty: the entropy of the labels that the dropout samples chose (Eq. 4), in nats.
         step: the round that inserted it, from 0.
         basis: whether it follows from the user's links, or from those and the dates, or is the model's guess.
+        starts_first: for a guess, the probability that ``source`` starts before ``target``, if one of them
+            starts first. It is None in the timelines of earlier releases.
     """
 
     source: str
@@ -30,6 +32,7 @@ class Relation:
     uncertainty: float
     step: int
     basis: Basis = "model"
+    starts_first: float | None = None
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,7 @@ class Timeline:
 def _plain(value: Any) -> Any:
     """As JSON gives it back. ``dataclasses.asdict`` keeps tuples, and is slow on a million relations."""
     if isinstance(value, Relation):
-        return dict(vars(value))
+        return {name: item for name, item in vars(value).items() if item is not None}
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     if dataclasses.is_dataclass(value):

@@ -1,9 +1,10 @@
 """Documents with links, as batches for UCGraph."""
 
 import dataclasses
+import functools
 import logging
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -18,6 +19,8 @@ from jtemporal.ucgraph.config import TrainConfig
 from jtemporal.ucgraph.graphs import OPEN, Gold, Graph, empty_graph, gold_graph, padded_nodes, with_settled
 
 logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 
 class Example(NamedTuple):
@@ -45,12 +48,17 @@ class Batches:
     def __init__(self, documents: Sequence[Document], encoder: Encoder, config: TrainConfig) -> None:
         self.encoder, self._size = encoder, config.batch_size
         self.documents, self._gold = _with_links(documents, config.completion.window)
-        self._passages = [encoder.cut(document) for document in self.documents]
+        self._passages = _once_each(encoder.cut, self.documents)
         graphs = [gold.graph for gold in self._gold]
         self._dated_share, self._seed = config.mask.dated_share, config.seed
         if self._dated_share:
-            window = config.completion.window
-            self._gold = [_with_dates(*pair, window) for pair in zip(self._gold, self.documents, strict=True)]
+            given = _once_each(
+                functools.partial(_dated_edges, window=config.completion.window), self.documents
+            )
+            self._gold = [
+                gold._replace(graph=dataclasses.replace(gold.graph, given=edges))
+                for gold, edges in zip(self._gold, given, strict=True)
+            ]
         shapes = [(len(graph.sentences), len(graph.edges), graph.reach) for graph in graphs]
         _, self._buckets = np.unique(np.array(shapes), axis=0, return_inverse=True)
         self._schedule = Schedule(self._buckets, config.batch_size, config.seed)
@@ -90,16 +98,21 @@ class Batches:
         return jax.tree.map(lambda *parts: np.stack(parts), *map(example, rows))
 
 
-def _with_dates(gold: Gold, document: Document, window: int | None) -> Gold:
-    given = with_settled(
+def _once_each(function: Callable[[Document], Result], documents: Sequence[Document]) -> list[Result]:
+    """A document may be given many times, for more weight."""
+    results = {key: function(document) for key, document in {id(d): d for d in documents}.items()}
+    return [results[id(document)] for document in documents]
+
+
+def _dated_edges(document: Document, window: int | None) -> Any:
+    return with_settled(
         empty_graph(document, window), ConstraintNetwork(document, marked_dates(document))
     ).edges
-    return gold._replace(graph=dataclasses.replace(gold.graph, given=given))
 
 
 def _with_links(documents: Sequence[Document], window: int | None) -> tuple[list[Document], list[Gold]]:
     """The documents that have a link to learn from, and their gold graphs."""
-    graphs = [gold_graph(document, window) for document in documents]
+    graphs = _once_each(functools.partial(gold_graph, window=window), documents)
     if outside := sum(gold.links_outside for gold in graphs):
         logger.warning("%d links join events outside the window, and are not trained on", outside)
     kept = [index for index, gold in enumerate(graphs) if gold.acceptable.any()]

@@ -1,4 +1,4 @@
-"""Making ``confidence`` match accuracy, by Platt scaling. It changes no label, and no order of insertion."""
+"""Making probabilities match accuracy, by Platt scaling. It changes no label, and no order of insertion."""
 
 from typing import Literal, NamedTuple
 
@@ -12,13 +12,19 @@ _MOST_NEAR = 1  # sentences apart
 _OVERLAPS = [LABELS.index(label) for label in ("includes", "is_included", "simultaneous")]
 
 # At one confidence, some kinds of answer are right far more often than others.
-Kind = Literal["near", "far", "near overlap", "far overlap", "dates"]
+Kind = Literal["near", "far", "near overlap", "far overlap", "dates", "near starts", "far starts"]
 GUESSES: tuple[Kind, ...] = ("near", "far", "near overlap", "far overlap")
+STARTS: tuple[Kind, ...] = ("near starts", "far starts")  # for ``starts_first``
+
+
+def kinds_of_starts(sentences_apart: np.ndarray) -> np.ndarray:
+    """Indices into ``STARTS``."""
+    return (sentences_apart > _MOST_NEAR).astype(int)
 
 
 def kinds_of_guesses(sentences_apart: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Indices into ``GUESSES``."""
-    return (sentences_apart > _MOST_NEAR) + 2 * np.isin(labels, _OVERLAPS)
+    return kinds_of_starts(sentences_apart) + 2 * np.isin(labels, _OVERLAPS)
 
 
 class Calibration(NamedTuple):

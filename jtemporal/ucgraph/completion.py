@@ -7,17 +7,21 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jtemporal.algebra import LABELS
 from jtemporal.ucgraph import constraints
 from jtemporal.ucgraph.config import CompletionConfig
-from jtemporal.ucgraph.graphs import NA, OPEN, VAGUE, Graph
+from jtemporal.ucgraph.graphs import ACCEPTABLE, NA, OPEN, VAGUE, Graph
 from jtemporal.ucgraph.loops import while_in_blocks
 from jtemporal.ucgraph.sampler import Estimate, estimate, sample_probabilities
 
 _DEFAULTS = CompletionConfig()
 _SURELY_NA = 0.9
 _BLOCKS_OF_ROUNDS = 400
+_STARTS = [np.flatnonzero(ACCEPTABLE[1, LABELS.index(label)]) for label in ("before", "after")]
+_TINY = 1e-9
 
 
 class Completion(NamedTuple):
@@ -36,6 +40,7 @@ class _State(NamedTuple):
     point_order: Array  # what the edges so far imply, in consistent mode
     first_samples: Array  # of the first round, for the anchor
     result: Completion
+    starts_first: Array
 
 
 def complete(
@@ -58,6 +63,13 @@ def complete(
         settled: an order of start and end points that no label may contradict, such as the calendar's. It
             has the form that ``constraints`` describes.
     """
+    return complete_with_starts(predict, graph, key, config, settled)[0]
+
+
+def complete_with_starts(
+    predict: Callable[..., Array], graph: Graph, key: Array, config: CompletionConfig, settled: Array | None
+) -> tuple[Completion, Array]:
+    """Also each pair's probability that its source starts first, if one of its events does."""
     graph, settled = jax.tree.map(jnp.asarray, (graph, settled))
     chex.assert_equal_shape([graph.sources, graph.targets, graph.edges])
     open_pairs = jnp.sum(graph.edges == OPEN)
@@ -105,10 +117,14 @@ def complete(
         result = jax.tree.map(
             lambda new, old: jnp.where(selected, new, old).astype(old.dtype), inserted, state.result
         )
-        return _State(state.step + 1, edges.astype(state.edges.dtype), point_order, first_samples, result)
+        first, second = (found.probabilities[:, its].sum(-1) + _TINY for its in _STARTS)
+        starts_first = jnp.where(selected, first / (first + second), state.starts_first)
+        edges = edges.astype(state.edges.dtype)
+        return _State(state.step + 1, edges, point_order, first_samples, result, starts_first)
 
     start = _initial_state(graph, config, settled)
-    return while_in_blocks(is_incomplete, insert_round, start, most_rounds, _BLOCKS_OF_ROUNDS).result
+    end = while_in_blocks(is_incomplete, insert_round, start, most_rounds, _BLOCKS_OF_ROUNDS)
+    return end.result, end.starts_first
 
 
 def _initial_state(graph: Graph, config: CompletionConfig, settled: Array | None) -> _State:
@@ -122,7 +138,8 @@ def _initial_state(graph: Graph, config: CompletionConfig, settled: Array | None
         point_order, _ = _insert_in_turn(point_order, graph, jnp.argsort(~given), given.sum(), own_label_only)
     zeros, never = jnp.zeros(len(edges)), jnp.full_like(edges, -1)
     result = Completion(edges, confidence=zeros, uncertainty=zeros, step=never, rank=never)
-    return _State(jnp.int32(0), edges, point_order, jnp.zeros((config.samples, len(edges), NA + 1)), result)
+    first_samples = jnp.zeros((config.samples, len(edges), NA + 1))
+    return _State(jnp.int32(0), edges, point_order, first_samples, result, starts_first=zeros)
 
 
 def _label_scores(probabilities: Array, vague_bias: float) -> Array:

@@ -32,6 +32,7 @@ class NetworkConfig(Checked):
         layers: of the R-GCN. Zero gives the pairwise model, which never looks at the graph.
         head: ``"linear"`` is Eq. 2. ``"symmetric"`` has a hidden layer, reads each pair both ways, and sees
             the events' own vectors and their distance too.
+        recurrent: whether a BiLSTM first reads the events in the order of their telling.
         open_edges: whether pairs that are not labelled yet pass messages, as a relation of their own.
         feature_dropout: on the encoder's vectors, in training only. ``dropout`` is also what is sampled.
     """
@@ -44,6 +45,7 @@ class NetworkConfig(Checked):
     open_edges: bool = True
     dropout: ShareBelowOne = 0.2
     feature_dropout: ShareBelowOne = 0.6
+    recurrent: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +108,7 @@ class TrainConfig(Checked):
 
     steps: PositiveCount = 1000
     batch_size: PositiveCount = 1
-    learning_rate: NonNegative = 3e-3
+    learning_rate: NonNegative = 1e-3
     encoder_learning_rate: NonNegative = 2e-5
     warmup_steps: NonNegative = 30
     weight_decay: NonNegative = 1.0
@@ -146,10 +148,11 @@ class TuningConfig(Checked):
 PRESETS = {
     "laptop": TrainConfig(),
     "paper": TrainConfig(
-        learning_rate=1e-3,
         weight_decay=0.0,
         encoder=EncoderConfig(base="google-bert/bert-base-uncased", context="sentence", states="last"),
-        network=NetworkConfig(head="linear", normalisation="relation", residual=False, open_edges=False),
+        network=NetworkConfig(
+            head="linear", normalisation="relation", residual=False, open_edges=False, recurrent=False
+        ),
         mask=MaskConfig(rate=0.05, empty_share=0.0, listed_share=0.0, na_weight=1.0),
         completion=CompletionConfig(rounds=None, consistent=False, window=15, anchor=0.0, vague_bias=0.0),
     ),

@@ -13,12 +13,14 @@ from jax.nn.initializers import normal
 
 from jtemporal.algebra import LABELS
 from jtemporal.nn import RGCN
+from jtemporal.nn.bilstm import BiLSTM
 from jtemporal.nn.chunks import map_chunks
 from jtemporal.ucgraph.config import NetworkConfig
 from jtemporal.ucgraph.graphs import INVERSE, NA, OPEN, PADDING, Graph
 
 _SENTENCES_APART = np.array([1, 2, 3, 5, 9, 16])  # where each class of distance begins
 _WITHIN_A_SENTENCE = 3  # classes: neighbours, one event between, more
+_GAPS = 3  # classes of the event told before: in the same sentence, in the one before, further back
 _PAIRS_ON_CPU = 256  # so that it keeps the hidden layer of all dropout samples in its cache
 _PAIRS_ELSEWHERE = 1024
 
@@ -34,6 +36,8 @@ class Network(nn.Module):
         self.projection = nn.Dense(config.width)
         self.drop_features, self.drop = nn.Dropout(config.feature_dropout), nn.Dropout(config.dropout)
         self.positions = nn.Embed(len(_SENTENCES_APART) + 1, config.width, embedding_init=normal(0.5))
+        self.gaps = nn.Embed(_GAPS, config.width, embedding_init=normal(0.5))
+        self.reader = BiLSTM(2 * -(-config.width // 2), config.dropout)
         relations = OPEN + config.open_edges
         self.rgcn = RGCN(
             config.width, relations, config.layers, config.dropout, config.normalisation, config.residual
@@ -55,6 +59,11 @@ class Network(nn.Module):
         nodes = self.projection(self.drop_features(features, deterministic))
         if self.config.head == "symmetric":
             nodes += self.positions((graph.sentences[:, None] >= _SENTENCES_APART).sum(-1))
+        if self.config.recurrent:
+            count = jnp.where(graph.edges == PADDING, 0, graph.targets).max(initial=0) + 1
+            told = nodes + self.gaps(jnp.diff(graph.sentences, prepend=0).clip(0, _GAPS - 1))
+            read = self.reader(told, jnp.arange(len(nodes)) < count, deterministic=deterministic)
+            nodes += read[:, : self.config.width]
         return nodes
 
     def classify(

@@ -21,8 +21,8 @@ from jtemporal.data.timelines import Dates, Relation, Timeline
 from jtemporal.errors import require
 from jtemporal.nn import Encoding
 from jtemporal.nn.layers import Params
-from jtemporal.ucgraph.calibration import GUESSES, kinds_of_guesses
-from jtemporal.ucgraph.completion import Completion, complete
+from jtemporal.ucgraph.calibration import GUESSES, STARTS, kinds_of_guesses, kinds_of_starts
+from jtemporal.ucgraph.completion import Completion, complete_with_starts
 from jtemporal.ucgraph.config import CompletionConfig, Protocol
 from jtemporal.ucgraph.graphs import (
     NA,
@@ -57,14 +57,14 @@ def complete_document(
     key: Array,
     settled: Any = None,
     listed: bool = False,
-) -> Completion:
+) -> tuple[Completion, Array]:
     """If the graph is ``listed``, every open pair is known to have a link, and so is never taken for NA."""
     logits_of = predictor(network, params, features, graph, config.samples > 1)
 
     def predict(graph: Graph, **rngs: Any) -> Array:
         return jnp.where(listed & (jnp.arange(OPEN) == NA), -jnp.inf, logits_of(graph, **rngs))
 
-    return complete(predict, graph, key, config, settled=settled)
+    return complete_with_starts(predict, graph, key, config, settled)
 
 
 @stored_jit
@@ -100,7 +100,7 @@ def predict(
         known: corrections, as ``jtemporal.timeline`` takes them. They hold, whatever the dates and the model
             say.
         weigh_telling: whether a guess loses confidence if it goes against the order of telling where that
-            is likely to hold, as in a story.
+            is likely to hold, as in a chronicle.
     """
     text, config = document, config or model.completion
     document = text.document if isinstance(text, Encoding) else text
@@ -121,17 +121,24 @@ def predict(
         result = complete_document(
             model.network, config, model.params, features, graph, key, order, protocol == "listed"
         )
-        relations += _relations(document, graph, _calibrated(model, graph, jax.device_get(result)))
+        relations += _relations(document, graph, *_calibrated(model, graph, *jax.device_get(result)))
     return assembled(settled, with_the_telling_weighed(settled, relations) if weigh_telling else relations)
 
 
-def _calibrated(model: Model, graph: Graph, result: Completion) -> Completion:
+def _calibrated(
+    model: Model, graph: Graph, result: Completion, starts_first: Any
+) -> tuple[Completion, np.ndarray]:
     apart = np.asarray(graph.sentences[graph.targets] - graph.sentences[graph.sources])
     kinds, confidence = kinds_of_guesses(apart, np.asarray(result.labels)), np.array(result.confidence, float)
     for index, kind in enumerate(GUESSES):
         if calibration := model.calibrations.get(kind, model.calibration):
             confidence[kinds == index] = calibration(confidence[kinds == index])
-    return result._replace(confidence=confidence)  # type: ignore[arg-type]
+    starts_first = np.array(starts_first, float)
+    for index, kind in enumerate(STARTS):
+        if calibration := model.calibrations.get(kind):
+            chosen = kinds_of_starts(apart) == index
+            starts_first[chosen] = calibration(starts_first[chosen])
+    return result._replace(confidence=confidence), starts_first  # type: ignore[arg-type]
 
 
 def _calibrated_dates(model: Model, relations: list[Relation]) -> tuple[Relation, ...]:
@@ -142,13 +149,32 @@ def _calibrated_dates(model: Model, relations: list[Relation]) -> tuple[Relation
     return tuple(dataclasses.replace(r, confidence=x) if r.basis == "dates" else r for r, x in pairs)
 
 
-def _relations(document: Document, graph: Graph, result: Completion) -> tuple[Relation, ...]:
+def _relations(
+    document: Document, graph: Graph, result: Completion, starts_first: np.ndarray
+) -> tuple[Relation, ...]:
     require(np.isfinite(result.confidence).all(), f"{document.place}: the model's output is not finite")
     inserted = np.argsort(result.rank)[int((result.rank < 0).sum()) :]
     ids = [event.id for event in document.events]
-    fields = graph.sources, graph.targets, result.labels, result.confidence, result.uncertainty, result.step
+    fields = (
+        graph.sources,
+        graph.targets,
+        result.labels,
+        result.confidence,
+        result.uncertainty,
+        result.step,
+        starts_first,
+    )
     columns = (field[inserted].tolist() for field in fields)
     return tuple(
-        Relation(ids[source], ids[target], LABELS[label], round(confidence, 4), round(uncertainty, 4), step)
-        for source, target, label, confidence, uncertainty, step in zip(*columns, strict=True)
+        Relation(
+            ids[source],
+            ids[target],
+            LABELS[label],
+            round(confidence, 4),
+            round(uncertainty, 4),
+            step,
+            "model",
+            round(first, 4),
+        )
+        for source, target, label, confidence, uncertainty, step, first in zip(*columns, strict=True)
     )

@@ -5,7 +5,7 @@ import itertools
 import pytest
 from marked_texts import built, by_id, dated, document
 
-from jtemporal.chronology.assembly import in_time_order
+from jtemporal.chronology.assembly import assembled, in_time_order
 from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.chronology.narration import having, passages
 from jtemporal.chronology.telling import with_the_telling_weighed
@@ -24,8 +24,8 @@ def main_lines(marked, dates=None):
 def weighed(marked, guess, dates=None):
     source, label, target = guess.split()
     network = ConstraintNetwork(document(marked), dates or Dates())
-    (found,) = with_the_telling_weighed(network, [Relation(source, target, label, 0.9, 0.0, 0)])
-    assert found.label == label
+    (found,) = with_the_telling_weighed(network, [Relation(source, target, label, 0.9, 0.0, 0, "model", 0.1)])
+    assert found.label == label and found.starts_first == pytest.approx(1 - found.confidence)
     return found.confidence
 
 
@@ -79,16 +79,19 @@ def test_a_story_leads_up_to_the_outcome_that_was_told_first():
     assert not by_id(found)["climbed"].sure_order
 
 
-def test_a_guess_that_reverses_a_story_is_not_sure():
-    assert weighed(STORY, "dressed after came") < 0.8
-    assert weighed(STORY, "dressed before came") == weighed(NEWS, "dressed after came") == 0.9
-
-
-def test_nor_is_one_against_a_text_whose_dates_run_on_as_it_is_told():
+def test_a_guess_is_not_sure_against_a_text_whose_dates_run_on_as_it_is_told():
     text = " ".join(f"There is a {{x{n}}}." for n in range(12))
     onwards, back = (dated(**{f"x{n}": str(1900 + step * n) for n in range(2, 12)}) for step in (1, -1))
     assert weighed(text, "x0 after x9", onwards) < 0.5
     assert weighed(text, "x0 after x1", onwards) == weighed(text, "x0 after x9", back) == 0.9
+
+
+def test_nor_is_one_that_puts_an_outcome_before_the_story_that_leads_up_to_it():
+    text, guess = f"Ann {{arrived}}, after she {{climbed}} the hill. {STORY}", ("climbed", "paid", "before")
+    for woke, expected in ("2020-05-04T07:00", 0.5), ("2020-05-04T11:00", 0.9):
+        network = ConstraintNetwork(document(text), dated(arrived="2020-05-04T10:00", woke=woke))
+        (found,) = with_the_telling_weighed(network, [Relation(*guess, 0.9, 0.0, 0, "model", 0.9)])
+        assert found.confidence == found.starts_first == expected
 
 
 def test_nor_is_one_between_events_that_are_far_apart():
@@ -96,6 +99,8 @@ def test_nor_is_one_between_events_that_are_far_apart():
     assert weighed(text, "x0 after x19") < 0.8 < weighed(text, "x0 after x9")
 
 
-def test_nor_is_one_that_puts_a_pluperfect_later():
-    text = "She {sold} the car that she had {won}."
-    assert weighed(text, "sold before won") < 0.8 < weighed(text, "sold after won")
+def test_ranks_go_by_which_starts_first_even_if_the_label_is_vague():
+    network = ConstraintNetwork(document("There is a {fire} and a {flood}."), Dates())
+    for starts_first, expected in (0.1, "flood fire"), (0.45, "fire flood"):
+        guess = Relation("fire", "flood", "vague", 0.5, 0.0, 0, starts_first=starts_first)
+        assert order(assembled(network, [guess])) == expected

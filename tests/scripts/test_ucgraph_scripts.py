@@ -4,9 +4,11 @@ import dataclasses
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from tiny_data import linked_stories, use_tiny_data
+from tiny_data import linked_stories, stories, use_tiny_data
 
+from experiments.ship.retellings import retold
 from jtemporal import extract, ucgraph
 
 pytestmark = pytest.mark.scripts
@@ -39,9 +41,10 @@ def tuned(fixtures, monkeypatch):
 def test_table_3(script, settings, tuned, monkeypatch):
     monkeypatch.setattr("jtemporal.extract.corpus.find_events", extract.find_events)
     flags = f"{settings} --seeds 0 --corpora tdd-auto --adapters-of {tuned} --models"
-    script("experiments.tables.ucgraph_table3", f"{flags} tuned")
+    script("experiments.tables.ucgraph_table3", f"{flags} tuned default")
     rows = script("experiments.tables.ucgraph_table3", f"{flags} caevo multi-task")["table"]["tdd-auto"]
     assert rows["majority"]["blind"]["f1"] > 0 and "p_against_pairwise" in rows["tuned graph"]["listed"]
+    assert rows["default"]["blind"]["runs"] == 1
     assert len(rows["multi-task"]["dev_f1"]) >= 3 and "p_against_default" in rows["caevo"]["scores"]
 
 
@@ -50,6 +53,13 @@ def test_paper_preset(script, settings, tuned, fixtures):
     flags = f"{settings} --corpora tdd-man --changes none {encoder}"
     rows = script("experiments.tables.ucgraph_paper_preset", flags)["table"]["tdd-man"]
     assert list(rows) == ["none", "a tuned encoder"] and 0 <= rows["none"]["f1"] <= 100
+
+
+def test_paper_cause(script, settings):
+    rows = script("experiments.tables.ucgraph_paper_cause", f"{settings} --corpora tdd-man")["table"][
+        "tdd-man"
+    ]
+    assert rows["own text"]["0%"]["commonest label"] == rows["shuffled text"]["0%"]["commonest label"] > 0
 
 
 @pytest.mark.usefixtures("tuned")
@@ -104,15 +114,32 @@ def test_cross_validation(script, settings):
     assert 0 <= row["f1"]["blind"] <= 100
 
 
-def test_shipping_and_its_scores(script, settings, fixtures, tmp_path):
+def test_a_retold_story_keeps_its_order_in_time():
+    (story, *_), told = stories(), set()
+    for seed in range(40):
+        document = retold(story, np.random.default_rng(seed))
+        words = {event.id: event.text for event in document.events}
+        found = {
+            (words[x.source], words[x.target])[:: 1 if x.label == "before" else -1] for x in document.links
+        }
+        assert found == {("sold", "ate"), ("sold", "made"), ("ate", "made")}
+        told.add(tuple(words.values()))
+    assert len(told) > 2
+
+
+def test_shipping_and_its_scores(script, settings, fixtures, tmp_path, monkeypatch):
+    monkeypatch.setattr("jtemporal.data.corpora.caters.read", linked_stories)
+    monkeypatch.setattr("jtemporal.data.corpora.maccrobat.read", lambda *_, **__: linked_stories())
     tuning = f"--tuning.base {fixtures / 'tiny-roberta'} --tuning.steps 2 --tuning.width 8"
-    choices = "--seeds 0 --vague-biases -1"
-    results = script("experiments.ship.ucgraph", f"{settings} {tuning} {choices} --model {tmp_path}/shipped")
+    results = script("experiments.ship.ucgraph", f"{settings} {tuning} --model {tmp_path}/shipped")
     fitted = ucgraph.load(tmp_path / "shipped").calibration
     script("experiments.ship.ucgraph_calibration", f"--model {tmp_path}/shipped", results=None)
-    assert results["dev_f1"] and ucgraph.load(tmp_path / "shipped").calibration == pytest.approx(fitted)
+    assert results["dev_f1"]["balanced"] and ucgraph.load(tmp_path / "shipped").calibration == pytest.approx(
+        fitted
+    )
     scores = script("experiments.ship.ucgraph_scores", f"--model {tmp_path}/shipped")["test"]
     assert scores["matres"]["text_order"]["f1"] > 0 and scores["matres"]["calibrated"]
+    assert scores["caters"]["starts_first"]["order_of_telling"] == 100
     dates = script("experiments.ship.date_scores", f"--model {tmp_path}/shipped --split dev --most-pairs 2")
     assert dates["dated_pairs"]["texts"] == 2 and "temporal_awareness" in dates["tempeval3"]
     flags = f"--model {tmp_path}/shipped --split dev --most-documents 1"

@@ -61,6 +61,11 @@ def as_timeline(record: Any, place: str) -> Timeline:
                 0 <= link.confidence <= 1,
                 f"{place}: the link from {link.source} to {link.target} has a confidence outside 0 to 1",
             )
+    for relation in (*timeline.relations, *aside.relations):
+        require(
+            0 <= (relation.starts_first or 0) <= 1,
+            f"{place}: the link from {relation.source} to {relation.target} has starts_first outside 0 to 1",
+        )
     _require_whole_groups(timeline, every, place)
     return timeline
 
