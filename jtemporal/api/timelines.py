@@ -9,7 +9,6 @@ from typing import Any, Literal, overload
 from jtemporal import data, extract, ucgraph
 from jtemporal.api.models import Folder, resolve
 from jtemporal.api.reading import Reader, merged
-from jtemporal.api.reading import with_dates as with_dates
 from jtemporal.api.timeline_class import Timeline
 from jtemporal.chronology.correction_files import KnownInput, as_known
 from jtemporal.data import Document
