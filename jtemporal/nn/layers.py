@@ -182,6 +182,7 @@ class TransformerLayer(nn.Module):
 
     def encode(self, x: Array, mask: Array, deterministic: bool) -> Array:
         """An encoder's layer: every token attends to those that ``mask``, or its own row of it, marks."""
+        chex.assert_shape(mask, (len(x), ..., x.shape[1]))
         visible = mask.reshape(len(x), -1, x.shape[1])
         return self(x, Context(self.self_attention.keys_values(x), visible), None, deterministic)
 

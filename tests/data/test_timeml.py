@@ -195,7 +195,7 @@ def test_no_corpus_trains_on_what_another_holds_out():
 
     dense_dev = {document.id for document in load_documents("tb-dense", "dev")}
     assert not ids("train") & (ids("test") | dense_dev)
-    assert (len(ids("test")), len(dense_dev)) == (126, 5) and len(ids("train")) >= 218
+    assert (len(ids("test")), len(dense_dev)) == (616, 5) and len(ids("train")) >= 218
 
 
 @pytest.mark.parametrize(
