@@ -14,6 +14,7 @@ from jtemporal.report.wording import one_line
 
 View = Literal["relations", "chronology"]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
+_OF_A_RELATION = ("confidence", "uncertainty", "step", "basis", "starts_first")
 _OF_AN_EVENT = (
     *("rank", "id", "text", "clause", "earliest", "latest", "status", "follows", "date_basis", "until"),
     *("estimate_earliest", "estimate_latest", "estimate_confidence", "sure_order"),
@@ -32,23 +33,11 @@ def table(timeline: Timeline, view: View, actor: str | None = None) -> Table:
         events = (row.event for row in rows_of(timeline, Selection(True, actor)))
         return Table(_OF_AN_EVENT, [_row(event, source_at(timeline.documents, event)) for event in events])
     named = {event.id: (event.id, _line(event.text)) for event in timeline.events}
-    return Table(
-        (
-            "source",
-            "source_text",
-            "label",
-            "target",
-            "target_text",
-            "confidence",
-            "uncertainty",
-            "step",
-            "basis",
-        ),
-        [
-            (*named[r.source], r.label, *named[r.target], r.confidence, r.uncertainty, r.step, r.basis)
-            for r in timeline.relations
-        ],
-    )
+    rows: list[tuple[str | float | None, ...]] = [
+        (*named[r.source], r.label, *named[r.target], *(getattr(r, name) for name in _OF_A_RELATION))
+        for r in timeline.relations
+    ]
+    return Table(("source", "source_text", "label", "target", "target_text", *_OF_A_RELATION), rows)
 
 
 def _row(event: Mention, source: Source) -> tuple[str | float | None, ...]:

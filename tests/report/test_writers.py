@@ -86,7 +86,7 @@ def test_json_timeml_and_csv_read_back(saved):
             rows = list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))
         words = {event.id: " ".join(event.text.split()) for event in timeline.events}
         for row, relation in zip(rows, timeline.relations, strict=True):
-            assert row.items() >= vars(relation).items()
+            assert row.items() >= {name: "" if x is None else x for name, x in vars(relation).items()}.items()
             for side in "source", "target":
                 assert row[f"{side}_text"] in (words[row[side]], "'" + words[row[side]])
 

@@ -65,6 +65,7 @@ def test_offsets_reach_the_derivative_by_the_weights(solve):
     assert_allclose(np.diff(gradient), 3e8, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_other_variants_take_a_constant_out():
     cost, x = np.random.default_rng(3).random((2, 6, 6))
     histograms = x[:2] / x[:2].sum(1, keepdims=True)

@@ -83,6 +83,7 @@ def test_the_cosine_divergence_in_blocks_and_its_gradient_under_jit():
         assert_allclose((gradient[i] * move[i]).sum(), slope, atol=2e-3)
 
 
+@pytest.mark.slow
 def test_counts_for_weights_lose_no_digits():
     rng = np.random.default_rng(4)
     x = rng.random((30, 2))
