@@ -133,6 +133,7 @@ def test_the_best_model_is_kept_and_a_worsening_run_stops(tmp_path):
         toy.run(tmp_path / "none", patience=1)
 
 
+@pytest.mark.slow
 def test_tensorboard_and_the_profiler_get_their_files(tmp_path):
     toy.run(tmp_path, steps=7, tensorboard=True, profile=True)
     assert b"gradient_norm" in next((tmp_path / "tensorboard").rglob("events.*")).read_bytes()

@@ -155,6 +155,7 @@ def test_bad_input_gets_one_message(run, model, train, folder, examples, tiny_ba
         assert message in err
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_same_weights(run, train, model, tmp_path, monkeypatch):
     def save_and_stop(*arguments, save=checkpoint.Writer.save):
         save(*arguments)

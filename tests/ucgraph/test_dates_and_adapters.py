@@ -107,6 +107,7 @@ def test_adapters_go_on_from_the_states_that_the_frozen_encoder_left(untrained, 
     np.testing.assert_allclose(tuned.event_features(encoding), from_the_text, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_tuning_learns_and_a_model_keeps_its_adapters(articles, config, fixtures, tmp_path):
     settings = ucgraph.TuningConfig(
         base=config.encoder.base,

@@ -13,6 +13,7 @@ from jax import Array, lax
 from jtemporal.ot.autodiff import semidual
 from jtemporal.ot.core.linalg import inner, vecmat
 from jtemporal.ot.core.logarithms import LOG_ZERO
+from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.core.problem import Options
 from jtemporal.ot.entropic import optimum
 from jtemporal.ot.entropic.acceleration import Acceleration
@@ -23,19 +24,18 @@ from jtemporal.ot.nonconvex.roots import as_root
 
 
 def solve(problem: Transport, init: Any, tol: Array, options: Options, search: optimum.Search) -> Optimum:
-    """The kernel's columns must be all of its rows. The steps start from the plain barycenter."""
-    rough = optimum.solve(
-        lax.stop_gradient(problem), init, 30 * tol, options._replace(gradient="envelope"), search
-    )
-    problem = problem._replace(kernel=problem.kernel.like(rough.problem.kernel))
-    fixed, rough = lax.stop_gradient((problem, rough))
-    state = jnp.concatenate([rough.reduced_g, (0 * rough.reduced_g[0] - fixed.kernel.offsets[1])[None]])
+    """The kernel's columns must be all of its rows. Unless unrolled, it starts from the plain barycenter."""
+    fixed = lax.stop_gradient(problem)
     if options.gradient == "unrolled":
-        state, progress = _unrolled(problem, state, options)
+        kernel, g = fixed.kernel.started(None if init is None else Potential.of(init))
+        problem = problem._replace(kernel=problem.kernel.like(kernel))
+        state, progress = _unrolled(problem, _first_state(problem, g), options)
     else:
-        state, progress = _steps(
-            fixed._replace(kernel=fixed.kernel.quick(tol)), state, rough.progress, tol, options
-        )
+        rough = optimum.solve(fixed, init, 30 * tol, options._replace(gradient="envelope"), search)
+        problem = problem._replace(kernel=problem.kernel.like(rough.problem.kernel))
+        fixed, rough = lax.stop_gradient((problem, rough))
+        quick = fixed._replace(kernel=fixed.kernel.quick(tol))
+        state, progress = _steps(quick, _first_state(fixed, rough.reduced_g), rough.progress, tol, options)
     if options.gradient == "implicit":
         state = as_root(_residual, problem, state, ())
 
@@ -46,6 +46,12 @@ def solve(problem: Transport, init: Any, tol: Array, options: Options, search: o
     if options.gradient != "unrolled":
         value = semidual.as_optimal_value(_value, problem, state, value)
     return Optimum(found, g, found.sweep(g), cost, value, progress)
+
+
+def _first_state(problem: Transport, g: Array) -> Array:
+    """With d = 1."""
+    g = jnp.where(problem.real, g, 0)
+    return jnp.concatenate([g, (0 * g[0] - problem.kernel.offsets[1])[None]])
 
 
 def _with_factor(problem: Transport, state: Array) -> Transport:

@@ -183,7 +183,9 @@ def test_reverse_mode_and_second_derivatives(name):
 @pytest.mark.parametrize("name", [*IN_FULL, "rho for each point", "debiased barycenter"])
 def test_unrolled_and_envelope_derivatives(name):
     with jax.enable_x64():
-        outputs, inputs, moves = along(name, gradient="unrolled", max_iters=150)
+        outputs, inputs, moves = along(
+            name, gradient="unrolled", max_iters=2000 if "debiased" in name else 150
+        )
         unrolled = jax.jit(lambda inputs: jax.jvp(outputs, (inputs,), (moves,)))
         expected = slope(lambda inputs: unrolled(inputs)[0], inputs, moves)
         assert_allclose(unrolled(inputs)[1], expected, atol=1e-5)

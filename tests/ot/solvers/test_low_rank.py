@@ -92,6 +92,7 @@ def test_a_cloud_of_several_blocks_gives_the_answer_of_its_distinct_points():
     assert_allclose(many.cost, few.cost, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_the_cost_is_the_plans_when_a_far_point_is_very_light():
     a, converged = np.float32([0.02] + [1] * 99) / np.float32(99.02), 0
     for seed in range(30):

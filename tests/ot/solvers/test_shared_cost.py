@@ -102,6 +102,7 @@ def scratch(function, count, bins):
     return ref.scratch_bytes(function, *shapes)
 
 
+@pytest.mark.slow
 def test_distances_and_their_gradients_need_no_matrix_for_each_problem():
     def total(cost, a, b):
         solution = jax.vmap(ot.sinkhorn, (None, 0, 0))(cost, a, b)
