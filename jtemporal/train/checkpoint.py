@@ -36,7 +36,8 @@ def _context() -> ocp.Context:
 def _checksum(state: State) -> int:
     """The sum of all bits as whole numbers, which is the same on any devices."""
     # An array at a time: they have few shapes, and one program for all of BART-large's is slow to compile.
-    return sum(map(int, jax.device_get([_sum_of_bits(x) for x in jax.tree.leaves(state)]))) % 2**32
+    # One at a time: hundreds of sums across devices, all started at once, can deadlock on a CPU.
+    return sum(int(_sum_of_bits(x)) for x in jax.tree.leaves(state)) % 2**32
 
 
 @jax.jit
