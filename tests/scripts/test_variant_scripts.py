@@ -43,6 +43,6 @@ def test_an_example(name, flags, worked, script, tmp_path, capsys):
 
 def test_a_prior_plan_is_learned_in_thirty_lines(examples, capsys):
     file = examples / "transport" / "learn_prior.py"
-    runpy.run_path(file)
+    runpy.run_path(str(file))
     before, after = map(float, re.findall(r"\d\.\d+", capsys.readouterr().out))
     assert before < 0.2 and after > 0.8 and len(file.read_text().splitlines()) <= 30
