@@ -1,5 +1,6 @@
-"""What the shipped EOT model learns from: stories in its first stage, and procedures too in its second."""
+"""What the shipped EOT model learns from in its three stages: stories, then procedures, then instructions."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from jtemporal.data import Event, EventSequence, load_sequences
 from jtemporal.data.corpora import ewt
 
 PROCEDURES = Path(__file__).parent / "procedures.tsv"  # written by a language model, on no held-out scenario
+INSTRUCTIONS = Path(__file__).parent / "instructions"  # likewise, with a file for each field
+_MOST_WORDS = 200  # of a list in training, since a batch is padded to its longest
 Forms = dict[str, list[EventSequence]]
 
 
@@ -40,6 +43,44 @@ def stories_and_procedures(
         procedures=[story_forms.typed(s.events, rng, 0.6) for s in own * 3],
         parts_of_procedures=[story_forms.typed(_some(s.events, rng), rng, 0.6) for s in own + processes],
     )
+
+
+def with_instructions(
+    chain_stories: slice,
+    sentence_stories: slice,
+    procedures: Path = PROCEDURES,
+    instructions: Path = INSTRUCTIONS,
+) -> Forms:
+    """Long steps come whole, a few at a time, and cut short. The earlier forms stay, lest they be forgotten."""
+    rng = np.random.default_rng(2)
+    extracted = extracted_stories(chain_stories.stop, first=chain_stories.start)
+    recipes, own = load_sequences("recipes"), load_sequences(instructions)
+    long = recipes * 2 + own * 3
+    return _numbered(
+        sentences=[story_forms.sentences(s, rng) for s in load_sequences("rocstories")[sentence_stories]],
+        chains=[story_forms.chain(story, rng) for story in extracted * 2],
+        descript=[story_forms.typed(s.events, rng, 0.5) for s in load_sequences("descript")[1::2]],
+        propara=[story_forms.typed(s.events, rng, 0.85) for s in load_sequences("propara") * 2],
+        procedures=[story_forms.typed(s.events, rng, 0.6) for s in load_sequences(procedures)],
+        instructions=[story_forms.typed(_stretch(list(s.events), rng), rng, 0.85) for s in long],
+        parts_of_instructions=[
+            story_forms.typed(_stretch(_some(s.events, rng), rng), rng, 0.85) for s in long
+        ],
+        short_instructions=[
+            story_forms.typed(_stretch([*map(_first_clause, s.events)], rng), rng, 0.5) for s in recipes + own
+        ],
+    )
+
+
+def _stretch(events: list[Event], rng: np.random.Generator) -> list[Event]:
+    """Without as many steps from either end as make the list too long."""
+    while sum(len(event.text.split()) for event in events) > _MOST_WORDS:
+        events.pop(-rng.integers(2))
+    return events
+
+
+def _first_clause(event: Event) -> Event:
+    return Event(re.sub(r"^((?:\S+ ){2,}?\S*?\w)(?:[.,;:!] | \().*", r"\1", event.text))
 
 
 def _some(events: tuple[Event, ...], rng: np.random.Generator) -> list[Event]:

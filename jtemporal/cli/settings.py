@@ -31,6 +31,8 @@ class EotSettings:
     """Whether to train with dropout. Turn it on for runs of several epochs."""
     deletion: float | None = None
     """The chance that an event is left out of the input."""
+    empty_input: float | None = None
+    """The chance that all of them are. That helps `place --unseen`."""
     max_events: int | None = None
     """The longest sequence that the model will hold."""
     indexed: bool | None = None

@@ -44,6 +44,8 @@ class Batches:
             events, shuffles = self._tokenized[member], self._sequences[member].shuffles or ((),)
             # Drawn for every row, so that a row is the same whichever process builds it.
             shown = corrupt(rng, len(events), self._config.deletion, shuffles[epoch % len(shuffles)])
+            if self._config.empty_input and rng.random() < self._config.empty_input:
+                shown = []
             if row in rows:
                 examples[row - rows.start] = self._tagger.example(events, shown)
         label_length = self._buckets[members[0]]

@@ -20,7 +20,7 @@ from jtemporal.eot.model import Model, load_unmerged, prepare, save
 from jtemporal.eot.transport import Solver
 from jtemporal.errors import require
 from jtemporal.functions import identity
-from jtemporal.nn import hub, pretrained
+from jtemporal.nn import hub, pretrained, products
 from jtemporal.nn.layers import Params
 from jtemporal.train import RunOptions, join_cluster, trainer, warm_start
 from jtemporal.train.job import Dev, Job
@@ -31,6 +31,7 @@ _DEFAULTS, _OPTIONS = TrainConfig(), RunOptions()
 _IMPLIED = {
     "indexed": True,
     "buckets": None,
+    "empty_input": 0.0,
     "word_alpha": 0.0,
     "scored_share": 1.0,
     "transport": "ipot",
@@ -67,12 +68,16 @@ def train(
     model, config = (prepare(config), config) if init is None else _trained(init, config)
     model = dataclasses.replace(model, trained_events=max(longest, model.trained_events))
     trainable, frozen = trainable_and_frozen(model.params, config)
-    objective = Objective(model.bart.clone(remat=options.remat), config.loss, config.dropout, solver)
+    bart, for_products = model.bart.clone(remat=options.remat), frozen
+    if frozen and config.dtype == "bfloat16" and jax.default_backend() == "cpu":
+        # A CPU gains from bfloat16 in the products with frozen weights, and nowhere else.
+        bart, for_products = bart.clone(dtype=jnp.float32), products.in_bfloat16(frozen)
+    objective = Objective(bart, config.loss, config.dropout, solver)
     job = Job(
         loss=objective,
         optimiser=optimiser(config),
         trainable=trainable,
-        frozen=frozen,
+        frozen=for_products,
         key=jax.random.key(config.seed + 1),
         batch_at=Batches(model.tagger, sequences, config).for_training,
         batch_size=config.batch_size,

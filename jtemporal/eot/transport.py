@@ -88,6 +88,7 @@ def event_transport(
     most_inputs, most_outputs = model.extra_tokens - FIRST_EVENT_TAG, labels.shape[1]
     inputs, has_input = pool_events(encoded, input_events, most_inputs, config.pooling)
     outputs, has_output = pool_events(decoded, output_events, most_outputs, config.pooling)
+    has_output &= has_input.any(-1, keepdims=True)  # an empty input has nothing to transport
     problem = ot.cosine_cost(inputs, outputs), uniform_weights(has_input), uniform_weights(has_output)
     if solver or config.transport_backend is None or config.transport not in ("ipot", "sinkhorn"):
         return (solver or SOLVERS[config.transport])(*problem)

@@ -15,11 +15,20 @@ from jtemporal.nn.beam_search import take_beams
 from jtemporal.nn.layers import Params
 
 
+class Found(NamedTuple):
+    """Arrays of ``[batch, beam_size, ...]``, best first."""
+
+    orders: Array  # each starts with the row's real events
+    scores: Array  # log-probabilities, which are −inf where a row has too few orders to fill the beam
+    choices: Array  # [rounds, events]: the log-probability that each event had of being next, in each round
+
+
 class _Beams(NamedTuple):
     """Arrays of ``[batch, beams, ...]``."""
 
     rank: Array  # the round in which each event was chosen; -1 until then
     score: Array
+    choices: Array  # [rounds, events], as in ``Found``
     length: Array  # tokens fed so far
     visible: Array  # which slots of the cache hold them
     next_start: Array  # where the tokens that are to be fed next lie in the script
@@ -29,8 +38,8 @@ class _Beams(NamedTuple):
 @functools.partial(stored_jit, static_argnames=("model", "beam_size"))
 def search_events(
     model: Bart, params: Params, source: Array, script: Array, lengths: Array, beam_size: int
-) -> tuple[Array, Array]:
-    """The best orders of each row's events, and their log-probabilities, best first.
+) -> Found:
+    """The best orders of each row's events.
 
     An order's probability is the product, over its events, of the tag's softmax among the tags still unused.
 
@@ -41,10 +50,6 @@ def search_events(
         script: ``[batch, length]``, the labels that would leave the input's order as it is.
         lengths: ``[batch, events]``, the tokens of each event in ``script``; zero where there is no event.
         beam_size: how many hypotheses go on from each round.
-
-    Returns:
-        ``[batch, beam_size, events]`` orders, each starting with the row's real events, and their scores,
-        which are −inf where a row has too few orders to fill the beam.
     """
     config = model.config
     apply: Callable[..., Any] = functools.partial(model.apply, {"params": params})
@@ -62,7 +67,8 @@ def search_events(
         totals = jnp.where(unused, beams.score[..., None] + choices, -jnp.inf)
         score, flat = lax.top_k(totals.reshape(batch, -1), beam_size)
         parent, event = jnp.divmod(flat, events)
-        chosen = jax.tree.map(lambda x: take_beams(x, parent), beams)
+        noted = beams._replace(choices=beams.choices.at[:, :, round_].set(choices))
+        chosen = jax.tree.map(lambda x: take_beams(x, parent), noted)
         # The last event is no choice, so the one before it need not be read.
         is_read = jnp.isfinite(score) & (round_ + 2 < counts)[:, None]
         chosen = chosen._replace(
@@ -82,6 +88,7 @@ def search_events(
     beams = _Beams(
         rank=jnp.full((batch, beam_size, events), -1, jnp.int32),
         score=jnp.full((batch, beam_size), -jnp.inf, jnp.float32).at[:, 0].set(0),
+        choices=jnp.zeros((batch, beam_size, events, events), jnp.float32),
         length=zeros,
         visible=jnp.zeros((batch, beam_size, slots), bool),
         next_start=zeros,
@@ -91,7 +98,8 @@ def search_events(
     beams, _, _ = lax.fori_loop(
         0, counts.max() - 1, choose, (beams, cache, jnp.zeros((batch, slots), jnp.int32))
     )
-    return jnp.argsort(jnp.where(beams.rank < 0, events, beams.rank), stable=True), beams.score
+    orders = jnp.argsort(jnp.where(beams.rank < 0, events, beams.rank), stable=True)
+    return Found(orders, beams.score, beams.choices)
 
 
 def _feed(

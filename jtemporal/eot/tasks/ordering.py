@@ -106,7 +106,7 @@ def job_of(model: Model, sequence: EventSequence) -> Job:
 def _by_events(model: Model, jobs: list[Job], shape: shapes.Shape, beam_size: int) -> list[_Found]:
     batch = collate([job.example for job in jobs], model.bart.config.pad_token_id, shape)
     lengths = padded([job.event_lengths for job in jobs], (shape[0], model.tagger.max_events), 0)
-    orders, scores = jax.device_get(
+    orders, scores, _ = jax.device_get(
         search_events(model.bart, model.params, batch.source, batch.labels, lengths, beam_size)
     )
     return [
