@@ -33,7 +33,7 @@ class Flags:
     dev: str | None = None
     """Documents to score on, or a corpus for its dev split. By default, the last tenth of the data."""
     base: str = "FacebookAI/roberta-base"
-    learning_rate: float = 1e-3
+    learning_rate: float = 3e-3
     checkpoint_every: int = 200
     seed: int = 0
 

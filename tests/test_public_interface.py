@@ -71,14 +71,7 @@ def breaks(pinned, current):
 
 def has_upgrade_step(line):
     """A default may change if a row of the changelog names the solver or class, and the old value."""
-    # A preset is pinned as it differs from the defaults. The paper's are unchanged, but two defaults moved.
-    if preset := re.fullmatch(
-        r"jtemporal\.ucgraph\.PRESETS\['paper.*: value changed from (.*) to (.*)", line
-    ):
-        return preset[1].replace("learning_rate=0.001, ", "") == preset[2].replace("recurrent=False, ", "")
-    changed = re.fullmatch(
-        r"jtemporal\.(?:e?ot|ucgraph)\.(\w+): the default of (\w+) was (.+), and is .+", line
-    )
+    changed = re.fullmatch(r"jtemporal\.(?:e?ot\.)?(\w+): the default of (\w+) was (.+), and is .+", line)
     if not changed:
         return False
     row = rf"^\|.*`{changed[1]}`.*\|.*\b{changed[2]}={re.escape(changed[3])}[,`]"

@@ -54,8 +54,6 @@ class Config(ucgraph.TrainConfig):
 
 
 DEFAULT = ucgraph.TrainConfig(checkpoint_every=1000)
-WITHOUT_THE_BILSTM = {"network__recurrent": False, "learning_rate": 3e-3}  # at its own best rate
-PLAIN = changed(DEFAULT, **WITHOUT_THE_BILSTM)
 DATED_SHARE = 0.8  # for every model that gets dates
 
 

@@ -51,7 +51,7 @@ def with_instructions(
     procedures: Path = PROCEDURES,
     instructions: Path = INSTRUCTIONS,
 ) -> Forms:
-    """Long steps come whole, a few at a time, and cut short. The earlier forms stay, lest they be forgotten."""
+    """Long steps come whole, a few at a time, and cut short. Earlier forms stay, or they are forgotten."""
     rng = np.random.default_rng(2)
     extracted = extracted_stories(chain_stories.stop, first=chain_stories.start)
     recipes, own = load_sequences("recipes"), load_sequences(instructions)

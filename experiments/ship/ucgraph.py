@@ -22,6 +22,7 @@ CONFIG = changed(
     steps=4000,
     learning_rate=1.5e-3,
     weight_decay=0.5,
+    network__recurrent=True,
     mask__listed_share=0.0,
     mask__empty_share=0.85,
     mask__na_weight=0.05,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.common.graph_runs import PLAIN, folds_of, pairwise
+from experiments.common.graph_runs import DEFAULT, folds_of, pairwise
 from experiments.common.runs import Run, changed
 from experiments.common.script import RESULTS, run_script
 from jtemporal import ucgraph
@@ -39,7 +39,7 @@ def cross_validate(
 
 
 def main(
-    config: ucgraph.TrainConfig = PLAIN,
+    config: ucgraph.TrainConfig = DEFAULT,
     variants: tuple[str, ...] = ("", "pairwise=True"),
     completions: tuple[str, ...] = ("", "protocol='listed'"),
     corpora: tuple[str, ...] = ("tdd-auto", "tdd-man", "tb-dense"),

@@ -16,7 +16,7 @@ import numpy as np
 
 from experiments.common import graph_variants
 from experiments.common.found_dates import found_dates, with_found_dates
-from experiments.common.graph_runs import DATED_SHARE, PLAIN, folds_of, pairwise
+from experiments.common.graph_runs import DATED_SHARE, DEFAULT, folds_of, pairwise
 from experiments.common.graph_variants import Variant
 from experiments.common.runs import changed, remembered
 from experiments.common.script import RESULTS, run_script
@@ -27,7 +27,7 @@ from jtemporal.metrics.relations import f1, tallies
 from jtemporal.report.results import save
 from jtemporal.ucgraph.graphs import NA, OPEN, PADDING, VAGUE, gold_graph, padded_nodes
 
-CONFIG = changed(PLAIN, mask__dated_share=DATED_SHARE, completion__samples=10)
+CONFIG = changed(DEFAULT, mask__dated_share=DATED_SHARE, completion__samples=10)
 AT_ONCE = {"order": "independent", "samples": 1, "consistent": False, "anchor": 0.0}
 DECODERS = {
     "at once": AT_ONCE,

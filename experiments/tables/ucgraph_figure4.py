@@ -5,7 +5,7 @@ python -m experiments.tables.ucgraph_figure4
 
 from pathlib import Path
 
-from experiments.common.graph_runs import PLAIN, SEEDS, documents, over_seeds, settings, summary
+from experiments.common.graph_runs import DEFAULT, SEEDS, documents, over_seeds, settings, summary
 from experiments.common.runs import changed
 from experiments.common.script import RESULTS, run_script
 from jtemporal import ucgraph
@@ -13,7 +13,7 @@ from jtemporal.report.results import save
 
 
 def main(
-    config: ucgraph.TrainConfig = PLAIN,
+    config: ucgraph.TrainConfig = DEFAULT,
     seeds: tuple[int, ...] = SEEDS,
     rates: tuple[float, ...] = (0.0, 0.01, 0.05, 0.15, 0.5),
     out: Path = RESULTS / "ucgraph_figure4.json",

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments.common.graph_runs import (
-    PLAIN,
+    DEFAULT,
     PROTOCOLS,
     SEEDS,
     Predictions,
@@ -87,7 +87,7 @@ def draw(
 
 
 def main(
-    config: ucgraph.TrainConfig = PLAIN,
+    config: ucgraph.TrainConfig = DEFAULT,
     seeds: tuple[int, ...] = SEEDS,
     out: Path = RESULTS / "ucgraph_insertions.json",
     picture: Path = DOCS / "insertions.png",

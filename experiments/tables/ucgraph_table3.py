@@ -13,7 +13,6 @@ from experiments.common.graph_runs import (
     DEFAULT,
     PROTOCOLS,
     SEEDS,
-    WITHOUT_THE_BILSTM,
     WITHOUT_VAGUE,
     dev_f1_by_rate,
     documents,
@@ -33,7 +32,7 @@ from jtemporal.data import Document, Link
 from jtemporal.report.results import machine
 
 ModelName = Literal[
-    "default", "tuned", "roberta", "bert", "bilstm", "paper", "paper-masked", graph_baselines.Name
+    "recurrent", "tuned", "roberta", "bert", "bilstm", "paper", "paper-masked", graph_baselines.Name
 ]
 PAPER = ucgraph.PRESETS["paper"]
 PAPER_CORPORA = ("tdd-auto", "tdd-man", "tb-dense")
@@ -84,9 +83,8 @@ PRINTED = {
 
 def model_configs(config: ucgraph.TrainConfig, bert: str, adapters_of: str) -> dict[str, ucgraph.TrainConfig]:
     budget = {"encoder__base": bert, "steps": config.steps, "checkpoint_every": config.checkpoint_every}
-    default, config = config, changed(config, **WITHOUT_THE_BILSTM)
     return {
-        "default": default,
+        "recurrent": changed(config, network__recurrent=True, learning_rate=1e-3),  # its own best rate
         "tuned": tuned(changed(config, mask__dated_share=DATED_SHARE), adapters_of),
         "roberta": config,
         "bert": changed(config, encoder__base=bert),
@@ -125,7 +123,7 @@ def rows_for(corpus: str, name: str, config: ucgraph.TrainConfig, seeds: tuple[i
     if name == "bilstm":  # the default rate was chosen for a frozen encoder, and this one learns from nothing
         choice["dev_f1"] = dev_f1_by_rate(corpus, pairwise(config))
         config = changed(config, learning_rate=highest(choice["dev_f1"]))
-    if name == "default":
+    if name == "recurrent":
         return {name: {"blind": summary(test, over_seeds(corpus, "test", config, "blind", seeds))}}
     if "paper" not in name:
         alone = over_seeds(corpus, "test", pairwise(config), "blind", seeds)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from experiments.common.graph_runs import (
-    PLAIN,
+    DEFAULT,
     PROTOCOLS,
     SEEDS,
     documents,
@@ -50,7 +50,7 @@ def with_ilp(trained: ucgraph.Model, document: Document) -> list[Link]:
 
 
 def main(
-    config: ucgraph.TrainConfig = PLAIN,
+    config: ucgraph.TrainConfig = DEFAULT,
     seeds: tuple[int, ...] = SEEDS,
     corpora: tuple[str, ...] = ("tdd-auto", "tdd-man", "tb-dense"),
     out: Path = RESULTS / "ucgraph_table4.json",

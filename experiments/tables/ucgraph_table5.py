@@ -6,7 +6,7 @@ python -m experiments.tables.ucgraph_table5
 from pathlib import Path
 
 from experiments.common.graph_runs import (
-    PLAIN,
+    DEFAULT,
     PROTOCOLS,
     SEEDS,
     documents,
@@ -24,9 +24,9 @@ PRINTED = {"pairwise": 57.6, "sequential": 58.3, "random": 58.0, "logits": 57.7,
 
 
 def main(
-    config: ucgraph.TrainConfig = PLAIN,
+    config: ucgraph.TrainConfig = DEFAULT,
     seeds: tuple[int, ...] = SEEDS,
-    orders: tuple[str, ...] = tuple(insertion_orders(PLAIN)),
+    orders: tuple[str, ...] = tuple(insertion_orders(DEFAULT)),
     out: Path = RESULTS / "ucgraph_table5.json",
 ) -> None:
     """Each order is tested against the pairwise model. All but "in rounds" insert one edge a step."""

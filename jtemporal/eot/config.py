@@ -74,7 +74,7 @@ class TrainConfig(Checked):
         lora_rank: of the adapters that are trained beside the tags. Zero fine-tunes every weight instead.
         dropout: whether to use the checkpoint's dropout. A short run sees no sequence twice and needs none.
         deletion: the chance that an event is left out of the input.
-        empty_input: the chance that all are. That teaches the decoder whole chains, by which it places events.
+        empty_input: the chance that all are. That teaches whole chains, by which unseen events are placed.
         max_events: how many tags [E1], [E2], … the model gets.
         indexed: whether events get those tags. Otherwise all are [E], as in plain TemporalBART.
         buckets: how many lengths of batch to compile. By default, up to four. More leave less padding.

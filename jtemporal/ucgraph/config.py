@@ -45,7 +45,7 @@ class NetworkConfig(Checked):
     open_edges: bool = True
     dropout: ShareBelowOne = 0.2
     feature_dropout: ShareBelowOne = 0.6
-    recurrent: bool = True
+    recurrent: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +108,7 @@ class TrainConfig(Checked):
 
     steps: PositiveCount = 1000
     batch_size: PositiveCount = 1
-    learning_rate: NonNegative = 1e-3
+    learning_rate: NonNegative = 3e-3
     encoder_learning_rate: NonNegative = 2e-5
     warmup_steps: NonNegative = 30
     weight_decay: NonNegative = 1.0
@@ -148,11 +148,10 @@ class TuningConfig(Checked):
 PRESETS = {
     "laptop": TrainConfig(),
     "paper": TrainConfig(
+        learning_rate=1e-3,
         weight_decay=0.0,
         encoder=EncoderConfig(base="google-bert/bert-base-uncased", context="sentence", states="last"),
-        network=NetworkConfig(
-            head="linear", normalisation="relation", residual=False, open_edges=False, recurrent=False
-        ),
+        network=NetworkConfig(head="linear", normalisation="relation", residual=False, open_edges=False),
         mask=MaskConfig(rate=0.05, empty_share=0.0, listed_share=0.0, na_weight=1.0),
         completion=CompletionConfig(rounds=None, consistent=False, window=15, anchor=0.0, vague_bias=0.0),
     ),

@@ -30,8 +30,6 @@ from jtemporal.ucgraph.network import Network
 
 logger = logging.getLogger(__name__)
 
-_VERSION = 3  # which brought the recurrent layer
-
 
 @dataclass(frozen=True)
 class Model:
@@ -63,13 +61,12 @@ class _Record:
     calibration: _StoredCalibration | None = None
     lora_rank: PositiveCount | None = None  # since version 2, as is the next
     calibrations: dict[Kind, _StoredCalibration] | None = None
-    format_version: int = _VERSION
 
     def __post_init__(self) -> None:
         require(self.labels and set(self.labels) <= set(LABELS), f"labels must be among {LABELS}")
 
 
-FORMAT = ModelFormat("ucgraph", _VERSION, _Record)
+FORMAT = ModelFormat("ucgraph", 3, _Record)
 
 
 def standardised(params: Params, features: Any) -> Array:
@@ -153,8 +150,7 @@ def load(folder: str | os.PathLike[str] | None = None, *, base: str | None = Non
     record = stored.record
     encoder = load_encoder(dataclasses.replace(record.encoder, base=base or record.encoder.base))
     stored.require_base(encoder.config.glove or encoder.base, encoder.fingerprint, record.encoder_fingerprint)
-    is_recurrent = record.network.recurrent and record.format_version >= 3
-    network = Network(dataclasses.replace(record.network, recurrent=is_recurrent), record.labels)
+    network = Network(record.network, record.labels)
     shapes = stored_shapes(initial_params, network, encoder.width)
     if record.lora_rank:
         encoder = dataclasses.replace(encoder, adapters=adapter_shapes(encoder, record.lora_rank))

@@ -5,14 +5,12 @@ import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jtemporal import paths
 from jtemporal.data import Document
 from jtemporal.errors import require
 from jtemporal.files import digest
@@ -23,7 +21,6 @@ from jtemporal.nn.pretrained import fingerprint
 from jtemporal.train import RunOptions, join_cluster, trainer, warm_start
 from jtemporal.train.job import Dev, Job
 from jtemporal.train.optimiser import adamw
-from jtemporal.train.run.folder import recorded_settings
 from jtemporal.train.step import Metrics
 from jtemporal.ucgraph.adapters import with_adapters
 from jtemporal.ucgraph.batches import Batches, Example
@@ -66,7 +63,6 @@ def train(
     )
     join_cluster()
     config = dataclasses.replace(config, encoder=with_absolute_paths(config.encoder))
-    config = _as_begun(config, recorded_settings(paths.as_path(out)))
     trained, config = (None, config) if init is None else _trained(init, config)
     encoder = trained.encoder if trained else load_encoder(config.encoder, config.seed)
     settings = trainer.run_settings(
@@ -82,16 +78,6 @@ def train(
         settings["init"] = fingerprint(trained.params)
     job = functools.partial(make_job, documents, encoder, config, dev, options.remat, trained)
     return trainer.fit(job, out, config, settings, implied=_IMPLIED, options=options)
-
-
-def _as_begun(config: TrainConfig, begun: dict[str, Any]) -> TrainConfig:
-    """A run from before there was a recurrent layer goes on with the defaults of its time."""
-    if begun.get("kind") != "ucgraph" or "network.recurrent" in begun:
-        return config
-    rate = begun["learning_rate"] if config.learning_rate == _DEFAULTS.learning_rate else config.learning_rate
-    return dataclasses.replace(
-        config, learning_rate=rate, network=dataclasses.replace(config.network, recurrent=False)
-    )
 
 
 def _trained(init: warm_start.Init, config: TrainConfig) -> tuple[Model, TrainConfig]:

@@ -1,8 +1,6 @@
 """The recurrent layer, the probability of starting first, and what makes tuning fast."""
 
-import dataclasses
 import functools
-import json
 
 import jax
 import numpy as np
@@ -14,7 +12,7 @@ from jtemporal.ucgraph.completion import complete_with_starts
 from jtemporal.ucgraph.graphs import OPEN, PADDING
 from jtemporal.ucgraph.row_pairs import RowPairs
 
-NETWORK = ucgraph.Network(ucgraph.NetworkConfig(width=5, layers=0))
+NETWORK = ucgraph.Network(ucgraph.NetworkConfig(width=5, layers=0, recurrent=True))
 PAIRS = np.array([0, 0, 1, 0]), np.array([1, 2, 2, 0])
 GRAPH = ucgraph.Graph(np.array([0, 1, 2, 0, 0]), *PAIRS, np.array([OPEN, OPEN, OPEN, PADDING]), 5)
 FEATURES = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
@@ -59,20 +57,3 @@ def test_short_texts_share_a_row_and_keep_their_own_states_and_links(fixtures):
     for source, target, label in zip(batch.sources, batch.targets, batch.labels[:3], strict=False):
         alone = encoder.shared_vectors(encoder.cut(texts[label]), {})
         np.testing.assert_allclose(pooled[[source, target]], alone, atol=5e-3)
-
-
-@pytest.mark.slow
-def test_a_run_from_before_the_recurrent_layer_resumes_under_the_same_settings(examples, fixtures, tmp_path):
-    encoder, documents = (
-        ucgraph.EncoderConfig(base=str(fixtures / "tiny-roberta")),
-        data.load_documents(examples / "timeml"),
-    )
-    config = ucgraph.TrainConfig(steps=2, encoder=encoder, network=ucgraph.NetworkConfig(width=4, layers=0))
-    plain = dataclasses.replace(
-        config, learning_rate=3e-3, network=dataclasses.replace(config.network, recurrent=False)
-    )
-    first = ucgraph.train(documents, tmp_path, plain)
-    record = json.loads((tmp_path / "run.json").read_text())
-    del record["settings"]["network.recurrent"]
-    (tmp_path / "run.json").write_text(json.dumps(record))
-    assert ucgraph.train(documents, tmp_path, config).network == first.network

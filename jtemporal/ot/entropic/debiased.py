@@ -4,6 +4,7 @@ It is the plain barycenter times a factor d, for which diag(d) K diag(d) is the 
 *state* stacks the k plans' potentials, and ε log d less the columns' offsets.
 """
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,7 +18,7 @@ from jtemporal.ot.core.potentials import Potential
 from jtemporal.ot.core.problem import Options
 from jtemporal.ot.entropic import optimum
 from jtemporal.ot.entropic.acceleration import Acceleration
-from jtemporal.ot.entropic.log_domain import Progress, column_error, counted
+from jtemporal.ot.entropic.log_domain import Progress, column_error, counted, unroll
 from jtemporal.ot.entropic.optimum import Optimum
 from jtemporal.ot.entropic.transport import Transport
 from jtemporal.ot.nonconvex.roots import as_root
@@ -29,11 +30,17 @@ def solve(problem: Transport, init: Any, tol: Array, options: Options, search: o
     if options.gradient == "unrolled":
         kernel, g = fixed.kernel.started(None if init is None else Potential.of(init))
         problem = problem._replace(kernel=problem.kernel.like(kernel))
-        state, progress = _unrolled(problem, _first_state(problem, g), options)
+        state, errors = unroll(
+            partial(_step, problem), _first_state(problem, g), problem.epsilon, options.max_iters
+        )
+        sweeps = jnp.full_like(errors[-1], options.max_iters, jnp.int32)
+        progress = Progress(sweeps, errors[-1], errors if options.history else None)
     else:
         rough = optimum.solve(fixed, init, 30 * tol, options._replace(gradient="envelope"), search)
         problem = problem._replace(kernel=problem.kernel.like(rough.problem.kernel))
         fixed, rough = lax.stop_gradient((problem, rough))
+        # Undoing a blur magnifies errors, so the sweeps go on to a tenth of ``tol``, as far as float32 can.
+        tol = jnp.minimum(tol, jnp.maximum(tol / 10, 2e-5))
         quick = fixed._replace(kernel=fixed.kernel.quick(tol))
         state, progress = _steps(quick, _first_state(fixed, rough.reduced_g), rough.progress, tol, options)
     if options.gradient == "implicit":
@@ -114,17 +121,3 @@ def _steps(
     )
     state, _, _, progress = lax.while_loop(unfinished, advance, start)
     return state, progress
-
-
-def _unrolled(problem: Transport, state: Array, options: Options) -> tuple[Array, Progress]:
-    @jax.checkpoint
-    def advance(state: Array, _: None) -> tuple[Array, Array]:
-        step, _masses, error = _step(problem, state)
-        return state + problem.epsilon * step, error
-
-    state, errors = lax.scan(advance, state, length=options.max_iters)
-    return state, Progress(
-        jnp.full_like(errors[-1], options.max_iters, jnp.int32),
-        errors[-1],
-        errors if options.history else None,
-    )

@@ -4,6 +4,7 @@ The potentials are smooth on the scale √ε. While that spans several points, a
 nearly as well, so the first stages run on one where there is one (as in Schmitzer 2019).
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -154,13 +155,24 @@ def unrolled(problem: Transport, init: Array | None, progress: Progress, sweeps:
     started, g = lax.stop_gradient(problem.kernel).started(None if init is None else Potential.of(init))
     problem = problem._replace(kernel=problem.kernel.like(started))
 
-    @jax.checkpoint
-    def advance(g: Array, _: None) -> tuple[Array, Array]:
+    def measured(g: Array) -> tuple[Array, Sweep, Array]:
         sweep = problem.sweep(g)
         step, best = problem.step(g, sweep)
-        return g + problem.epsilon * step, column_error(sweep, best)
+        return step, sweep, column_error(sweep, best)
 
-    g, errors = lax.scan(advance, jnp.where(problem.real, g, 0), length=sweeps)
-    sweep, history = problem.sweep(g), None if progress.history is None else errors
-    error = column_error(sweep, problem.step(g, sweep)[1])
+    g, errors = unroll(measured, jnp.where(problem.real, g, 0), problem.epsilon, sweeps)
+    (_, sweep, error), history = measured(g), None if progress.history is None else errors
     return Found(problem, g, sweep, Progress(progress.iterations + sweeps, error, history))
+
+
+def unroll(
+    measured: Callable[[Array], tuple[Array, Any, Array]], x: Array, epsilon: Array, steps: int
+) -> tuple[Array, Array]:
+    """The last x and each step's error. ``measured`` gives first what x over ε gains, and last its error."""
+
+    @jax.checkpoint
+    def advance(x: Array, _: None) -> tuple[Array, Array]:
+        step, _rest, error = measured(x)
+        return x + epsilon * step, error
+
+    return lax.scan(advance, x, length=steps)

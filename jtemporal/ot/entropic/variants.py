@@ -108,7 +108,8 @@ class Strengths(NamedTuple):
 
 def _strengths(given: Given) -> tuple[Array, Array, Array]:
     """Each side's ρ, as one value or one for each point, and whether they are valid."""
-    sides = zip((given.a, given.b), given.settings[:2], given.settings[2:], strict=True)
+    rho = given.settings
+    sides = (given.a, rho.rho_a, rho.rho_per_row), (given.b, rho.rho_b, rho.rho_per_column)
     # Padding must not make a side look free if all its real points are exact.
     rho_a, rho_b = (
         one if each is None else jnp.where(w > 0, each, jnp.where(w.any(), jnp.inf, 1))
@@ -119,7 +120,6 @@ def _strengths(given: Given) -> tuple[Array, Array, Array]:
 
 
 def unbalanced(form: Form, given: Given, options: Options) -> Solved:
-    """Its settings are the rows' and the columns' ρ, and then the same for each point, or None."""
     (kernel, a, b, fault), epsilon = reachable(form, given), given.epsilon
     a, b = (jnp.where(other.any(), w, 0) for w, other in ((a, b), (b, a)))
     rho_a, rho_b, valid = _strengths(given)
@@ -174,7 +174,7 @@ def _shift(
 
 def partial(form: Form, given: Given, options: Options) -> Solved:
     (kernel, a, b, fault), epsilon = reachable(form, given), given.epsilon
-    most, asked = jnp.minimum(a.sum(), b.sum()), given.settings[0]
+    most, asked = jnp.minimum(a.sum(), b.sum()), given.settings.mass
     mass = most if asked is None else jnp.where(given.a.any() & given.b.any(), asked, 0)
     valid = (mass >= 0) & (mass <= most * (1 + options.mass_tolerance))
     mass = jnp.where(valid, mass - lax.stop_gradient(jnp.maximum(mass - most, 0)), 0)

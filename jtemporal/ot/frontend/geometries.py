@@ -19,6 +19,19 @@ from jtemporal.ot.geometry.base import ARRAY_AXES, Arrays, Form, Geometry
 from jtemporal.ot.geometry.dense import Dense
 
 
+class Settings(NamedTuple):
+    """What partial and unbalanced transport take beside ε. Each leaves the other's as None."""
+
+    mass: Any = None
+    rho_a: Any = None
+    rho_b: Any = None
+    rho_per_row: Any = None
+    rho_per_column: Any = None
+
+
+_NO_SETTINGS, _PER_POINT = Settings(), "a ρ for each point"
+
+
 class Given(NamedTuple):
     """One problem, checked but for its ``settings``. If it has a fault, its weights are zero."""
 
@@ -26,7 +39,7 @@ class Given(NamedTuple):
     a: Array
     b: Array
     epsilon: Array
-    settings: tuple[Any, ...]
+    settings: Any
     tol: Array
     init: Any
 
@@ -85,17 +98,15 @@ def solve(
     tol: Any,
     init: Any,
     options: Options,
-    settings: tuple[Any, ...] = (),
+    settings: Settings = _NO_SETTINGS,
     bad_setting: str = "",
 ) -> Any:
     arrays, form = parts
     init = None if init is None else tuple(flattened("init", form, potential) for potential in init)
-    epsilon, tol, *own = problems.as_arrays(epsilon, tol, *settings, *[None] * (4 - len(settings)))
-    own[2:] = (flattened("a setting for each point", form, values) for values in own[2:])
+    epsilon, tol, mass, rho_a, rho_b, *per_point = problems.as_arrays(epsilon, tol, *settings)
+    settings = Settings(mass, rho_a, rho_b, *(flattened(_PER_POINT, form, values) for values in per_point))
     run = compiled(batch, form)
-    result, fault = run(
-        arrays, *weights_of(form, *weights), epsilon, tuple(own), tol, init, form, one, options
-    )
+    result, fault = run(arrays, *weights_of(form, *weights), epsilon, settings, tol, init, form, one, options)
     problems.raise_if_known(fault, "epsilon", bad_setting)
     return result
 
@@ -105,7 +116,7 @@ def solve(
     a=Uniform("n"),
     b=Uniform("m"),
     epsilon="",
-    settings=("", "", "n", "m"),
+    settings=Settings("", "", "", "n", "m"),
     tol="",
     init=("n", "m"),
 )
@@ -114,15 +125,16 @@ def batch(
     a: Any,
     b: Any,
     epsilon: Array,
-    settings: tuple[Any, ...],
+    settings: Settings,
     tol: Array,
     init: Any,
     form: Form,
     one: SolveOne,
     options: Options,
 ) -> tuple[Any, Array]:
-    """There are four ``settings``, or None: two numbers, a value for each row, and one for each column."""
-    options, per_point = options._replace(mass_tolerance=problems.mass_tolerance(a, b)), settings[2:]
+    options = options._replace(mass_tolerance=problems.mass_tolerance(a, b))
+    per_point = settings.rho_per_row, settings.rho_per_column
+    numbers = epsilon, settings._replace(rho_per_row=None, rho_per_column=None), tol
 
     def run(matrix: Any, a: Any, b: Any, *numbers: Any) -> tuple[Any, Array]:
         known = (
@@ -132,13 +144,13 @@ def batch(
         checked, a, b, fault = form.checked(arrays._replace(matrix=matrix), a, b, *known)
         zero = jnp.zeros_like(a[..., 0])
         epsilon, settings, tol = jax.tree.map(lambda x: zero + jnp.asarray(x, zero.dtype), numbers)
-        for x, w in zip(per_point, (a, b), strict=True):
-            own = (
-                x
-                if x is None
-                else problems.given_or_uniform("a setting for each point", x, w.shape[-1], w.dtype)
-            )
-            settings += (own if own is None else own + zero[..., None],)
+        rows, columns = (
+            x
+            if x is None
+            else problems.given_or_uniform(_PER_POINT, x, w.shape[-1], w.dtype) + zero[..., None]
+            for x, w in zip(per_point, (a, b), strict=True)
+        )
+        settings = settings._replace(rho_per_row=rows, rho_per_column=columns)
         a, b, epsilon, weight_fault = problems.validated(a, b, epsilon)
         given = Given(
             checked, a, b, epsilon, settings, tol, init and problems.initial_potentials(init, a, b).g
@@ -146,8 +158,8 @@ def batch(
         return on_each(one, form, given, jnp.maximum(fault, weight_fault), options)
 
     if arrays.matrix is None or jax.tree.leaves((init, per_point)):
-        return run(arrays.matrix, a, b, epsilon, settings[:2], tol)
-    return chunk_shared_cost(run, arrays.matrix, a, b, epsilon, settings[:2], tol)
+        return run(arrays.matrix, a, b, *numbers)
+    return chunk_shared_cost(run, arrays.matrix, a, b, *numbers)
 
 
 def on_each(one: SolveOne, form: Form, given: Given, fault: Array, options: Options) -> tuple[Any, Array]:

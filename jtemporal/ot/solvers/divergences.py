@@ -129,14 +129,15 @@ def unbalanced_divergence(
     problems.check_options(tol, max_iters, gradient)
     clouds, options = prepared(x, y, a, b, cost), Options(max_iters, gradient, history)
     epsilon, rho = defaults.completed(lambda: defaults.divergence(clouds, True), epsilon=epsilon, rho=rho)
+    sides = geometries.Settings(rho_a=rho, rho_b=rho)
     if not isinstance(clouds, ThreeCosts):
         geometry, a, b = clouds
         return geometries.solve(
-            _unbalanced, geometry.parts(), (a, b), epsilon, tol, init, options, (rho, rho), BAD_RHO
+            _unbalanced, geometry.parts(), (a, b), epsilon, tol, init, options, sides, BAD_RHO
         )
     solutions = [
         geometries.on_cost(
-            variants.unbalanced_term, term, "none", epsilon, tol, start, options, (rho, rho), BAD_RHO
+            variants.unbalanced_term, term, "none", epsilon, tol, start, options, sides, BAD_RHO
         )
         for term, start in zip(clouds.terms(), (init, None, None), strict=True)
     ]

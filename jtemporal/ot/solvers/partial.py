@@ -44,5 +44,13 @@ def partial(
         epsilon = defaults.partial(cost, a, b)["epsilon"]
     options = Options(max_iters, gradient, history)
     return geometries.on_cost(
-        variants.partial, (cost, a, b), "constant", epsilon, tol, init, options, (mass,), _BAD_MASS
+        variants.partial,
+        (cost, a, b),
+        "constant",
+        epsilon,
+        tol,
+        init,
+        options,
+        geometries.Settings(mass),
+        _BAD_MASS,
     )

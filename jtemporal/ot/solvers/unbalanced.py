@@ -56,7 +56,8 @@ def unbalanced(
         raise ValueError("give rho_a or rho_per_row, and rho_b or rho_per_column, but not both for one side")
     rho = 1.0 if all(counts) else rho
     epsilon, rho = defaults.completed(lambda: defaults.unbalanced(cost, a, b), epsilon=epsilon, rho=rho)
-    sides = *(rho if one is None else one for one, _ in pairs), rho_per_row, rho_per_column
+    rho_a, rho_b = (rho if one is None else one for one in (rho_a, rho_b))
+    sides = geometries.Settings(None, rho_a, rho_b, rho_per_row, rho_per_column)
     options, bad_rho = Options(max_iters, gradient, history), _BAD_SIDES if any(counts) else BAD_RHO
     return geometries.on_cost(
         variants.unbalanced, (cost, a, b), "none", epsilon, tol, init, options, sides, bad_rho

@@ -42,13 +42,6 @@ def claimed(
         yield lambda: processes.on_first(require_held)
 
 
-def recorded_settings(folder: Path) -> dict[str, Any]:
-    """Those of the run that was begun in ``folder``, if one was."""
-    with paths.named_errors(folder):
-        is_begun = (folder / _RECORD).exists()
-    return read_json(folder / _RECORD).get("settings", {}) if is_begun else {}
-
-
 def _require_a_run(folder: Path) -> None:
     require(not folder.is_file(), f"{folder}: is a file, not a folder")
     record = folder / _RECORD

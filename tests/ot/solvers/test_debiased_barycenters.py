@@ -42,6 +42,19 @@ def test_a_geometry_gives_the_same(kind):
     assert found.converged and np.abs(found.histogram - bump(0.5)).sum() < 0.03
 
 
+@pytest.mark.slow
+def test_the_default_tolerance_suits_bins_that_the_blur_hardly_tells_apart():
+    rng = np.random.default_rng(0)
+    x, histograms = rng.random((14, 2))[:8] * [1.5, 0.7], rng.dirichlet(np.ones(8), 3)
+    cost = ((x[:, None] - x) ** 2).sum(-1)
+    kernel, u, d = np.exp(-cost / 0.1), np.ones((3, 8)), np.ones(8)
+    for _ in range(5000):  # the plain iteration of Janati et al.
+        sums = (histograms / (u @ kernel)) @ kernel
+        p = d * np.exp(np.log(sums).mean(0))
+        u, d = p / sums, np.sqrt(d * p / (kernel @ d))
+    assert np.abs(ot.barycenter(cost, histograms, epsilon=0.1, debiased=True).histogram - p).sum() < 0.01
+
+
 def test_the_support_must_be_the_histograms_own():
     for cost in (COST[::2], np.triu(COST), ot.Points(BINS[:, None], 2 * BINS[:, None])):
         with pytest.raises(ValueError, match="symmetric cost"):
