@@ -37,7 +37,7 @@ def model(train, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("decoder", ["events", "free"])
+@pytest.mark.parametrize("decoder", ["pairs", "events", "free"])
 def test_training_learns_the_order(run, model, data, decoder):
     code, out, _ = run(f"evaluate eot --data {data} --model {model} --decoder {decoder} --json")
     scores = json.loads(out)
@@ -68,10 +68,14 @@ def test_order_prints_json_in_the_order_given(run, model, tmp_path):
         "".join(json.dumps({"id": name, "events": events}) + "\n" for name, events in sequences.items())
     )
     day, one, twice = map(json.loads, run(f"order {path} --model {model} --json")[1].splitlines())
-    assert one == {"id": "one", "order": [0], "events": ["[E1] </s>"], "score": 0.0}
+    assert one == {"id": "one", "order": [0], "events": ["[E1] </s>"], "score": 0.0} | {
+        "confidence": [],
+        "expected_accuracy": 1.0,
+        "is_a_guess": False,
+    }
     assert (day["id"], day["order"], day["events"]) == ("day", [1, 2, 0], STAGES[:3])
     assert sorted(twice["order"]) == [0, 1, 2]
-    assert twice["score"] < 0
+    assert twice["score"] < 0 and twice["confidence"][0] > 0.8 > twice["confidence"][1]
 
 
 def test_the_python_call(model):
@@ -84,7 +88,7 @@ def test_the_python_call(model):
 def test_longer_sequences_than_in_training_bring_a_warning(run, model, tmp_path):
     (tmp_path / "in.txt").write_text("\n".join(STAGES))
     code, out, err = run(f"order {tmp_path}/in.txt --model {model}")
-    assert (code, len(out.splitlines())) == (0, 4)
+    assert (code, out.count(". he ")) == (0, 4)
     assert "trained on at most 3 events" in err
 
 

@@ -70,8 +70,9 @@ def breaks(pinned, current):
 
 
 def has_upgrade_step(line):
-    """A default may change if a row of the changelog names the solver or class, and the old value."""
-    changed = re.fullmatch(r"jtemporal\.(?:e?ot\.)?(\w+): the default of (\w+) was (.+), and is .+", line)
+    """A default may change if a row of the changelog names the function, class or command, and the old value."""
+    name = r"jtemporal[. ](?:e?ot\.)?([\w ]+)"
+    changed = re.fullmatch(rf"{name}: the default of -*(\w+) was (.+), and is .+", line)
     if not changed:
         return False
     row = rf"^\|.*`{changed[1]}`.*\|.*\b{changed[2]}={re.escape(changed[3])}[,`]"

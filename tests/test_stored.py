@@ -19,6 +19,7 @@ from jtemporal.ucgraph.adapters import with_adapters
 STORED = {
     "eot-1": (eot, "tiny-bart"),
     "eot-2": (eot, "tiny-bart"),
+    "eot-3": (eot, "tiny-bart"),
     "extractor-1": (extract, "tiny-roberta"),
     "ucgraph-1": (ucgraph, "tiny-bert"),
     "ucgraph-2": (ucgraph, "tiny-roberta"),
@@ -34,7 +35,8 @@ def test_it_opens_whole_and_a_newer_one_is_refused(fixtures, tmp_path, name):
     kept = [key for key in stored if "lora" not in key]  # adapters are merged
     assert kept
     chex.assert_trees_all_equal([loaded[key] for key in kept], [stored[key] for key in kept])
-    assert library is not eot or model.tagger.indexed == (name == "eot-1")
+    assert library is not eot or model.tagger.indexed == (name != "eot-2")
+    assert library is not eot or model.temperature == (1.5 if name == "eot-3" else 1)
     assert library is not ucgraph or model.network.config.recurrent == (name == "ucgraph-3")
 
     record = json.loads((folder / "config.json").read_text())

@@ -18,7 +18,7 @@ from jtemporal import eot
 from jtemporal.data import EventSequence, load_sequences
 from jtemporal.eot.decoding.token_beam import matched
 from jtemporal.eot.evaluation import shuffled
-from jtemporal.eot.tasks.ordering import job_of
+from jtemporal.eot.tasks.ordering import jobs_of
 from jtemporal.report.results import save
 
 Orders = list[list[int]]
@@ -26,7 +26,7 @@ Orders = list[list[int]]
 
 def generate(peer: BartForConditionalGeneration, model: eot.Model, stories: list[EventSequence]) -> Orders:
     config, tagger = model.bart.config, model.tagger
-    jobs = [job_of(model, story) for story in stories]
+    jobs = [jobs_of(model, story)[0] for story in stories]
     batch = eot.collate([job.example for job in jobs], config.pad_token_id)
     settings = GenerationConfig(
         num_beams=4,
@@ -55,7 +55,7 @@ def main(
     stories, _ = shuffled(load_sequences(data, "dev")[:16], seed=0)
 
     def order(stories: list[EventSequence]) -> Orders:
-        return [result.order for result in eot.order(ours, stories)]
+        return [result.order for result in eot.order(ours, stories, decoder="events")]
 
     def in_calls(decode: Callable[[list[EventSequence]], Orders], size: int, calls: int) -> Orders:
         return [found for call in range(calls) for found in decode(stories[call * size : (call + 1) * size])]

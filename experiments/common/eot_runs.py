@@ -1,4 +1,7 @@
-"""The paper's five systems as settings of one model on one budget, and their answers on the test sets."""
+"""The paper's five systems as settings of one model on one budget, and their answers on the test sets.
+
+They decode as the paper does: for the likeliest order, and with no score for the whole chain.
+"""
 
 import dataclasses
 import functools
@@ -93,7 +96,7 @@ class Budget:
         return Answers(
             ask(pairwise_accuracies, caters_chains()[: self.ordered]),
             ask(insertion_ranks, caters_chains()[: self.inserted]),
-            ask(eot.before, mctaco_questions().sequences),
+            ask(before, mctaco_questions().sequences),
         )
 
     def infilling(self, name: str) -> dict[str, Any]:
@@ -102,12 +105,17 @@ class Budget:
 
 def pairwise_accuracies(model: eot.Model, chains: Sequence[EventSequence], **search: Any) -> list[float]:
     inputs, golds = evaluation.shuffled(chains, 0)
-    orderings = zip(eot.order(model, inputs, **search), golds, strict=True)
+    orderings = zip(eot.order(model, inputs, decoder="events", **search), golds, strict=True)
     return [100 * pairwise_accuracy(ordering.order, gold) for ordering, gold in orderings]
 
 
 def insertion_ranks(model: eot.Model, chains: Sequence[EventSequence]) -> list[int]:
-    return evaluation.insertion_ranks(functools.partial(eot.place, model, unseen=True), chains, 0)
+    place = functools.partial(eot.place, model, unseen=True, whole_chain=False)
+    return evaluation.insertion_ranks(place, chains, 0)
+
+
+def before(model: eot.Model, questions: Sequence[EventSequence]) -> list[float]:
+    return eot.before(model, questions, decoder="events")
 
 
 def infilling_scores(model: eot.Model, chains: Sequence[EventSequence]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Rebuilds the shipped EOT adapter, in three stages. eot_scores.py scores it. Run again, it resumes.
+"""Rebuilds the shipped EOT adapter, in three stages. Run again, it resumes. eot_calibration.py comes next.
 
 python -m experiments.ship.eot
 """

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from experiments.common.eot_data import caters_chains, mctaco_questions
-from experiments.common.eot_runs import pairwise_accuracies
 from experiments.common.runs import remembered, weights_hash
 from experiments.common.script import RESULTS, run_script
 from jtemporal import eot
@@ -19,8 +18,8 @@ from jtemporal.cli.evaluate import MCTACO_THRESHOLD
 from jtemporal.data import EventSequence, load_sequences
 from jtemporal.eot import evaluation
 from jtemporal.eot.tasks.placing import guess_scores
-from jtemporal.files import SHIPPED
-from jtemporal.metrics import bootstrap_interval
+from jtemporal.files import SHIPPED, read_json
+from jtemporal.metrics import bootstrap_interval, pairwise_accuracy
 from jtemporal.report.results import save
 
 STEP_LISTS = Path(__file__).parent / "step_lists.tsv"  # written by a language model, and never trained on
@@ -33,7 +32,11 @@ def ordering(model: eot.Model, sequences: Sequence[EventSequence]) -> dict[str, 
 
 def ordering_by_scenario(model: eot.Model, lists: Sequence[EventSequence]) -> dict[str, Any]:
     """Lists of one scenario are alike, so the interval resamples whole scenarios."""
-    accuracies = np.array(pairwise_accuracies(model, lists))
+    inputs, golds = evaluation.shuffled(lists, 0)
+    found = eot.order(model, inputs)
+    accuracies = np.array(
+        [100 * pairwise_accuracy(x.order, gold) for x, gold in zip(found, golds, strict=True)]
+    )
     scenarios = np.array([steps.id.partition("/")[0] for steps in lists])
     means = {str(name): accuracies[scenarios == name].mean() for name in np.unique(scenarios)}
     return {
@@ -41,7 +44,7 @@ def ordering_by_scenario(model: eot.Model, lists: Sequence[EventSequence]) -> di
         "pairwise_accuracy": np.mean(list(means.values())),
         "interval": bootstrap_interval(list(means.values())),
         "scenarios": means,
-    }
+    } | evaluation.doubt(found, golds)
 
 
 def placing(model: eot.Model, sequences: Sequence[EventSequence], unseen: bool) -> dict[str, Any]:
@@ -77,6 +80,7 @@ def main(
     jobs: dict[str, tuple[Any, ...]] = {
         "descript": (ordering_by_scenario, load_sequences("descript", "test")[::every_nth_list]),
         "propara": (ordering, load_sequences("propara", "test")),
+        "recipes": (ordering, load_sequences("recipes", "test")),
         "step_lists": (ordering, load_sequences(step_lists)),
         "caters": (ordering, chains),
         "mctaco": (answering, *mctaco_questions()),
@@ -90,7 +94,7 @@ def main(
         function, *data = jobs[name]
         return function(load(model), *data)
 
-    weights, results = weights_hash(model), {}
+    weights, results = (weights_hash(model), read_json(model / "config.json")), {}
     for name in only or jobs:
         results[name] = remembered(eot_score, name, weights, jobs[name][1:])
         print(name, results[name], flush=True)

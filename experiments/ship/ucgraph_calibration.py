@@ -17,6 +17,7 @@ from jtemporal.algebra import LABELS
 from jtemporal.data import Document, Relation
 from jtemporal.data.sentences import sentence_numbers
 from jtemporal.files import SHIPPED
+from jtemporal.metrics.calibration import fit
 from jtemporal.nn.encoding import split_into_words
 from jtemporal.ucgraph import calibration
 
@@ -61,7 +62,7 @@ def calibrated(model: ucgraph.Model, dev: Genres, found: Found) -> ucgraph.Model
             parts = [np.array(judged(gold, own), float) for gold, _ in sets]
         chance, right = np.concatenate(parts, 1)
         if 0 < right.sum() < len(right):  # or the best fit is infinitely steep
-            fitted[kind] = calibration.fit(chance, right > 0, np.repeat(shares, [x.shape[1] for x in parts]))
+            fitted[kind] = fit(chance, right > 0, np.repeat(shares, [x.shape[1] for x in parts]))
     return dataclasses.replace(model, calibration=fitted.pop("near", None), calibrations=fitted)
 
 

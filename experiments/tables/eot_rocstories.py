@@ -45,7 +45,9 @@ def main(
     print(
         f"training {training.seconds:.0f} s, ordering {ordering.seconds:.0f} s\n{ordering.output}", flush=True
     )
-    scores = jtemporal("evaluate", "eot", "--data", "rocstories", "--model", out, "--json").output
+    scores = jtemporal(
+        "evaluate", "eot", "--data", "rocstories", "--model", out, "--decoder", "events", "--json"
+    ).output
     print(scores)
     record = {
         "config": json.loads((out / "run.json").read_text())["settings"],

@@ -2,7 +2,10 @@
 
 import dataclasses
 import heapq
+import itertools
+import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from jtemporal.data.events import EventSequence
 from jtemporal.eot import Ordering
@@ -11,7 +14,15 @@ from jtemporal.times.patterns import stated_date
 from jtemporal.times.periods import Period, fitted_to_dates, unsettled_groups
 
 Model = Callable[[list[EventSequence]], list[Ordering]]
-_Scored = dict[tuple[int, ...], float]  # orders of a sequence's indices, and their log-probabilities
+
+
+class _Choice(NamedTuple):
+    """An order of one group. Without the model's probabilities, the last two are None."""
+
+    order: Sequence[int]
+    score: float
+    confidence: list[float] | None
+    wrong_pairs: float | None  # that are expected
 
 
 def order_with_dates(sequences: Sequence[EventSequence], model: Model, n_best: int) -> list[Ordering]:
@@ -30,7 +41,9 @@ def order_with_dates(sequences: Sequence[EventSequence], model: Model, n_best: i
             results.append(next(guesses))
         else:
             choices = [
-                _choices(its_periods, group, next(guesses)) if len(group) > 1 else {tuple(group): 0.0}
+                _choices(its_periods, group, next(guesses))
+                if len(group) > 1
+                else [_Choice(group, 0.0, [], 0.0)]
                 for group in its_groups
             ]
             results.append(_joined(sequence, choices, n_best))
@@ -45,31 +58,41 @@ def _periods(sequence: EventSequence) -> list[Period | None]:
     return [period or own for period, own in zip(from_table, stated, strict=True)]
 
 
-def _choices(periods: list[Period | None], group: list[int], guess: Ordering) -> _Scored:
-    choices = _Scored()
+def _choices(periods: list[Period | None], group: list[int], guess: Ordering) -> list[_Choice]:
+    def chance(first: int, second: int) -> float:
+        earlier, later = periods[first], periods[second]
+        if earlier and later and earlier.end <= later.start:
+            return 1.0
+        return before[group.index(first)][group.index(second)]
+
+    choices, before = dict[tuple[int, ...], _Choice](), guess.before or []
     for found in (guess, *guess.alternatives):
         order = fitted_to_dates([group[i] for i in (*found.order, *found.missing)], periods)
-        choices.setdefault(tuple(order), found.score)
-    return choices
+        confidence = [chance(*pair) for pair in itertools.pairwise(order)] if before else None
+        wrong = sum(1 - chance(*pair) for pair in itertools.combinations(order, 2)) if before else None
+        choices.setdefault(tuple(order), _Choice(order, found.score, confidence, wrong))
+    return list(choices.values())
 
 
-def _joined(sequence: EventSequence, choices: list[_Scored], n_best: int) -> Ordering:
-    """The best ways to take one order from each group."""
-    best: list[tuple[list[int], float]] = [([], 0.0)]
-    for options in choices:
-        ways = [(start, score + more, order) for start, score in best for order, more in options.items()]
-        chosen, best = heapq.nlargest(n_best, ways, key=_score), []
-        for start, score, order in chosen:
-            # Copying the start for every group would take quadratic time on a long table.
-            extended = start if len(options) == 1 or n_best == 1 else start.copy()
-            extended += order
-            best.append((extended, score))
-    first, *others = (
-        Ordering(order, [sequence.events[i].text for i in order], score, missing=[]) for order, score in best
+def _joined(sequence: EventSequence, choices: list[list[_Choice]], n_best: int) -> Ordering:
+    """The first order of every group, and the likeliest other ways to take one order from each."""
+    ways: list[tuple[float, dict[int, _Choice]]] = [(0.0, {})]  # each by where it departs from the first
+    for number, (first, *others) in enumerate(choices):
+        ways += [(gain + x.score - first.score, way | {number: x}) for gain, way in ways for x in others]
+        ways[1:] = heapq.nlargest(n_best - 1, ways[1:], key=lambda way: way[0])
+    best, *alternatives = (
+        _ordering(sequence, [way.get(number, options[0]) for number, options in enumerate(choices)])
+        for _, way in ways
     )
-    return dataclasses.replace(first, alternatives=others)
+    return dataclasses.replace(best, alternatives=alternatives)
 
 
-def _score(way: tuple[list[int], float, tuple[int, ...]]) -> float:
-    _start, score, _order = way
-    return score
+def _ordering(sequence: EventSequence, parts: list[_Choice]) -> Ordering:
+    order = [index for part in parts for index in part.order]
+    found = Ordering(order, [sequence.events[i].text for i in order], sum(part.score for part in parts), [])
+    if any(part.confidence is None for part in parts):
+        return found
+    # The dates settle the step from each group to the next.
+    confidence = [chance for part in parts for chance in (1.0, *(part.confidence or ()))][1:]
+    accuracy = 1 - sum(part.wrong_pairs or 0 for part in parts) / max(math.comb(len(order), 2), 1)
+    return dataclasses.replace(found, confidence=confidence, expected_accuracy=round(accuracy, 4))

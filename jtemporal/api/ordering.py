@@ -25,7 +25,7 @@ def order(
     events: Iterable[EventLike],
     model: eot.Model | Folder = None,
     *,
-    decoder: Decoder = "events",
+    decoder: Decoder = "pairs",
     beam_size: int = 4,
     n_best: int = 1,
 ) -> eot.Ordering:
@@ -34,8 +34,8 @@ def order(
     Events that name a date with its year are sorted by it, and the model places only the others.
 
     Args:
-        decoder: ``"events"`` always gives a permutation; ``"free"`` is the paper's beam search over tokens.
-        beam_size: of either search.
+        decoder: ``"pairs"`` also says how sure it is. For the others, see ``eot.order``.
+        beam_size: how many hypotheses the model follows.
         n_best: the most orders to give. The runners-up are the result's ``alternatives``.
     """
     require(min(beam_size, n_best) >= 1, "beam_size and n_best must be 1 or more")
@@ -94,7 +94,7 @@ def complete(
     model: eot.Model | Folder = None,
     *,
     missing: int | None = None,
-    decoder: Decoder = "events",
+    decoder: Decoder = "pairs",
 ) -> eot.Story:
     """Orders events and writes those that are ``missing`` among them. See ``eot.complete``."""
     sequence = _sequence(events)

@@ -60,6 +60,8 @@ class EvaluateEot(Decoding):
         if "pairwise_accuracy_longer" in scores:
             print(f"  over 3 events    {scores['pairwise_accuracy_longer']:.1f}")
         print(f"  left as shuffled {scores['input_order_accuracy']:.1f}")
+        if "calibration_error" in scores:
+            print(f"calibration error  {scores['calibration_error']:.1f}")
         print(f"exact match        {scores['exact_match']:.1f}")
         print(f"incomplete orders  {scores['incomplete']}")
 
@@ -69,7 +71,8 @@ class EvaluateEot(Decoding):
         from jtemporal.eot import evaluation
 
         sequences, truths = zip(*corpora.questions(self.split, max(self.context_events, 0)), strict=True)
-        return evaluation.questions(eot.before(self.load(), sequences), truths, self.seed, self.threshold)
+        before = eot.before(self.load(), sequences, decoder=self.decoder)
+        return evaluation.questions(before, truths, self.seed, self.threshold)
 
     def _sequences(self) -> dict[str, Any]:
         from jtemporal import eot

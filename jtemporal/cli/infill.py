@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import tyro
 
-from jtemporal.cli.order import ReadingEvents, UsingEot, numbered, rows_of, with_rows
+from jtemporal.cli.order import ReadingEvents, UsingEot, doubt_of, listed, rows_of
 from jtemporal.data.events import EventSequence, in_stated_order
 
 logger = logging.getLogger(__name__)
@@ -72,8 +72,8 @@ class Complete(Writing):
 
     missing: int | None = None
     """How many to write. By default as many as the model expects, but at least one."""
-    decoder: Literal["events", "free"] = "events"
-    """`free` is the paper's single beam search, which adds and drops events as it likes."""
+    decoder: Literal["pairs", "events", "free"] = "pairs"
+    """As for `order`, but `free` is the paper's single search, which adds and drops events as it likes."""
 
     def run(self) -> None:
         sequences = self.read(self.file)
@@ -96,7 +96,7 @@ class Complete(Writing):
 
         def described(sequence: EventSequence, story: eot.Story) -> tuple[dict[str, Any], list[str]]:
             texts = [text + " (new)" * (i is None) for text, i in zip(story.events, story.order, strict=True)]
-            record = dataclasses.asdict(story) | rows_of(sequence, story.order)
-            return record, numbered(with_rows(sequence, texts, story.order))
+            record = {"events": story.events, "order": story.order} | doubt_of(story.given)
+            return record | rows_of(sequence, story.order), listed(sequence, texts, story.order, story.given)
 
         self.show(sequences, map(described, sequences, stories))

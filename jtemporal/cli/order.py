@@ -1,5 +1,6 @@
 """``jtemporal order``."""
 
+import itertools
 import json
 import logging
 import math
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import tyro
 
+from jtemporal.chronology.certainty import SURE
 from jtemporal.data import EventSequence, read_sequences
 from jtemporal.data.io.tables.date_cells import DateOrder
 from jtemporal.data.io.tables.layouts import Layout
@@ -74,10 +76,11 @@ class UsingEot:
 
 @dataclass(frozen=True, kw_only=True)
 class Decoding(UsingEot):
-    decoder: Literal["events", "free"] = "events"
-    """`events` always gives a permutation. `free` is the paper's beam search, which may leave events out."""
+    decoder: Literal["pairs", "events", "free"] = "pairs"
+    """`pairs` gets the most pairs right, and says how sure it is. `events` finds the likeliest order. `free`
+    is the paper's beam search, which may leave events out."""
     beam_size: int = 4
-    """How many hypotheses the search keeps."""
+    """How many hypotheses the search keeps. For `pairs`, each reads another shuffle of the input."""
     batch_size: int = 8
     """How many sequences are run at once."""
 
@@ -129,14 +132,14 @@ class Order(ReadingEvents, Decoding):
             left_out = [sequence.events[index].text for index in best.missing]
             logger.warning("%s: the free decoder left out %s", sequence.place, left_out)
         if self.n_best == 1:
-            return _record(sequence, best), numbered(with_rows(sequence, best.events, best.order))
+            return _record(sequence, best), listed(sequence, best.events, best.order, best)
         lines = [
             line
             for rank, found in enumerate([best, *best.alternatives], 1)
             for line in (
                 "",
                 f"order {rank}, probability {math.exp(found.score):.3g}",
-                *numbered(with_rows(sequence, found.events, found.order)),
+                *listed(sequence, found.events, found.order, found),
             )
         ]
         alternatives = [_record(sequence, found) for found in best.alternatives]
@@ -158,8 +161,15 @@ def _require_something_to_order(sequences: list[EventSequence]) -> None:
 
 
 def _record(sequence: EventSequence, found: "eot.Ordering") -> dict[str, Any]:
-    record = {"order": found.order, "events": found.events, "score": found.score}
+    record = {"order": found.order, "events": found.events, "score": found.score} | doubt_of(found)
     return record | ({"missing": found.missing} if found.missing else {}) | rows_of(sequence, found.order)
+
+
+def doubt_of(found: "eot.Ordering | None") -> dict[str, Any]:
+    """The fields that say how sure an order is, if its decoder tells."""
+    if found is None or found.confidence is None:
+        return {}
+    return {name: getattr(found, name) for name in ("confidence", "expected_accuracy", "is_a_guess")}
 
 
 def rows_of(sequence: EventSequence, order: Sequence[int | None]) -> dict[str, list[dict[str, str]]]:
@@ -169,11 +179,23 @@ def rows_of(sequence: EventSequence, order: Sequence[int | None]) -> dict[str, l
     return {"rows": [{} if index is None else sequence.rows[index].cells for index in order]}
 
 
-def with_rows(sequence: EventSequence, texts: list[str], order: Sequence[int | None]) -> list[str]:
+def listed(
+    sequence: EventSequence, texts: list[str], order: Sequence[int | None], found: "eot.Ordering | None"
+) -> list[str]:
+    """A numbered line for each event, with its row and any doubt. ``found`` leaves out the new events."""
     rows = rows_of(sequence, order).get("rows", [{}] * len(texts))
     notes = ("; ".join(f"{name}: {cell}" for name, cell in row.items() if cell) for row in rows)
-    return [f"{text}  [{note}]" if note else text for text, note in zip(texts, notes, strict=True)]
-
-
-def numbered(texts: Iterable[str]) -> list[str]:
-    return [f"{number}. {text}" for number, text in enumerate(texts, 1)]
+    lines = [
+        f"{number}. {text}" + f"  [{note}]" * bool(note)
+        for number, (text, note) in enumerate(zip(texts, notes, strict=True), 1)
+    ]
+    if found is None or found.confidence is None:
+        return lines
+    places = [place for place, index in enumerate(order) if index is not None]
+    for (above, place), chance in zip(itertools.pairwise(places), found.confidence, strict=True):
+        if chance < SURE:
+            lines[place] += f"  (unsure: {int(100 * chance)}% that it comes after {above + 1})"
+    if found.is_a_guess:
+        right = f"about {found.expected_accuracy:.0%} of its pairs will be right, and chance is 50%"
+        lines.append(f"This order is little better than a guess: {right}.")
+    return lines

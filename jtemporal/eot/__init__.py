@@ -11,6 +11,7 @@ from jtemporal.eot.tasks.ordering import Ordering, order
 from jtemporal.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from jtemporal.eot.calibration import calibrate
     from jtemporal.eot.tasks.completing import Story, complete
     from jtemporal.eot.tasks.infilling import Candidate, InfillConfig, Infilling, infill
     from jtemporal.eot.tasks.placing import Placement, place
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 __getattr__ = on_first_use(
     __name__,
+    calibrate="calibration",
     Story="tasks.completing",
     complete="tasks.completing",
     Candidate="tasks.infilling",
@@ -46,6 +48,7 @@ __all__ = [
     "Tagger",
     "TrainConfig",
     "before",
+    "calibrate",
     "collate",
     "complete",
     "corrupt",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jtemporal.chronology.certainty import SURE
 from jtemporal.data import Event, EventSequence
 from jtemporal.eot.tasks.infilling import Infilling
 from jtemporal.eot.tasks.ordering import Ordering
@@ -13,6 +14,7 @@ from jtemporal.eot.tasks.placing import Guess, Placement
 from jtemporal.errors import require
 from jtemporal.metrics import bootstrap_interval, pairwise_accuracy
 from jtemporal.metrics.answers import answer_scores
+from jtemporal.metrics.calibration import reliability
 from jtemporal.metrics.overlap import rouge_l
 
 LONGER_THAN = 3  # events
@@ -66,7 +68,8 @@ def evaluate(order: Order, sequences: Sequence[EventSequence], seed: int) -> dic
     """Ordering, as means over the sequences that have a pair to order."""
     scored = with_pairs(sequences)
     inputs, golds = shuffled(scored, seed)
-    pairs = [(ordering.order, gold) for ordering, gold in zip(order(inputs), golds, strict=True)]
+    orderings = order(inputs)
+    pairs = [(ordering.order, gold) for ordering, gold in zip(orderings, golds, strict=True)]
     scores = all_and_longer(
         "pairwise_accuracy", [100 * pairwise_accuracy(*pair) for pair in pairs], scored, seed
     )
@@ -79,7 +82,28 @@ def evaluate(order: Order, sequences: Sequence[EventSequence], seed: int) -> dic
         "incomplete": sum(len(predicted) < len(gold) for predicted, gold in pairs),
         "input_order_accuracy": 100
         * float(np.mean([pairwise_accuracy(sorted(gold), gold) for gold in golds])),
+    } | doubt(orderings, golds)
+
+
+def doubt(orderings: Sequence[Ordering], golds: Sequence[list[int]]) -> dict[str, Any]:
+    """How true the confidence in neighbours is, and how good the orders are that are called guesses."""
+    if orderings[0].confidence is None:
+        return {}
+    chances = np.concatenate([found.confidence or [] for found in orderings])
+    pairs = list(zip(orderings, golds, strict=True))
+    right = np.concatenate([np.diff([gold.index(i) for i in found.order]) > 0 for found, gold in pairs])
+    accuracies = np.array([pairwise_accuracy(found.order, gold) for found, gold in pairs])
+    is_a_guess = np.array([found.is_a_guess for found in orderings])
+    parts = {
+        "sure_steps": right[chances >= SURE],
+        "unsure_steps": right[chances < SURE],
+        "guesses": accuracies[is_a_guess],
+        "other_orders": accuracies[~is_a_guess],
     }
+    scores = {"calibration_error": reliability(chances, right)["error"]}
+    for name, part in parts.items():
+        scores |= {name: len(part)} | ({f"{name}_right": 100 * float(part.mean())} if len(part) else {})
+    return scores
 
 
 def insertion_ranks(place: Place, sequences: Sequence[EventSequence], seed: int) -> list[int]:

@@ -12,7 +12,7 @@ from jax.typing import DTypeLike
 
 from jtemporal import nn
 from jtemporal.compile_cache import stored_shapes
-from jtemporal.config import Count, PositiveCount
+from jtemporal.config import Count, Positive, PositiveCount
 from jtemporal.eot.config import TrainConfig
 from jtemporal.eot.examples import FIRST_EVENT_TAG, Tagger
 from jtemporal.model_io import CONFIG, ModelFormat
@@ -36,6 +36,7 @@ class Model:
         trained_events: the most events that it has seen in one sequence.
         base: the checkpoint that it started from.
         base_fingerprint: identifies that checkpoint's weights.
+        temperature: what the log-odds of pairs are divided by. ``calibrate`` finds it.
     """
 
     bart: Bart
@@ -44,6 +45,7 @@ class Model:
     trained_events: int = 0
     base: str = ""
     base_fingerprint: str = ""
+    temperature: float = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +56,11 @@ class _Record:
     max_events: PositiveCount
     indexed: bool = True
     trained_events: Count
+    temperature: Positive = 1.0  # since version 3
     bart: dict[str, Any]
 
 
-FORMAT = ModelFormat("eot", 2, _Record)
+FORMAT = ModelFormat("eot", 3, _Record)
 
 
 def prepare(config: TrainConfig = _DEFAULTS) -> Model:
@@ -99,6 +102,7 @@ def save(folder: str | os.PathLike[str], model: Model) -> None:
         max_events=model.tagger.max_events,
         indexed=model.tagger.indexed,
         trained_events=model.trained_events,
+        temperature=model.temperature,
         bart={"model_type": "bart", **dataclasses.asdict(bart.config)},
     )
     FORMAT.save(folder, record, params, other_files=other_files)
@@ -132,4 +136,5 @@ def load_unmerged(folder: str | os.PathLike[str] | None, dtype: DTypeLike, base:
         base_params, tokenizer = {}, hub.read_tokenizer(stored.folder)
     params = stored.params(abstract_params(bart), base_params)
     tagger = Tagger(tokenizer, config, record.max_events, record.indexed)
-    return Model(bart, params, tagger, record.trained_events, os.fspath(base), record.base_fingerprint)
+    origin = os.fspath(base), record.base_fingerprint
+    return Model(bart, params, tagger, record.trained_events, *origin, record.temperature)

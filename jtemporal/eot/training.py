@@ -109,7 +109,8 @@ def _trained(init: warm_start.Init, config: TrainConfig) -> tuple[Model, TrainCo
         config = warm_start.inherited(config, init, lora_rank=bart.lora_rank)
     else:
         bart, params = nn.add_adapters(bart, params, jax.random.key(config.seed), config.lora_rank)
-    return dataclasses.replace(model, bart=bart, params=params), config
+    # Its calibration will not hold after more training.
+    return dataclasses.replace(model, bart=bart, params=params, temperature=1.0), config
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,8 +1,33 @@
-"""How well confidence matches accuracy."""
+"""How well confidence matches accuracy, and making it match."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+_LEAST = 1e-4  # confidences are rounded to this
+
+
+class Calibration(NamedTuple):
+    """Platt scaling, which maps log-odds z to ``slope`` × z + ``shift``."""
+
+    slope: float
+    shift: float
+
+    def __call__(self, confidence: np.ndarray) -> np.ndarray:
+        chance = np.clip(confidence, _LEAST, 1 - _LEAST)
+        return np.exp(-np.logaddexp(0, -self.slope * np.log(chance / (1 - chance)) - self.shift))
+
+
+def fit(confidence: np.ndarray, right: np.ndarray, weights: np.ndarray | None = None) -> Calibration:
+    """The calibration of greatest likelihood."""
+
+    def nll(settings: np.ndarray) -> float:
+        calibrated = Calibration(*settings)(confidence)
+        return -np.average(np.log(np.where(right, calibrated, 1 - calibrated) + 1e-12), weights=weights)
+
+    from scipy import optimize  # slow to import, and no prediction needs it
+
+    return Calibration(*optimize.minimize(nll, [1.0, 0.0]).x.round(4).tolist())
 
 
 def reliability(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> dict[str, Any]:

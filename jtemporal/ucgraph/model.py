@@ -17,13 +17,14 @@ from jtemporal.compile_cache import stored_shapes
 from jtemporal.config import PositiveCount
 from jtemporal.data import Document
 from jtemporal.errors import require
+from jtemporal.metrics.calibration import Calibration
 from jtemporal.model_io import ModelFormat
 from jtemporal.nn import Encoder, hub, load_encoder, upper_layers
 from jtemporal.nn.layers import Params
 from jtemporal.nn.standardise import standardiser
 from jtemporal.ucgraph.adapters import adapter_shapes
 from jtemporal.ucgraph.batches import Batches
-from jtemporal.ucgraph.calibration import Calibration, Kind
+from jtemporal.ucgraph.calibration import Kind
 from jtemporal.ucgraph.config import CompletionConfig, EncoderConfig, NetworkConfig, TrainConfig
 from jtemporal.ucgraph.graphs import empty_graph
 from jtemporal.ucgraph.network import Network

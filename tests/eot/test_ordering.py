@@ -48,9 +48,16 @@ def test_a_wide_beam_finds_every_order_with_its_probability(untrained):
     example = untrained.tagger.example(events := untrained.tagger.tokenize(sequence(TEXTS[:4])), range(4))
     batch = eot.collate([example], 1)
     lengths = padded([[len(untrained.tagger.output_event(event, 0)) for event in events]], (1, 6), 0)
-    orders, scores = search_events(untrained.bart, untrained.params, batch.source, batch.labels, lengths, 24)
+    orders, scores, choices = search_events(
+        untrained.bart, untrained.params, batch.source, batch.labels, lengths, 24
+    )
     expected = choice_scores(untrained, TEXTS[:4])
     assert_allclose(scores[0], [sum(expected[tuple(order[:4])]) for order in orders[0].tolist()], atol=1e-4)
+    assert_allclose(
+        np.diagonal(choices[0, 0][:, orders[0, 0]])[:3],
+        expected[tuple(orders[0, 0, :4].tolist())][:3],
+        atol=1e-4,
+    )
     assert_allclose(np.exp(scores).sum(), 1, atol=1e-5)
 
 
@@ -58,7 +65,7 @@ def test_a_wide_beam_finds_every_order_with_its_probability(untrained):
 def test_a_ragged_batch_follows_a_plain_beam_search(untrained):
     inputs = list(map(sorted, [TEXTS, TEXTS[:2], ["alone"], TEXTS[1:4], ["the same"] * 3]))
     for texts, result in zip(
-        inputs, eot.order(untrained, list(map(sequence, inputs)), beam_size=2), strict=True
+        inputs, eot.order(untrained, list(map(sequence, inputs)), decoder="events", beam_size=2), strict=True
     ):
         scores, beam = choice_scores(untrained, texts), [()]
         prefixes = {

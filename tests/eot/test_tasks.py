@@ -59,9 +59,25 @@ def test_each_event_is_put_back_in_its_place(model, unseen):
         assert found.scores == sorted(found.scores, reverse=True)
 
 
+def test_the_whole_chain_is_scored_as_if_no_event_were_shown(untrained):
+    paper, both = (
+        eot.place(untrained, [sequence(0)], DAY[1:2], unseen=True, whole_chain=flag)[0]
+        for flag in (False, True)
+    )
+    chain = untrained.tagger.example(untrained.tagger.tokenize(sequence(1, 0)), [])
+    (found,) = likelihoods(untrained, [chain])
+    words = [
+        p
+        for token, p in zip(chain.labels[:-1], found.labels, strict=False)
+        if token != untrained.tagger.tag(None)
+    ]
+    gain = both.scores[both.positions.index(0)] - paper.scores[paper.positions.index(0)]
+    assert gain == pytest.approx(sum(words) / len(chain.labels), abs=1e-5)
+
+
 def test_placing_and_ordering_give_the_same_odds(untrained):
     (best,), (placed,) = (
-        eot.order(untrained, [sequence(0, 1, 2)], n_best=6),
+        eot.order(untrained, [sequence(0, 1, 2)], decoder="events", n_best=6),
         eot.place(untrained, [sequence(0, 1)], DAY[2:3]),
     )
     odds = {
@@ -140,7 +156,7 @@ def test_a_model_without_indexed_tags_is_stored_as_one(untrained, tmp_path):
     tagger = eot.load(tmp_path).tagger
     example = tagger.example(tagger.tokenize(sequence(0, 1)), [1, 0])
     assert {token for token in example.source + example.labels if token > 400} == {401}
-    assert json.loads((tmp_path / "config.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "config.json").read_text())["indexed"] is False
 
 
 def test_a_share_of_positions_scores_tags_and_new_words_first(untrained):

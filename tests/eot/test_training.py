@@ -23,7 +23,14 @@ def trained(tiny_bart, tmp_path_factory):
     base = shutil.copytree(tiny_bart, folder / "base")
     loss = eot.LossConfig(pooling="attention")
     config = eot.TrainConfig(
-        base=str(base), steps=4, batch_size=2, lora_rank=2, dtype="bfloat16", dropout=True, loss=loss
+        base=str(base),
+        steps=4,
+        batch_size=2,
+        lora_rank=2,
+        dtype="bfloat16",
+        dropout=True,
+        empty_input=0.3,
+        loss=loss,
     )
     return folder / "run", config, eot.train(SEQUENCES, folder / "run", config)
 

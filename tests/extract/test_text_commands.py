@@ -16,8 +16,8 @@ from jtemporal.data.documents import Time
 from jtemporal.data.sentences import sentence_numbers
 from jtemporal.data.timelines import TimeLink
 from jtemporal.extract import corpus
+from jtemporal.metrics.calibration import Calibration, fit
 from jtemporal.nn import passages
-from jtemporal.ucgraph.calibration import Calibration, fit
 
 
 @pytest.fixture

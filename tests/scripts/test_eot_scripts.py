@@ -1,6 +1,7 @@
 """EOT's experiments and benchmarks, on a tiny BART."""
 
 import shlex
+import shutil
 
 import pytest
 from tiny_data import stories, use_tiny_data
@@ -57,7 +58,9 @@ def test_transport_study(script, budget):
 
 def test_insertion(script, model):
     results = script("experiments.tables.eot_insertion", f"--model {model} --dev-stories 4")
-    assert len(results["dev"]) == 8 and 0 <= results["test"]["top_1"] <= results["test"]["top_2"] <= 100
+    assert (
+        len(results["dev"]) == 3 and 0 <= results["dev"]["both"]["top_1"] <= results["dev"]["both"]["top_2"]
+    )
 
 
 def test_mctaco(script, model):
@@ -66,12 +69,24 @@ def test_mctaco(script, model):
 
 
 def test_shipping(script, settings, tmp_path):
-    stages = " ".join(settings.replace("config", stage) for stage in ("first", "second"))
-    sizes = f"--chain-stories 2 2 --sentence-stories 4 3 --procedures {write_stories(tmp_path / 'own.tsv')}"
-    results = script("experiments.ship.eot", f"{stages} {sizes} --dev-size 2 --model {tmp_path}/shipped")
-    assert [results[stage]["sequences"]["sentences"] for stage in ("first", "second")] == [4, 3]
-    assert [row["step"] for row in results["second"]["dev"]] == [2]
+    names, own = ("first", "second", "third"), write_stories(tmp_path / "own.tsv")
+    stages = " ".join(settings.replace("config", stage) for stage in names)
+    sizes = f"--chain-stories 2 1 1 --sentence-stories 4 3 1 --procedures {own} --instructions {own}"
+    results = script("experiments.ship.eot", f"{stages} {sizes} --model {tmp_path}/shipped")
+    assert [results[stage]["sequences"]["sentences"] for stage in names] == [4, 3, 1]
     assert eot.load(tmp_path / "shipped").trained_events == 3
+
+
+def test_calibrating(script, model, tmp_path, monkeypatch):
+    folder, own = shutil.copytree(model, tmp_path / "model"), write_stories(tmp_path / "own.tsv")
+    monkeypatch.setattr(
+        "jtemporal.eot.calibration.temperature", lambda sets: float(len(sets))
+    )  # it is untrained
+    script(
+        "experiments.ship.eot_calibration", f"--model {folder} --size 2 --instructions {own}", results=None
+    )
+    assert eot.load(folder).temperature == 6
+    assert (folder / "model.safetensors").read_bytes() == (model / "model.safetensors").read_bytes()
 
 
 def test_alpha_sweep(script, tiny_bart, tmp_path, monkeypatch):

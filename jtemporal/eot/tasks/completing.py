@@ -13,16 +13,20 @@ from jtemporal.eot.decoding.token_beam import generate
 from jtemporal.eot.examples import NEW_EVENT_TAG, canonical
 from jtemporal.eot.model import Model
 from jtemporal.eot.tasks.infilling import InfillConfig, infill
-from jtemporal.eot.tasks.ordering import Decoder, job_of, order
+from jtemporal.eot.tasks.ordering import Decoder, Ordering, jobs_of, order
 from jtemporal.errors import require
 
 
 @dataclass(frozen=True)
 class Story:
-    """``events`` in time order. ``order`` gives each one's index in the input, or ``None`` if it is new."""
+    """``events`` in time order. ``order`` gives each one's index in the input, or ``None`` if it is new.
+
+    ``given`` is the order of the input's events alone, with how sure it is. The free decoder gives none.
+    """
 
     events: list[str]
     order: list[int | None]
+    given: Ordering | None = dataclasses.field(default=None, compare=False, repr=False)
 
 
 _ONE = InfillConfig(candidates=1)
@@ -33,7 +37,7 @@ def complete(
     sequence: EventSequence,
     *,
     missing: int | None = None,
-    decoder: Decoder = "events",
+    decoder: Decoder = "pairs",
     config: InfillConfig = _ONE,
     banned: Iterable[str] = (),
 ) -> Story:
@@ -41,7 +45,7 @@ def complete(
 
     Args:
         missing: how many to write. By default as many as the model expects, but at least one.
-        decoder: ``"free"`` is the paper's single beam search, which adds and drops events as it likes.
+        decoder: as for ``order``, but ``"free"`` is the paper's one search, which may add and drop events.
         config: how each is written.
         banned: as for ``infill``.
     """
@@ -54,7 +58,8 @@ def complete(
         (missing or 1) <= max(room, 0) + 1,
         f"{sequence.place}: the model holds at most {model.tagger.max_events} events",
     )
-    indices: list[int | None] = list(order(model, [sequence], decoder=decoder)[0].order)
+    (given,) = order(model, [sequence], decoder=decoder)
+    indices: list[int | None] = list(given.order)
     sequence = dataclasses.replace(
         sequence, events=tuple(sequence.events[i] for i in indices if i is not None)
     )
@@ -65,7 +70,7 @@ def complete(
         new = Event(infill(model, sequence, at, config, banned=words).candidates[0].text)
         sequence = dataclasses.replace(sequence, events=(*events[:at], new, *events[at:]))
         indices.insert(at, None)
-    return Story([event.text for event in sequence.events], indices)
+    return Story([event.text for event in sequence.events], indices, given)
 
 
 def _gaps(model: Model, sequence: EventSequence) -> np.ndarray:
@@ -76,7 +81,7 @@ def _gaps(model: Model, sequence: EventSequence) -> np.ndarray:
 
 
 def _generated(model: Model, sequence: EventSequence) -> Story:
-    job = job_of(model, sequence)
+    (job,) = jobs_of(model, sequence)
     ((_, shape),) = shapes.grouped([job.example], model.bart.config, 1)
     # Stopping early would let four short texts end the search before one with an added event is finished.
     best, _ = generate(model, [job.example], shape, 4, early_stopping=False)[0][0]

@@ -24,13 +24,20 @@ class Placement:
 
 
 def place(
-    model: Model, sequences: Sequence[EventSequence], events: Sequence[Event], *, unseen: bool = False
+    model: Model,
+    sequences: Sequence[EventSequence],
+    events: Sequence[Event],
+    *,
+    unseen: bool = False,
+    whole_chain: bool = True,
 ) -> list[Placement]:
     """Ranks the N + 1 positions of each new event in its sequence.
 
     By default the model reads the new event too, and a score is the log-probability of that position.
-    With ``unseen`` it must write the event without having read it, as in the paper, and a score is the whole
-    output's mean log-probability for each token. A model without indexed tags is always scored that way.
+
+    With ``unseen`` it must write the event without having read it, and a score is the whole output's mean
+    log-probability for each token. A model without indexed tags is always scored that way. ``whole_chain``
+    adds the same for the chain's words when the model writes them with no input. The paper goes without.
     """
     groups = [insertions(model, *pair, unseen) for pair in zip(sequences, events, strict=True)]
     examples, by_words = (
@@ -38,15 +45,30 @@ def place(
         unseen or not model.tagger.indexed,
     )
     found, placements = iter(likelihoods(model, examples, words=by_words)), []
+    chains = iter(chain_scores(model, examples) if by_words and whole_chain else ())
     for sequence, group in zip(sequences, groups, strict=True):
         if by_words:
-            scores = np.array([next(found).labels.mean() for _ in group])
+            scores = np.array([next(found).labels.mean() + next(chains, 0.0) for _ in group])
         else:
             scores = log_softmax([_order_score(model, example, next(found)) for example in group])
         require_finite(scores, sequence)
         ranking = np.argsort(-scores, stable=True)
         placements.append(Placement(ranking.tolist(), scores[ranking].tolist()))
     return placements
+
+
+def chain_scores(model: Model, examples: Sequence[Example]) -> list[float]:
+    """The log-probability of each output's words, over its length, when no event is shown.
+
+    An event that was shown is merely copied. Here each must be foreseen from those before it.
+    """
+    config, empty, new = model.bart.config, model.tagger.example([], []), model.tagger.tag(None)
+    chains = [empty._replace(labels=[min(token, new) for token in example.labels]) for example in examples]
+    scores = []
+    for chain, found in zip(chains, likelihoods(model, chains), strict=True):
+        is_word = ~np.isin(chain.labels, [new, config.eos_token_id])
+        scores.append(float(np.where(is_word, found.labels, 0).mean()))
+    return scores
 
 
 class Guess(NamedTuple):
@@ -80,7 +102,7 @@ def insertions(model: Model, known: EventSequence, event: Event, unseen: bool) -
 
 
 def _order_score(model: Model, example: Example, likelihood: Likelihood) -> float:
-    """As the default decoder's: each tag is normalised over those that are still unused."""
+    """As the ``events`` decoder's: each tag is normalised over those that are still unused."""
     tags = np.array(example.labels) - model.bart.config.vocab_size
     picks = np.flatnonzero(tags >= FIRST_EVENT_TAG)
     return sum(log_softmax(likelihood.tags[at, tags[picks[k:]]])[0] for k, at in enumerate(picks))
