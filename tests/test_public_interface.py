@@ -70,7 +70,7 @@ def breaks(pinned, current):
 
 
 def has_upgrade_step(line):
-    """A default may change if a row of the changelog names the function, class or command, and the old value."""
+    """A default may change if a row of the changelog names its function, class or command, and its value."""
     name = r"jtemporal[. ](?:e?ot\.)?([\w ]+)"
     changed = re.fullmatch(rf"{name}: the default of -*(\w+) was (.+), and is .+", line)
     if not changed:
