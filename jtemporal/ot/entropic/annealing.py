@@ -101,9 +101,10 @@ def initial_momentum(problem: Problem) -> float:
 def plan_in_place(kernel: Array, u: Array, scaling: Scaling) -> Array:
     """diag(u) K diag(v), written over K's buffer.
 
-    A loop of one iteration forces that. Without it, XLA may compute and store the plan twice.
+    A loop of one iteration forces that. Without it, XLA may compute and store the plan twice. The loop waits
+    for K v, or XLA would copy K for that product.
     """
-    once = (scaling.iterations >= 0).all().astype(jnp.int32)
+    once = (~(scaling.kernel_v < 0)).any().astype(jnp.int32)
     return lax.fori_loop(0, once, lambda _, kernel: scale_matrix(u, kernel, scaling.v), kernel)
 
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jtemporal.ot.core.branching import where_needed
 from jtemporal.ot.core.linalg import inner, matmul, matvec, safe_divide, select, vecmat
 from jtemporal.ot.core.logarithms import LOG_ZERO, masked_log, safe_log
 from jtemporal.ot.core.potentials import finite_row_minima
@@ -59,7 +60,9 @@ def search(
     top = g.max(-1, keepdims=True)
     row_logs, v = top / problem.epsilon - _LOG_GAIN, b * jnp.exp((g - top) / problem.epsilon)
     shared = _sweeps(problem, jnp.exp(log_kernel + _LOG_GAIN), row_logs, v, start, tol, max_iters)
-    end = lax.while_loop(unfinished, on_own_kernels, select(empty, start, shared))
+    shared = select(empty, start, shared)
+    # Outside a branch, XLA would store this loop's log kernel even if the loop never ran.
+    end = where_needed(unfinished(shared), lambda: lax.while_loop(unfinished, on_own_kernels, shared), shared)
     return Found(problem, end.g, end.sweep, end.progress), end.cost
 
 

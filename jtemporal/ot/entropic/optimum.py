@@ -141,8 +141,18 @@ def _value_jvp(primals: tuple[Transport, Array, Array], tangents: Any) -> tuple[
         return problem._replace(kernel=kernel, epsilon=epsilon).dual(g)
 
     _, first = jax.jvp(by_marginals, problem[1:3], tangent[1:3])
-    _, second = jax.jvp(by_kernel, problem[::3], tangent[::3])
+    if problem.kernel.plan is None:
+        _, second = jax.jvp(by_kernel, problem[::3], tangent[::3])
+    else:  # a stored plan is the derivative by the costs
+        _, second = jax.jvp(lambda epsilon: by_kernel(problem.kernel, epsilon), problem[3:], tangent[3:])
+        plan = semidual.with_derivatives_of(_plan_of, problem.kernel.plan, problem, g)
+        second += jnp.where(plan > 0, plan * tangent.kernel.cost, 0).sum()
     return _value(problem, g, s), first + second
+
+
+def _plan_of(problem: Transport, g: Array) -> Array:
+    shares = jax.nn.softmax(problem.kernel.log_row(..., problem.epsilon) + problem.log_v(g))
+    return jnp.where(problem.rows.weights > 0, problem.fitted_rows(g).rows, 0)[:, None] * shares
 
 
 def differentiable_cost(problem: Transport, g: Array, held: bool = True) -> Array:

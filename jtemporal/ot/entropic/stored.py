@@ -53,7 +53,7 @@ def _annealed(batch: Any, given: tuple[Any, ...], max_iters: int) -> tuple[Any, 
     v = jnp.where(columns.exact[..., None], safe_divide(unit.b, u_kernel), jnp.where(clipped, 0, v))
     kernel_v = matvec(kernel, v)
     error = joint_sum(residual(row_constraint, u, kernel_v), residual(column_constraint, v, u_kernel))
-    plan = annealing.plan_in_place(kernel, u, state.scaling._replace(v=v))
+    plan = annealing.plan_in_place(kernel, u, state.scaling._replace(v=v, kernel_v=kernel_v))
 
     log_v = jnp.where(v > 0, safe_log(v), 3 * LOWEST_LOG_SCALING)
     sweep = Sweep(

@@ -64,7 +64,7 @@ def _solution(
         mass, f, g = lax.stop_gradient((mass, f, g))
     (iterations, error, history), plan = found.progress, found.plan(mass, form.grid)
     if given.arrays.matrix is not None:
-        unit = found.problem.kernel.plan  # type: ignore[attr-defined]
+        unit = found.problem.kernel.plan
         plan = plan.matrix(unit if unit is None else mass * unit)  # type: ignore[assignment]
     fields = (
         mass * found.cost,

@@ -78,6 +78,7 @@ class Kernel:
     offsets: tuple[Any, Any]
     scale: Array  # the typical size of C'
     fault: Any = None  # what is wrong with C, if anything can be
+    plan: Any = None  # of mass 1, if sweeps on a matrix have stored it
     skipped: Any = 0.0  # a bound on the mass that a sweep leaves out
 
     @property

@@ -47,7 +47,7 @@ class DenseKernel(Kernel):
     offsets: tuple[Array, Array]
     scale: Array
     fault: Any = None
-    plan: Any = None  # of mass 1, if the sweeps have stored it
+    plan: Any = None
 
     unseen = 1e-22
 
