@@ -80,8 +80,9 @@ def main(flags: Flags) -> None:
 
     for step in range(1, flags.steps + 1):
         batch = jax.device_put(draw_data(rng, mesh.size, flags.group_size), by_groups)
-        state, value = train_step(state, batch, step)
-        if step % 200 == 0 or step == flags.steps:  # reading a value makes the host wait for the devices
+        # The host stays one step ahead. With many steps queued, CPU devices can starve each other of threads.
+        state, value = train_step(jax.block_until_ready(state), batch, step)
+        if step % 200 == 0 or step == flags.steps:
             print(f"step {step}: loss {value:.3f}", flush=True)
 
     # The score: the squared Wasserstein distance from samples to new data.

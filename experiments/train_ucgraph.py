@@ -95,9 +95,10 @@ def main(flags: Flags) -> None:
             print(f"resuming from step {done}")
         for step in range(done + 1, flags.steps + 1):
             batch = jax.device_put(batches.for_training(step - 1), by_rows)
+            jax.block_until_ready(state)  # with many steps queued, CPU devices can starve each other
             state, measured = train_step(state, batch, jax.random.fold_in(key, step))
             saving = step % flags.checkpoint_every == 0 or step == flags.steps
-            if saving or step % 100 == 0:  # reading a value makes the host wait for the devices
+            if saving or step % 100 == 0:
                 print(f"step {step}:", ", ".join(f"{k} {x:.3f}" for k, x in measured.items()), flush=True)
                 if not np.isfinite(measured["loss"]):
                     raise InputError("the loss is not finite; lower the learning rate")

@@ -19,13 +19,17 @@ from jtemporal.files import SHIPPED
 INSTRUCTIONS = Path(__file__).parent / "instructions_dev.tsv"  # model-written, in fields that training lacks
 
 
+def spread(whole: list[EventSequence], size: int) -> list[EventSequence]:
+    """At most ``size`` from all over."""
+    return whole[:: -(-len(whole) // size)]
+
+
 def dev_sets(size: int, instructions: Path) -> list[list[EventSequence]]:
-    """At most ``size`` from all over each."""
     chains = [chain for story in extracted_stories(size, "dev") for chain in narrated(story)]
     sets = [
         load_sequences(data, "dev") for data in ("rocstories", "descript", "propara", "recipes", instructions)
     ]
-    return [whole[:: -(-len(whole) // size)] for whole in (chains, *sets)]
+    return [spread(whole, size) for whole in (chains, *sets)]
 
 
 def main(model: Path = SHIPPED / "eot", size: int = 48, instructions: Path = INSTRUCTIONS) -> None:

@@ -49,6 +49,7 @@ def calibrated(model: ucgraph.Model, dev: Genres, found: Found) -> ucgraph.Model
             ([as_meant(d, name) for d in gold], len(sets))
             for sets in dev.values()
             for name, gold in sets.items()
+            if gold
         ],
         {},
     )

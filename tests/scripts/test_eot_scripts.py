@@ -89,6 +89,15 @@ def test_calibrating(script, model, tmp_path, monkeypatch):
     assert (folder / "model.safetensors").read_bytes() == (model / "model.safetensors").read_bytes()
 
 
+def test_encoder(script, model, fixtures, tmp_path):
+    own = write_stories(tmp_path / "own.tsv")
+    flags = (
+        f"--training.base {fixtures / 'tiny-roberta'} --training.steps 2 --data {own} --instructions {own}"
+    )
+    results = script("experiments.tables.eot_encoder", f"--model {model} --size 1 {flags}")
+    assert results["sequences"] == 6 and list(results["gain"]) == ["0.25", "0.5", "1.0"]
+
+
 def test_alpha_sweep(script, tiny_bart, tmp_path, monkeypatch):
     monkeypatch.setattr("experiments.common.small_eot.load_sequences", lambda *_: stories() * 3)
     sizes = {

@@ -41,10 +41,10 @@ def tuned(fixtures, monkeypatch):
 def test_table_3(script, settings, tuned, monkeypatch):
     monkeypatch.setattr("jtemporal.extract.corpus.find_events", extract.find_events)
     flags = f"{settings} --seeds 0 --corpora tdd-auto --adapters-of {tuned} --models"
-    script("experiments.tables.ucgraph_table3", f"{flags} tuned default")
+    script("experiments.tables.ucgraph_table3", f"{flags} tuned recurrent")
     rows = script("experiments.tables.ucgraph_table3", f"{flags} caevo multi-task")["table"]["tdd-auto"]
     assert rows["majority"]["blind"]["f1"] > 0 and "p_against_pairwise" in rows["tuned graph"]["listed"]
-    assert rows["default"]["blind"]["runs"] == 1
+    assert rows["recurrent"]["blind"]["runs"] == 1
     assert len(rows["multi-task"]["dev_f1"]) >= 3 and "p_against_default" in rows["caevo"]["scores"]
 
 
