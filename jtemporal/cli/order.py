@@ -195,7 +195,8 @@ def listed(
     for (above, place), chance in zip(itertools.pairwise(places), found.confidence, strict=True):
         if chance < SURE:
             lines[place] += f"  (unsure: {int(100 * chance)}% that it comes after {above + 1})"
-    if found.is_a_guess:
-        right = f"about {found.expected_accuracy:.0%} of its pairs will be right, and chance is 50%"
-        lines.append(f"This order is little better than a guess: {right}.")
+    if found.expected_accuracy is not None and found.expected_accuracy < SURE:
+        verdict = "little better than a guess" if found.is_a_guess else "only rough"
+        right = f"about {int(100 * found.expected_accuracy)}% of its pairs will be right, and chance is 50%"
+        lines.append(f"This order is {verdict}: {right}.")
     return lines

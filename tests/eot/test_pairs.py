@@ -120,3 +120,12 @@ def test_doubt_is_scored_against_the_true_order():
     scores = evaluation.doubt(found, [[0, 2, 1], [1, 0]])
     assert scores["calibration_error"] == pytest.approx((5 + 65 + 55) / 3)
     assert [scores[f"{name}_right"] for name in ("sure_steps", "unsure_steps", "guesses")] == [100, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "verdict"), [(0.699, "little better than a guess"), (0.799, "only rough")]
+)
+def test_the_last_line_says_how_rough_an_order_is(accuracy, verdict):
+    found = ordering([0, 1], confidence=[accuracy], expected_accuracy=accuracy)
+    last = listed(sequence(0, 1), ["a", "b"], [0, 1], found)[-1]
+    assert last.startswith(f"This order is {verdict}: about {int(100 * accuracy)}% ")
