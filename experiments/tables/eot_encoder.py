@@ -102,7 +102,8 @@ def main(
 ) -> None:
     """The head learns from so many ``lists`` of each of ``data``. A dev set has at most ``size``."""
     seen = [x for name in data for x in eot_calibration.spread(load_sequences(name), lists)]
-    dev = [x for own in eot_calibration.dev_sets(size, instructions) for x in own]
+    sets = eot_calibration.dev_sets(size, instructions)
+    dev = [x for own in sets for x in own]
     inputs, golds = evaluation.shuffled(dev, 0)
     theirs = [np.array(x) for x in remembered(head_log_odds, seen, inputs, training)]
     ours = [logit(np.clip(x, 1e-6, 1 - 1e-6)) for x in cached_for(model, eot.load, probabilities, inputs)]
@@ -117,7 +118,8 @@ def main(
     gains = {
         name: {"mean": x.mean(), "interval": bootstrap_interval(x.tolist())} for name, x in gains.items()
     }
-    save(out, results | {"gain": gains})
+    by_set = [x.mean() for x in np.split(alone, np.cumsum([*map(len, sets)])[:-1])]
+    save(out, results | {"model_by_set": by_set, "gain": gains})
 
 
 if __name__ == "__main__":
