@@ -92,7 +92,7 @@ def claims(timeline: Record, event: Record) -> Iterator[tuple[str, Record]]:
 def excludes(bounds: Record, true: Period) -> bool:
     first, last = (bound and np.datetime64(bound) for bound in (bounds["earliest"], bounds["latest"]))
     is_too_late = first is not None and first >= true.end
-    return bool(is_too_late or (last is not None and last + 1 <= true.start))
+    return bool(is_too_late or (last is not None and following(last) <= true.start))
 
 
 def date_scores(gold: Sequence[Document], found: dict[str, Record]) -> dict[str, Any]:

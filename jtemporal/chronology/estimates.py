@@ -16,7 +16,7 @@ from jtemporal.chronology.bounds import Bounds
 from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.data.documents import DOCUMENT_DATE, Estimate
 from jtemporal.data.timelines import Relation
-from jtemporal.times.values import Instant, iso_bounds
+from jtemporal.times.values import Instant, following, iso_bounds
 
 _AT_ONCE = 256  # searches
 # An estimate that is longer than so many days is rounded outwards to this unit. None is finer than a day.
@@ -84,7 +84,7 @@ def _estimate(fact: Bounds, lower: _Side, upper: _Side) -> Estimate | None:
     if first is not None:
         first = first.astype(f"M8[{unit}]").astype("M8[us]")
     if end is not None:
-        end = ((end - np.timedelta64(1, "us")).astype(f"M8[{unit}]") + 1).astype("M8[us]")
+        end = following((end - np.timedelta64(1, "us")).astype(f"M8[{unit}]")).astype("M8[us]")
     adds_first = first is not None and (fact.first is None or first > fact.first)
     adds_end = end is not None and (fact.end is None or end < fact.end)
     if not (adds_first or adds_end):
@@ -95,4 +95,6 @@ def _estimate(fact: Bounds, lower: _Side, upper: _Side) -> Estimate | None:
 
 
 def _day(instant: Instant | None, up: int) -> Instant | None:
-    return None if instant is None else (instant - np.timedelta64(up, "us")).astype("M8[D]") + up
+    if instant is None:
+        return None
+    return (instant - np.timedelta64(up, "us")).astype("M8[D]") + np.timedelta64(up, "D")

@@ -15,6 +15,7 @@ from jtemporal.chronology.constraints import ConstraintNetwork
 from jtemporal.chronology.corrections import connected
 from jtemporal.data.documents import Coreference, Document, Mention, source_of
 from jtemporal.data.timelines import Correction, Relation
+from jtemporal.times.values import following
 
 _EVER = 2**62  # microseconds; further than any date
 
@@ -116,5 +117,5 @@ def with_ties(
 def span_of(event: Mention) -> tuple[int, int]:
     """Its bounds in microseconds. It starts at the first or later, and before the second."""
     first = np.datetime64(event.earliest).astype("M8[us]").astype(int) if event.earliest else -_EVER
-    end = (np.datetime64(event.latest) + 1).astype("M8[us]").astype(int) if event.latest else _EVER
+    end = following(event.latest).astype("M8[us]").astype(int) if event.latest else _EVER
     return int(first), int(end)

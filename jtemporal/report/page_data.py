@@ -17,7 +17,7 @@ from jtemporal.data.documents import DOCUMENT_DATE, Mention, source_at
 from jtemporal.data.timelines import Basis, Relation, Timeline
 from jtemporal.report.prose import pieces
 from jtemporal.report.wording import clause_parts, dated_name, guessed, one_line, shortened, when, with_era
-from jtemporal.times.values import iso_bounds, period_of
+from jtemporal.times.values import following, iso_bounds, period_of
 
 _REPORTING = {"said", "say", "says", "told", "added", "reported"}  # for events that have no class
 
@@ -173,7 +173,7 @@ def _guess(event: Mention) -> dict[str, Any] | None:
 
 def _span(earliest: str | None, latest: str | None) -> dict[str, int | None]:
     """``latest`` is inclusive, so the span ends a day or a minute after that."""
-    first, end = np.datetime64(earliest) if earliest else None, np.datetime64(latest) + 1 if latest else None
+    first, end = np.datetime64(earliest) if earliest else None, following(latest) if latest else None
     return {
         name: None if instant is None else int(instant.astype("M8[ms]").astype(int))
         for name, instant in (("first", first), ("end", end))

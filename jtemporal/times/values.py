@@ -68,6 +68,12 @@ def weekday_of(instant: Instant) -> int:
     return (int(instant.astype("M8[D]").astype(int)) + 3) % 7
 
 
+def following(instant: Instant | str) -> Instant:
+    """The start of the next year, day, minute or whichever unit ``instant`` is given in."""
+    start = np.datetime64(instant)
+    return start + np.timedelta64(1, np.datetime_data(start.dtype))  # type: ignore[arg-type]
+
+
 def days(count: int) -> np.timedelta64:
     return np.timedelta64(count, "D")
 

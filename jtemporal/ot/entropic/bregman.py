@@ -36,7 +36,7 @@ def search(
 ) -> tuple[Found, Array]:
     """Sweeps on one kernel for all plans. If that leaves the floats' range, each plan gets its own kernel."""
     b, zero, max_iters = problem.columns.weights, jnp.zeros_like(tol), options.max_iters
-    log_kernel = problem.kernel.log_row(..., problem.epsilon)  # type: ignore[arg-type]
+    log_kernel = problem.kernel.log_row(..., problem.epsilon)
     # The wider the range of the kernel's entries, the more over-relaxation helps from the start.
     sharpness = jnp.where(log_kernel[0] > LOG_ZERO, -log_kernel[0], 0).mean()
     momentum = jnp.minimum(jnp.log1p(sharpness) / 5, 0.7)

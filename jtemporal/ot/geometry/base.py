@@ -94,8 +94,8 @@ class Kernel:
         """log(K v). Times −ε, this is the soft minimum of C' − g over each row."""
         raise NotImplementedError
 
-    def log_row(self, index: Array, epsilon: Array) -> Array:
-        """One row of log K."""
+    def log_row(self, index: Any, epsilon: Array) -> Array:
+        """One row of log K. A matrix also takes ``...``, for all."""
         raise NotImplementedError
 
     def sweep(self, log_v: Array, tilt: Tilt, epsilon: Array) -> tuple[Array, Array] | None:
