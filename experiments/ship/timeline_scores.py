@@ -32,7 +32,7 @@ from jtemporal.data.alignment import aligned
 from jtemporal.data.corpora import caters
 from jtemporal.data.documents import DOCUMENT_DATE, distinct_links
 from jtemporal.times.periods import Period
-from jtemporal.times.values import period_of_value
+from jtemporal.times.values import following, period_of_value
 
 Record = dict[str, Any]  # a timeline's JSON, or one of its events
 DATED = ("eventstoryline", "tempeval3", "tb-dense")
