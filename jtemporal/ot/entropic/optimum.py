@@ -49,10 +49,13 @@ class Optimum(NamedTuple):
         return self.g - problem.epsilon * logs
 
     def plan(self, mass: Array, grid: tuple[int, ...]) -> GibbsPlan:
-        problem, sweep = self.problem, self.sweep
-        rows = jnp.where(problem.rows.weights > 0, mass * sweep.rows, 0)
-        logs = problem.log_u(sweep), problem.log_v(self.reduced_g)
-        return GibbsPlan(problem.kernel, problem.epsilon, *logs, rows, mass * sweep.columns, grid)
+        return _plan(self.problem, self.reduced_g, self.sweep, mass, grid)
+
+
+def _plan(problem: Transport, g: Array, sweep: Sweep, mass: Any = 1, grid: tuple[int, ...] = ()) -> GibbsPlan:
+    rows = jnp.where(problem.rows.weights > 0, mass * sweep.rows, 0)
+    logs = problem.log_u(sweep), problem.log_v(g)
+    return GibbsPlan(problem.kernel, problem.epsilon, *logs, rows, mass * sweep.columns, grid)
 
 
 Search = Callable[[Transport, Any, Progress, Array, Options], tuple[Found, Array]]
@@ -145,14 +148,9 @@ def _value_jvp(primals: tuple[Transport, Array, Array], tangents: Any) -> tuple[
         _, second = jax.jvp(by_kernel, problem[::3], tangent[::3])
     else:  # a stored plan is the derivative by the costs
         _, second = jax.jvp(lambda epsilon: by_kernel(problem.kernel, epsilon), problem[3:], tangent[3:])
-        plan = semidual.with_derivatives_of(_plan_of, problem.kernel.plan, problem, g)
+        plan = _plan(problem, g, problem.sweep(g)).matrix(problem.kernel.plan)
         second += jnp.where(plan > 0, plan * tangent.kernel.cost, 0).sum()
     return _value(problem, g, s), first + second
-
-
-def _plan_of(problem: Transport, g: Array) -> Array:
-    shares = jax.nn.softmax(problem.kernel.log_row(..., problem.epsilon) + problem.log_v(g))
-    return jnp.where(problem.rows.weights > 0, problem.fitted_rows(g).rows, 0)[:, None] * shares
 
 
 def differentiable_cost(problem: Transport, g: Array, held: bool = True) -> Array:
