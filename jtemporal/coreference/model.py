@@ -42,9 +42,9 @@ class Model:
     def projected(self, text: Description) -> Description:
         """With short vectors of the length 1. An argument that is missing stays 0."""
         centred = text.vectors - self.weights["means"]
-        # Not ``@``, which would start BLAS's threads once for each mention.
-        own = np.tensordot(centred[:, :1], self.weights["word"], 1)
-        context = np.tensordot(centred[:, 1:], self.weights["context"], 1)
+        # After a matrix product, BLAS's threads would spin for 0.1 s on the cores that UCGraph needs next.
+        own = np.vecdot(centred[:, :1, None], self.weights["word"].T.copy())
+        context = np.vecdot(centred[:, 1:, None], self.weights["context"].T.copy())
         vectors = np.concatenate([own, context], 1) * text.vectors.any(-1, keepdims=True)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
         return text._replace(vectors=vectors.astype(np.float32))

@@ -12,7 +12,7 @@ from jtemporal.coreference.vetoes import may_join
 
 NEIGHBOURS = 16  # blocks that each is compared with, so that the work grows linearly
 _BLOCK = 128  # mentions of one text
-_AGENT, _PATIENT = "agent", "patient"
+_SWAPPED = ("agent", "patient"), ("patient", "agent")
 
 
 class Collection:
@@ -56,16 +56,17 @@ class Collection:
     def features(self, block: range, others: Sequence[range]) -> np.ndarray:
         """``[block, others, features]``. They are the same for a pair either way round."""
         rows, columns = np.array(block), np.concatenate(others)
-        vectors = dict(zip(VECTORS, ((x[rows], x[columns].T) for x in self.vectors), strict=True))
+        # For ``vecdot``, which wakes none of BLAS's threads.
+        vectors = dict(zip(VECTORS, ((x[rows, None], x[columns]) for x in self.vectors), strict=True))
         bags = dict(zip(BAGS, ((x[rows], x[columns].T) for x in self._bags), strict=True))
         own, theirs = self.text_of[rows, None], self.text_of[columns]
         heads, their_heads = bags["head"]
         # How much each one's text makes of the other's word.
         told = (heads @ self._about[theirs].T).toarray(), (self._about[own[:, 0]] @ their_heads).toarray()
         found = [
-            *(left @ right for left, right in vectors.values()),
+            *(np.vecdot(left, right) for left, right in vectors.values()),
             *((left @ right).toarray() for left, right in bags.values()),
-            np.maximum(*(vectors[a][0] @ vectors[b][1] for a, b in ((_AGENT, _PATIENT), (_PATIENT, _AGENT)))),
+            np.maximum(*(np.vecdot(vectors[a][0], vectors[b][1]) for a, b in _SWAPPED)),
             sum(
                 (bags[a][0] @ bags[b][1]).toarray()
                 for a, b in (("arguments", "sentence"), ("sentence", "arguments"))
